@@ -1,0 +1,1 @@
+"""Which missing values to buy, and which clustering pays: a companion to two papers."""

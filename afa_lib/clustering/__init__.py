@@ -1,0 +1,1 @@
+"""Clusterers for tables with gaps. They know nothing of prices or payoffs."""

@@ -1,0 +1,1 @@
+"""What the notebooks call: published figures, experiments, claims, plots and the runner."""

@@ -1,0 +1,1 @@
+"""The data sets, and the reading, encoding and writing of tables."""

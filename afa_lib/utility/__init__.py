@@ -1,0 +1,1 @@
+"""Clustering for the payoff of the decisions that it supports."""
