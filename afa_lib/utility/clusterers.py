@@ -1,0 +1,103 @@
+"""The clustering stage: objects that turn a setting of hyper-parameters into a clustering of fixed rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import pairwise_distances_argmin
+
+from afa_lib.clustering.lloyd import Tiles, lloyd, squared_distances
+
+MAX_ITER = 300
+
+
+class Clustering(NamedTuple):
+    labels: np.ndarray  # 0..k−1, each of them used
+    assign: Callable[[np.ndarray], np.ndarray]  # the labels of new rows; it pickles
+
+
+class WeightedKMeans:
+    """k-means under the distance Σ w (x − c)², started from the same random rows for every setting.
+
+    Its knobs are `feature_weights` and `n_clusters`. Gaps (NaN) are left out of distances and means.
+    """
+
+    def __init__(
+        self, X: ArrayLike, n_clusters: int, random_state: int | np.random.Generator | None = None
+    ) -> None:
+        self.X, self.n_clusters = np.asarray(X, dtype=float), n_clusters
+        self._tiles = Tiles(self.X)
+        self._order = np.random.default_rng(random_state).permutation(len(self.X))
+        self._means = np.ma.masked_invalid(self.X).mean(axis=0).filled(0)
+
+    def start(self, n_clusters: int) -> np.ndarray:
+        """Return the centres from which every run with this many clusters begins."""
+        if not 1 <= n_clusters <= len(self.X):
+            raise ValueError(f"n_clusters is {n_clusters}; choose from 1 to the {len(self.X)} rows.")
+        rows = self.X[self._order[:n_clusters]]
+        return np.where(np.isnan(rows), self._means, rows)
+
+    def __call__(self, feature_weights: ArrayLike | None = None, n_clusters: int | None = None) -> Clustering:
+        weights = _weights(feature_weights, self.X)
+        start = self.start(self.n_clusters if n_clusters is None else n_clusters)
+        centres, labels, _, _ = lloyd(self._tiles, start, weights, MAX_ITER)
+        used = np.bincount(labels, minlength=len(centres)) > 0
+        if not used.all():
+            centres, labels = centres[used], (np.cumsum(used) - 1)[labels]
+        return Clustering(labels, partial(_nearest_centre, centres, weights))
+
+
+class AnyClusterer:
+    """Refits a scikit-learn clusterer for each setting; each of its parameters is a knob.
+
+    `feature_weights` is one too: where the clusterer lacks it, columns are multiplied by √w. Noise (−1)
+    counts as one more cluster. Where it cannot `predict`, a new row joins its nearest fitted row.
+    """
+
+    def __init__(
+        self, X: ArrayLike, clusterer: BaseEstimator, random_state: int | np.random.Generator | None = None
+    ) -> None:
+        self.X, self.clusterer = np.asarray(X, dtype=float), clone(clusterer)
+        # An unseeded clusterer would make the search chase noise.
+        seed = int(np.random.default_rng(random_state).integers(2**31))
+        for name, value in self.clusterer.get_params().items():
+            if name.endswith("random_state") and value is None:
+                self.clusterer.set_params(**{name: seed})
+
+    def __call__(self, **setting: Any) -> Clustering:
+        own_weights = "feature_weights" in self.clusterer.get_params()
+        stretch = np.sqrt(_weights(None if own_weights else setting.pop("feature_weights", None), self.X))
+        X = self.X * stretch
+        model = clone(self.clusterer).set_params(**setting)
+        names, labels = np.unique(model.fit_predict(X), return_inverse=True)
+        return Clustering(labels, partial(_predict_or_join, model, names, stretch, X, labels))
+
+
+def _weights(given: ArrayLike | None, X: np.ndarray) -> np.ndarray:
+    weights = np.ones(X.shape[1]) if given is None else np.array(given, dtype=float)
+    if weights.shape != X.shape[1:] or not weights.min() >= 0:
+        raise ValueError(f"feature_weights is {given}; give {X.shape[1]} numbers, none of them negative.")
+    return weights
+
+
+def _nearest_centre(centres: np.ndarray, weights: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return squared_distances(np.asarray(new, dtype=float), centres, weights).argmin(axis=1)
+
+
+def _predict_or_join(
+    model: Any, names: np.ndarray, stretch: np.ndarray, X: np.ndarray, labels: np.ndarray, new: np.ndarray
+) -> np.ndarray:
+    new = np.asarray(new, dtype=float) * stretch
+    assigned = np.full(len(new), -1)
+    if hasattr(model, "predict"):
+        predicted = model.predict(new)
+        # A model may predict a cluster that got no fitted row, and so has no action.
+        known = np.isin(predicted, names)
+        assigned[known] = np.searchsorted(names, predicted[known])
+    if (left := assigned < 0).any():
+        metric = "nan_euclidean" if np.isnan(X).any() or np.isnan(new).any() else "euclidean"
+        assigned[left] = labels[pairwise_distances_argmin(new[left], X, metric=metric)]
+    return assigned

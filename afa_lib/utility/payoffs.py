@@ -1,0 +1,114 @@
+"""What each action earns on each row, and two ways to express what a set of decisions earned."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+
+class NothingAttainable(ValueError):
+    """One action is best for every row, so no segmentation can earn more than that action does."""
+
+
+def payoff_matrix(
+    outcomes: ArrayLike,
+    payoffs: Mapping[Any, Mapping[Any, float]] | pd.DataFrame,
+    class_weights: Mapping[Any, float] | None = None,
+) -> pd.DataFrame:
+    """Return the payoff of every action (columns) on every row, given each row's outcome.
+
+    `payoffs` is `{action: {outcome: payoff}}`, or a frame with a row per action and a column per outcome.
+    `class_weights` multiplies all payoffs of the rows with a given outcome.
+    """
+    if np.ndim(outcomes) != 1:
+        raise ValueError(f"outcomes has shape {np.shape(outcomes)}; give one column, an outcome per row.")
+    seen = pd.Series(outcomes)
+    if seen.isna().any():
+        raise ValueError(f"Row {seen.index[seen.isna()].tolist()[0]!r} has no outcome; leave such rows out.")
+    if isinstance(payoffs, pd.DataFrame):
+        _refuse_repeats(payoffs.index, "action")
+        _refuse_repeats(payoffs.columns, "outcome")
+        payoffs = payoffs.to_dict("index")
+
+    codes, levels = pd.factorize(seen)
+    table = pd.DataFrame(
+        {
+            action: _per_outcome(by_outcome, levels.tolist(), f"The payoff table of action {action!r}")
+            for action, by_outcome in payoffs.items()
+        },
+        index=range(len(levels)),
+    )
+    if class_weights is not None:
+        weights = _per_outcome(class_weights, levels.tolist(), "class_weights")
+        if (weights < 0).any():
+            raise ValueError(f"class_weights holds {weights.min():g}; a weight cannot be negative.")
+        table = table.mul(weights, axis=0)
+    return as_payoff(table.iloc[codes].set_axis(seen.index))
+
+
+def as_payoff(payoff: ArrayLike) -> pd.DataFrame:
+    """Return a rows × actions table as a frame of finite numbers, or say what is wrong with it."""
+    if np.ndim(payoff) != 2 or 0 in np.shape(payoff):
+        raise ValueError(
+            f"The payoff has shape {np.shape(payoff)}; it needs a row per row of the table and a column "
+            "per action. payoff_matrix(outcomes, payoffs) builds one."
+        )
+    given = pd.DataFrame(payoff)
+    _refuse_repeats(given.columns, "action")
+    numbers = given.apply(pd.to_numeric, errors="coerce").astype(float)
+    rows, actions = np.nonzero(~np.isfinite(numbers.to_numpy()))
+    if len(rows):
+        row, action = rows[0], actions[0]
+        raise ValueError(
+            f"The payoff of action {given.columns.tolist()[action]!r} on row {given.index.tolist()[row]!r} "
+            f"is '{given.iat[row, action]}'; every payoff must be a finite number."
+        )
+    return numbers
+
+
+def earned(payoff: ArrayLike, actions: ArrayLike) -> np.ndarray:
+    """Return each row's payoff under its action, which is a position among the payoff's columns."""
+    values = np.asarray(payoff, dtype=float)
+    return values[np.arange(len(values)), np.asarray(actions)]
+
+
+def attainable_share(total: float, payoff: ArrayLike) -> float:
+    """Place a total payoff between the best single action for all rows (0) and the best for each (1)."""
+    values = np.asarray(payoff, dtype=float)
+    single = values[:, values.sum(axis=0).argmax()]
+    attainable = (values.max(axis=1) - single).sum()
+    if attainable <= 0:
+        raise NothingAttainable(
+            "One action is best for every row, so there is nothing for segments to attain. "
+            "Take that action, or check the payoffs."
+        )
+    return float((total - single.sum()) / attainable)
+
+
+def percent_improvement(utility: float, baseline: float) -> float:
+    """Return 100 (utility − baseline) / |baseline|, the measure of Raj and Ravindran."""
+    if baseline == 0:
+        raise ValueError(
+            "The baseline utility is zero, so a percentage of it is undefined. Use attainable_share instead."
+        )
+    return 100 * (utility - baseline) / abs(baseline)
+
+
+def _per_outcome(numbers: Mapping[Any, float], outcomes: list[Any], name: str) -> np.ndarray:
+    if not isinstance(numbers, Mapping | pd.Series):
+        raise ValueError(f"{name} is {numbers!r}; write it as {{outcome: number}}.")
+    known = dict(numbers.items())
+    for outcome in outcomes:
+        if outcome not in known:
+            raise ValueError(f"{name} lacks the outcome {outcome!r}; it has {list(known)}. Add that outcome.")
+        if not np.isfinite(pd.to_numeric(known[outcome], errors="coerce")):
+            raise ValueError(f"{name} gives {known[outcome]!r} for the outcome {outcome!r}; give a number.")
+    return np.array([known[outcome] for outcome in outcomes], dtype=float)
+
+
+def _refuse_repeats(labels: pd.Index, kind: str) -> None:
+    if labels.has_duplicates:
+        repeated = labels[labels.duplicated()].tolist()[0]
+        raise ValueError(f"The {kind} {repeated!r} appears twice in the payoffs; name each {kind} once.")

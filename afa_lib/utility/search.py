@@ -1,0 +1,136 @@
+"""The local search of Raj and Ravindran: cluster, decide, score, move to a neighbouring setting."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from afa_lib.clustering.constrained import UnsatisfiableConstraints
+from afa_lib.utility.clusterers import Clustering
+from afa_lib.utility.decisions import Rule, TooFewActions, Valuation, best_action, decide
+from afa_lib.utility.knobs import Knob
+
+Setting = dict[str, Any]
+
+# Two clusterings that lead to the same actions add the same payoffs in different orders.
+ROUNDING = 1e-10
+
+
+@dataclass
+class Landscape:
+    """The settings as a strategy sees them: their neighbours and their utility, each computed once."""
+
+    knobs: Mapping[str, Knob]
+    evaluate: Callable[[Setting], float]
+    seen: dict[tuple, float]
+
+    def neighbours(self, setting: Setting) -> dict[Hashable, Setting]:
+        return {
+            (name, move): {**setting, name: value}
+            for name, knob in self.knobs.items()
+            for move, value in knob.neighbours(setting[name]).items()
+        }
+
+    def utility(self, setting: Setting) -> float:
+        """A setting that allows no clustering or no decision is worth −∞, so the search avoids it."""
+        key = tuple(setting.values())
+        if key not in self.seen:
+            try:
+                self.seen[key] = self.evaluate(setting)
+            except (TooFewActions, UnsatisfiableConstraints):
+                self.seen[key] = -np.inf
+        return self.seen[key]
+
+    def improves(self, new: Setting, old: Setting) -> bool:
+        return self.utility(new) > self.utility(old) + ROUNDING * abs(self.utility(old))
+
+
+Strategy = Callable[[Landscape, Setting, np.random.Generator], Iterator[Setting]]
+
+
+def best_with_momentum(landscape: Landscape, setting: Setting, rng: np.random.Generator) -> Iterator[Setting]:
+    """Take the best move, repeat it while it pays, and look around again (the paper's experiment 1)."""
+    while neighbours := landscape.neighbours(setting):
+        move = max(_shuffled(neighbours, rng), key=lambda move: landscape.utility(neighbours[move]))
+        if not landscape.improves(neighbours[move], setting):
+            return
+        while move in neighbours and landscape.improves(neighbours[move], setting):
+            setting = neighbours[move]
+            yield setting
+            neighbours = landscape.neighbours(setting)
+
+
+def first_improvement(landscape: Landscape, setting: Setting, rng: np.random.Generator) -> Iterator[Setting]:
+    """Try the moves in random order and take the first that pays (the paper's experiment 2)."""
+    while True:
+        for neighbour in _shuffled(landscape.neighbours(setting).values(), rng):
+            if landscape.improves(neighbour, setting):
+                setting = neighbour
+                yield setting
+                break
+        else:
+            return
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """Where a search ended, and how it got there."""
+
+    setting: Setting
+    clustering: Clustering
+    actions: np.ndarray  # per cluster, a position among the actions
+    utility: float
+    path: pd.DataFrame  # a row per step, the start included: setting, utility, evaluations so far
+    n_evaluations: int
+
+
+def search(
+    cluster: Callable[..., Clustering],
+    valuation: Valuation,
+    knobs: Mapping[str, Knob],
+    *,
+    rule: Rule = best_action,
+    strategy: Strategy = best_with_momentum,
+    starts: Iterable[Mapping[str, Any]] = (),
+    random_state: int | np.random.Generator | None = None,
+) -> SearchResult:
+    """Climb to a setting of `knobs` whose clustering earns no less than any neighbouring setting's.
+
+    `cluster(**setting)` must always answer the same setting alike. The climb begins at the best of the
+    knobs' own start and `starts`, which can hold the settings that won for related utilities.
+    """
+
+    def evaluate(setting: Setting) -> float:
+        return decide(valuation(cluster(**setting).labels), rule).utility
+
+    default = {name: knob.start for name, knob in knobs.items()}
+    # Evaluated outside the landscape, so that a start that cannot work says why.
+    landscape = Landscape(knobs, evaluate, {tuple(default.values()): evaluate(default)})
+    start = max([default, *(_completed(given, default) for given in starts)], key=landscape.utility)
+
+    steps = [(start, landscape.utility(start), len(landscape.seen))]
+    for setting in strategy(landscape, start, np.random.default_rng(random_state)):
+        steps.append((setting, landscape.utility(setting), len(landscape.seen)))
+
+    final = steps[-1][0]
+    clustering = cluster(**final)
+    actions, utility = decide(valuation(clustering.labels), rule)
+    path = pd.DataFrame(steps, columns=["setting", "utility", "evaluations"]).rename_axis("step")
+    return SearchResult(final, clustering, actions, utility, path, len(landscape.seen))
+
+
+def _completed(given: Mapping[str, Any], default: Setting) -> Setting:
+    if unknown := [name for name in given if name not in default]:
+        raise ValueError(
+            f"A start sets {unknown[0]!r}, which is not searched; the knobs are {list(default)}."
+        )
+    hashable = {name: value if isinstance(value, Hashable) else tuple(value) for name, value in given.items()}
+    return {**default, **hashable}
+
+
+def _shuffled(items: Iterable[Any], rng: np.random.Generator) -> list[Any]:
+    shuffled = list(items)
+    rng.shuffle(shuffled)
+    return shuffled
