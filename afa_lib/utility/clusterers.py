@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import pairwise_distances_argmin
 
+from afa_lib.clustering.kmeans import random_centres
 from afa_lib.clustering.lloyd import Tiles, lloyd, squared_distances
-
-MAX_ITER = 300
 
 
 class Clustering(NamedTuple):
@@ -30,20 +29,21 @@ class WeightedKMeans:
     ) -> None:
         self.X, self.n_clusters = np.asarray(X, dtype=float), n_clusters
         self._tiles = Tiles(self.X)
-        self._order = np.random.default_rng(random_state).permutation(len(self.X))
-        self._means = np.ma.masked_invalid(self.X).mean(axis=0).filled(0)
+        self._seed = np.random.default_rng(random_state).integers(2**31)
+        self._starts: dict[int, np.ndarray] = {}
 
     def start(self, n_clusters: int) -> np.ndarray:
         """Return the centres from which every run with this many clusters begins."""
         if not 1 <= n_clusters <= len(self.X):
             raise ValueError(f"n_clusters is {n_clusters}; choose from 1 to the {len(self.X)} rows.")
-        rows = self.X[self._order[:n_clusters]]
-        return np.where(np.isnan(rows), self._means, rows)
+        if n_clusters not in self._starts:
+            self._starts[n_clusters] = random_centres(self.X, n_clusters, np.random.default_rng(self._seed))
+        return self._starts[n_clusters]
 
     def __call__(self, feature_weights: ArrayLike | None = None, n_clusters: int | None = None) -> Clustering:
         weights = _weights(feature_weights, self.X)
         start = self.start(self.n_clusters if n_clusters is None else n_clusters)
-        centres, labels, _, _ = lloyd(self._tiles, start, weights, MAX_ITER)
+        centres, labels, _, _ = lloyd(self._tiles, start, weights)
         used = np.bincount(labels, minlength=len(centres)) > 0
         if not used.all():
             centres, labels = centres[used], (np.cumsum(used) - 1)[labels]
