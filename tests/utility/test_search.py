@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist
 from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.datasets import load_iris, load_wine
 from sklearn.mixture import GaussianMixture
+from sklearn.preprocessing import scale
 
 from afa_lib.clustering.constrained import ConstrainedKMeans
 from afa_lib.utility.clusterers import AnyClusterer, Clustering, WeightedKMeans
@@ -32,8 +33,8 @@ def search_function(function, knobs, **options):
     ("knob", "strategy", "largest"), [(Weights, best_with_momentum, np.inf), (Features, first_improvement, 1)]
 )
 def test_every_step_gains_and_the_end_is_a_local_optimum(seed, knob, strategy, largest):
-    X, classes = load_wine(return_X_y=True)
-    X = np.log(X)
+    X = scale(load_wine().data)
+    classes = np.digitize(X[:, 2] - X[:, 4], [-0.5, 0.5])  # unit weights are far from the best
     payoff = np.eye(3)[classes] * np.random.default_rng(seed).uniform(0.5, 2, (len(X), 1))
     cluster = WeightedKMeans(X, 4, seed)
     knobs = {"feature_weights": knob(13)}
