@@ -1,0 +1,91 @@
+"""Prototypes with an action each, and the gradient descent that moves them to where they pay.
+
+The prototype nearest under Σ w (x − c)², given a head start h, is the one with the largest
+Σ w c x − ½ Σ w c² + h. That is linear in x, so a prototype is kept as its slopes and its intercept.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+SMOOTHING = 0.1  # a coordinate's slopes count as zero well below this size
+
+
+class Prototypes(NamedTuple):
+    slopes: np.ndarray  # prototypes × coordinates
+    intercepts: np.ndarray
+    actions: np.ndarray  # per prototype, a position among the actions
+
+    def scores(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.slopes.T + self.intercepts
+
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        return self.scores(points).argmax(axis=1)
+
+    def soft_payoff(self, points: np.ndarray, payoff: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
+        """Each row's payoff if it picked its prototype at random, the nearer the likelier."""
+        return (softmax(sharpness * self.scores(points), axis=1) * payoff[:, self.actions]).sum(axis=1)
+
+    def keep(self, which: np.ndarray) -> "Prototypes":
+        return Prototypes(self.slopes[which], self.intercepts[which], self.actions[which])
+
+    def weights(self) -> np.ndarray:
+        """How strongly each coordinate tells the prototypes apart."""
+        return np.linalg.norm(self.slopes - self.slopes.mean(axis=0), axis=0)
+
+
+class Stage(NamedTuple):
+    """One round of descent."""
+
+    penalty: float
+    power: float  # 0 maximises the logarithm of the payoff, which is steady; 1 the payoff itself
+    concave: bool  # whether the penalty spares large slopes, which allows sharp boundaries
+    steps: int
+
+
+def descend(
+    start: Prototypes, points: np.ndarray, payoff: np.ndarray, relevance: np.ndarray, stage: Stage
+) -> Prototypes:
+    """Raise the payoff under soft memberships, less a penalty on each coordinate used, by L-BFGS."""
+    offered = payoff[:, start.actions].T
+    stakes = np.ptp(offered, axis=0)
+    if not stakes.any():
+        return start
+    merit = np.ascontiguousarray((offered - offered.min(axis=0)) / np.where(stakes > 0, stakes, 1))
+    # The rows' weights add up to their effective number, so the penalty means the same on any table.
+    stakes = stakes / stakes.max()
+    stakes *= stakes.sum() / (stakes @ stakes)
+    design = np.vstack([points.T, np.ones(len(points))])
+    charge = stage.penalty / np.sqrt(relevance + 0.1)
+    step_size = np.append(np.sqrt(relevance + 0.05), 1)  # relevant coordinates move first
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        terms = flat.reshape(len(merit), -1) * step_size
+        scores = terms @ design
+        shares = np.exp(scores - scores.max(axis=0))
+        shares /= shares.sum(axis=0)
+        earned = (shares * merit).sum(axis=0)
+        floored = earned + 1e-3
+        raised = floored**stage.power
+        value = stakes @ (raised / stage.power if stage.power else np.log(floored))
+        gradient = (shares * (earned - merit) * (stakes * raised / floored)) @ design.T
+
+        sizes = np.sqrt((terms[:, :-1] ** 2).sum(axis=0) + SMOOTHING**2)
+        cost, rate = (2 * np.log1p(sizes), 2 / (1 + sizes)) if stage.concave else (sizes, 1.0)
+        gradient[:, :-1] += charge * rate / sizes * terms[:, :-1]
+        return charge @ cost - value, (gradient * step_size).ravel()
+
+    first = (np.column_stack([start.slopes, start.intercepts]) / step_size).ravel()
+    found = minimize(loss, first, jac=True, method="L-BFGS-B", options={"maxiter": stage.steps, "ftol": 1e-5})
+    terms = found.x.reshape(len(merit), -1) * step_size
+    return Prototypes(terms[:, :-1], terms[:, -1], start.actions)
+
+
+def imitate(points: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> Prototypes:
+    """Prototypes whose cells come as near as they can to a given clustering."""
+    count, width = len(actions), points.shape[1]
+    blank = Prototypes(np.zeros((count, width)), np.zeros(count), np.arange(count))
+    found = descend(blank, points, np.eye(count)[labels], np.ones(width), Stage(0.1, 0.0, False, 30))
+    return found._replace(actions=actions)

@@ -1,0 +1,45 @@
+"""A quick look at which coordinates bear on the choice of action, alone or in pairs."""
+
+import numpy as np
+
+BINS = 8
+MAX_PAIRED = 300  # coordinates; pairs take memory in their square
+
+
+def relevance(points: np.ndarray, payoff: np.ndarray) -> np.ndarray:
+    """Per coordinate, the variance of the actions' advantages that it explains beyond chance; at most 1."""
+    advantage = payoff - payoff.mean(axis=1, keepdims=True)
+    advantage -= advantage.mean(axis=0)
+    explained = np.maximum(_alone(points, advantage), 0)
+    paired = np.argsort(-explained, kind="stable")[:MAX_PAIRED]
+    explained[paired] = np.maximum(explained[paired], _in_pairs(points[:, paired], advantage))
+    return explained / explained.max() if explained.any() else np.ones(len(explained))
+
+
+def _alone(points: np.ndarray, advantage: np.ndarray) -> np.ndarray:
+    """The sum of squares between quantile bins, less one and a half times what chance gives."""
+    squares = (advantage**2).sum(axis=1)
+    edges = np.quantile(points, np.arange(1, BINS) / BINS, axis=0)
+    explained = np.empty(points.shape[1])
+    for coordinate, values in enumerate(points.T):
+        # Counting from both sides gives a much repeated value a bin of its own.
+        bins = sum(np.searchsorted(edges[:, coordinate], values, side) for side in ("left", "right"))
+        counts = np.maximum(np.bincount(bins), 1)
+        between = sum(np.bincount(bins, action) ** 2 for action in advantage.T)
+        explained[coordinate] = ((between - 1.5 * np.bincount(bins, squares)) / counts).sum()
+    return explained
+
+
+def _in_pairs(points: np.ndarray, advantage: np.ndarray) -> np.ndarray:
+    """The most that a coordinate's product with another explains of what straight lines leave over."""
+    n_rows, width = points.shape
+    ridge = points.T @ points + 0.1 * n_rows * np.eye(width)
+    left = advantage - points @ np.linalg.solve(ridge, points.T @ advantage)
+    tame = np.clip(points, -2, 2)
+    squares = tame**2
+    signal = sum(((tame.T * action) @ tame) ** 2 for action in left.T)
+    # The best of width² pairs reaches about 4 ln(width) times its variance by luck.
+    luck = (4 * np.log(width + 1) + 2) * (squares.T * (left**2).sum(axis=1)) @ squares
+    explained = np.maximum(signal - luck, 0) / (squares.T @ squares + 1e-9)
+    np.fill_diagonal(explained, 0)
+    return explained.max(axis=1)
