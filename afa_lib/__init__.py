@@ -3,3 +3,4 @@
 from afa_lib.clustering.kmeans import MaskedKMeans as MaskedKMeans
 from afa_lib.clustering.metrics import pairwise_f1 as pairwise_f1
 from afa_lib.data.reading import read_table as read_table
+from afa_lib.utility.estimator import UtilityClustering as UtilityClustering

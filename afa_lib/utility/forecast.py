@@ -132,7 +132,7 @@ class Belief:
         self.payoffs = forecast.payoffs(self.terms)
 
     def after(self, rows: np.ndarray, revealed: np.ndarray) -> np.ndarray:
-        """Rows × lenders × actions: the payoffs to expect if the `revealed` gaps held that lender's values."""
+        """Rows × lenders × actions: the payoffs expected if the `revealed` gaps held the lender's values."""
         inverse = _inverse_within(self.covariance[rows], revealed)
         lent, centres = self.lent[rows], self.centres[rows]
         pulls = centres @ inverse
