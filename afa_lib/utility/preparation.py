@@ -60,7 +60,7 @@ class Preparation:
 
         raw = np.ma.masked_invalid(self._raw(codes))
         self._mean, spread = raw.mean(axis=0).filled(0), raw.std(axis=0).filled(0)
-        span = np.ptp(raw, axis=0).filled(0)
+        span = raw.ptp(axis=0).filled(0)
         two_valued = ((raw == raw.min(axis=0)) | (raw == raw.max(axis=0))).filled(True).all(axis=0)
         spread = np.where(two_valued, np.maximum(spread, LEAST_SPREAD * span), spread)
         self._spread = np.where(span > 0, spread, np.inf)
