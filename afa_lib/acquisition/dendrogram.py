@@ -1,0 +1,101 @@
+"""EU for hierarchical clustering. The paper leaves it to an unavailable reference, so the design is ours.
+
+Building the whole tree again for each value of each candidate is out of reach. We freeze the tree's lower
+part into 3k branches, take the buyer's row out of its branch, and redo only the merges above.
+"""
+
+import numpy as np
+
+from afa_lib.acquisition.state import Cells, State
+from afa_lib.acquisition.values import naive_bayes
+from afa_lib.clustering.compiled import kernel
+from afa_lib.clustering.lloyd import cluster_means
+
+BRANCHES_PER_CLUSTER = 3
+
+
+def expected_regrouping(state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
+    """How many rows are expected to change cluster in the tree of a `MaskedWard`."""
+    if state.categorical.any():
+        raise ValueError("EU with hierarchical clustering takes numeric columns only.")
+    model = state.model
+    branches = model.cut(min(BRANCHES_PER_CLUSTER * model.n_clusters, len(state.X)))
+    means, counts = cluster_means(model.points_, branches, branches.max() + 1)
+    values, chances = naive_bayes(state.X, state, cells, rng)
+    tree = model.points_, branches, means, counts[:, 0].copy(), model.n_clusters
+    return (_regroupings(*tree, values, *map(np.array, cells)) * chances).sum(axis=1)
+
+
+@kernel
+def _regroupings(
+    points: np.ndarray,
+    branches: np.ndarray,
+    means: np.ndarray,
+    branch_sizes: np.ndarray,
+    n_clusters: int,
+    values: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+) -> np.ndarray:
+    last = len(means)  # the buyer's row is a group of its own, after the branches
+    changed = np.empty((len(rows), values.shape[1]))
+    centres, sizes = np.empty((last + 1, points.shape[1])), np.ones(last + 1)
+    costs = np.empty((last + 1, last + 1))
+    for cell in range(len(rows)):
+        row, own = rows[cell], branches[rows[cell]]
+        centres[:last], sizes[:last], centres[last] = means, branch_sizes, points[row]
+        sizes[own] -= 1
+        centres[own] += (means[own] - points[row]) / max(sizes[own], 1.0)
+        for group in range(last + 1):
+            _price_merges(centres, sizes, group, costs)
+        before = _merge(costs.copy(), sizes.copy(), n_clusters)
+        for value in range(values.shape[1]):
+            centres[last, columns[cell]] = values[columns[cell], value]
+            _price_merges(centres, sizes, last, costs)
+            after = _merge(costs.copy(), sizes.copy(), n_clusters)
+            changed[cell, value] = _rows_regrouped(before, after, sizes)
+    return changed
+
+
+@kernel
+def _price_merges(centres: np.ndarray, sizes: np.ndarray, group: int, costs: np.ndarray) -> None:
+    """Ward's cost of merging `group` with each earlier one: the rise in the sum of squares."""
+    for other in range(group):
+        squared = 0.0
+        for column in range(centres.shape[1]):
+            squared += (centres[group, column] - centres[other, column]) ** 2
+        together = sizes[group] * sizes[other] / (sizes[group] + sizes[other])
+        costs[group, other] = costs[other, group] = together * squared
+
+
+@kernel
+def _merge(costs: np.ndarray, sizes: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Merge the cheapest pair until `n_clusters` remain, with Lance and Williams' update of the costs."""
+    owner = np.arange(len(sizes))
+    for _ in range(np.count_nonzero(sizes) - n_clusters):
+        least, a, b = np.inf, 0, 0
+        for i in range(len(sizes)):
+            for j in range(i if sizes[i] else 0):
+                if sizes[j] and costs[i, j] < least:
+                    least, a, b = costs[i, j], j, i
+        for c in range(len(sizes)):
+            if sizes[c] and c != a and c != b:
+                joined = (sizes[a] + sizes[c]) * costs[a, c] + (sizes[b] + sizes[c]) * costs[b, c]
+                costs[a, c] = costs[c, a] = (joined - sizes[c] * least) / (sizes[a] + sizes[b] + sizes[c])
+            if owner[c] == b:
+                owner[c] = a
+        sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
+    return owner
+
+
+@kernel
+def _rows_regrouped(before: np.ndarray, after: np.ndarray, sizes: np.ndarray) -> float:
+    """Rows outside the largest shared part of their cluster, seen from whichever side has more of them."""
+    shared_before, shared_after = np.zeros(len(sizes)), np.zeros(len(sizes))
+    for i in range(len(sizes)):
+        shared = 0.0
+        for j in range(len(sizes)):
+            shared += sizes[j] if before[j] == before[i] and after[j] == after[i] else 0.0
+        shared_before[before[i]] = max(shared_before[before[i]], shared)
+        shared_after[after[i]] = max(shared_after[after[i]], shared)
+    return sizes.sum() - min(shared_before.sum(), shared_after.sum())

@@ -1,0 +1,154 @@
+"""Algorithm 1 of Vu et al., on plain arrays: cluster, score, ask, be told, repeat."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from afa_lib.acquisition.state import Cells, Policy, State
+
+MONEY_DIGITS = 9  # so that three cells at 0.1 fit a budget of 0.3
+TIE_DIGITS = 9
+
+Cluster = Callable[[np.ndarray], tuple[np.ndarray, Any]]
+
+
+class Batch(NamedTuple):
+    """Cells to buy, best first. A row's fee is part of the cost of its first cell."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    costs: np.ndarray
+    scores: np.ndarray
+    n_negligible: int = 0  # candidates left out for their low gain
+
+
+class Loop:
+    """Keeps the known cells, the clustering and the total cost. It takes over `known` and fills it in.
+
+    `cluster(known)` returns the table as the policy should see it, and the fitted model.
+    """
+
+    def __init__(
+        self,
+        known: np.ndarray,
+        policy: Policy,
+        cluster: Cluster,
+        *,
+        costs: ArrayLike = 1.0,
+        row_fee: float = 0.0,
+        budget: float = np.inf,
+        initial_cost: float = 0.0,
+        categorical: np.ndarray | None = None,
+        n_bins: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.known, self.policy, self.cluster = known, policy, cluster
+        self.costs = np.broadcast_to(np.asarray(costs, dtype=float), known.shape)
+        self.row_fee, self.budget, self.spent = row_fee, budget, float(initial_cost)
+        self.categorical = np.zeros(known.shape[1], dtype=bool) if categorical is None else categorical
+        self.n_bins, self.seed = n_bins, seed
+        self.on_offer = np.isnan(known) & np.isfinite(self.costs)
+        self.n_bought = 0
+        self._refit()
+
+    def state(self, batch_size: int = 1) -> State:
+        for_sale, left = self.on_offer.copy(), self.budget - self.spent
+        if left < np.inf:
+            for_sale &= self.costs <= left - self.row_fee + 0.4 * 10**-MONEY_DIGITS
+        market = for_sale, self.costs, self.row_fee, batch_size, left
+        return State(self.X, self.model, self.categorical, *market, self.n_bins)
+
+    def ask(self, n: int) -> Batch:
+        """The best `n` cells that fit the budget together. Changes nothing, so asking again repeats it."""
+        state = self.state(n)
+        if not state.for_sale.any():
+            return Batch(np.empty(0, dtype=int), np.empty(0, dtype=int), np.empty(0), np.empty(0))
+        rng = np.random.default_rng([self.seed, self.n_bought])
+        rows, columns = self._candidates(state, rng)
+        gains = np.asarray(self.policy.gains(state, Cells(rows, columns), rng), dtype=float)
+        if gains.shape != rows.shape or not np.isfinite(gains).all():
+            raise ValueError(f"A policy must return one finite gain for each of its {len(rows)} candidates.")
+        prices = self.costs[rows, columns]
+        wanted = (gains > self.policy.negligible) | (prices + self.row_fee == 0)
+        rows, columns, gains, prices = rows[wanted], columns[wanted], gains[wanted], prices[wanted]
+        order, scores = self._rank(rows, gains, prices, rng)
+        chosen, costs = self._within_budget(order, rows, prices, n)
+        return Batch(rows[chosen], columns[chosen], costs, scores[chosen], len(wanted) - len(rows))
+
+    def tell(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+        """Pay for distinct cells on offer, record their values and cluster again: all of that, or nothing."""
+        if not self.on_offer[rows, columns].all():
+            raise ValueError("Only missing cells that are for sale can be told.")
+        cost = self.costs[rows, columns].sum() + self.row_fee * len(set(rows.tolist()))
+        spent = round(self.spent + float(cost), MONEY_DIGITS)
+        if spent > self.budget:
+            left = self.budget - self.spent
+            raise ValueError(f"These values cost {cost:.10g}, but only {left:.10g} of the budget is left.")
+        self.known[rows, columns] = values
+        try:
+            self._refit()
+        except BaseException:
+            self.known[rows, columns] = np.nan
+            raise
+        self.withdraw(rows, columns)
+        self.spent, self.n_bought = spent, self.n_bought + len(rows)
+
+    def withdraw(self, rows: np.ndarray, columns: np.ndarray) -> None:
+        """Never ask for these cells again."""
+        self.on_offer[rows, columns] = False
+
+    def _refit(self) -> None:
+        known = self.known.view()
+        known.flags.writeable = False
+        self.X, self.model = self.cluster(known)
+
+    def _candidates(self, state: State, rng: np.random.Generator) -> Cells:
+        alpha, n = self.policy.alpha, state.batch_size
+        rows, columns = self.policy.sample(state, None if alpha is None else max(n, round(alpha * n)), rng)
+        if not state.for_sale[rows, columns].all():
+            raise ValueError("A policy may only sample cells that are for sale.")
+        if self.policy.per_price and not self.row_fee and not self.costs.all():
+            # Free cells rank first, so they cannot be left to the luck of the sample.
+            free = rng.permutation(np.flatnonzero(state.for_sale & (self.costs == 0)))[:n]
+            width = self.known.shape[1]
+            rows, columns = np.divmod(np.union1d(rows * width + columns, free), width)
+        return Cells(rows, columns)
+
+    def _rank(
+        self, rows: np.ndarray, gains: np.ndarray, prices: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Order and scores. Gains are rounded first, so that ties fall to chance and not to the last bit."""
+        if scale := np.abs(gains).max(initial=0):
+            gains = np.round(gains / scale, TIE_DIGITS) * scale
+        scores = gains
+        if self.policy.per_price:
+            scores = np.divide(gains, prices, out=np.full(len(gains), np.inf), where=prices > 0)
+        order = np.lexsort((rng.random(len(gains)), np.where(scores == np.inf, -gains, 0), -scores))
+        if self.policy.per_price and self.row_fee:
+            # A row's best cells share its fee, so they stand or fall together, at their joint rate.
+            cells = pd.DataFrame({"row": rows, "gain": gains, "price": prices}).iloc[order]
+            running = cells.groupby("row").cumsum()
+            rate = running.gain / (running.price + self.row_fee)
+            scores = np.minimum(scores, rate.groupby(cells.row).transform("max").sort_index().to_numpy())
+            order = order[np.lexsort((pd.factorize(cells.row)[0], -scores[order]))]
+        return order, scores
+
+    def _within_budget(
+        self, order: np.ndarray, rows: np.ndarray, prices: np.ndarray, n: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Go down the ranking, passing over what no longer fits."""
+        if self.budget == np.inf and not self.row_fee:
+            return order[:n], prices[order[:n]]
+        chosen: dict[int, float] = {}
+        contacted, total, cheapest = set(), self.spent, float(prices.min(initial=np.inf))
+        for cell in order:
+            if len(chosen) == n or round(total + cheapest, MONEY_DIGITS) > self.budget:
+                break
+            cost = float(prices[cell]) + self.row_fee * (rows[cell] not in contacted)
+            if round(total + cost, MONEY_DIGITS) <= self.budget:
+                chosen[cell], total = cost, total + cost
+                contacted.add(rows[cell])
+        return np.array(list(chosen), dtype=int), np.array(list(chosen.values()))

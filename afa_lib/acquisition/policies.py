@@ -1,0 +1,55 @@
+"""The policies by name."""
+
+from collections.abc import Callable
+from dataclasses import fields
+
+import numpy as np
+
+from afa_lib.acquisition.expected_utility import (
+    expected_moves,
+    expected_objective_fall,
+    expected_objective_rise,
+)
+from afa_lib.acquisition.geometry import geometry
+from afa_lib.acquisition.state import Cells, Policy, State, uniform
+
+
+def lowest_margin(state: State, size: int | None, rng: np.random.Generator) -> Cells:
+    """Instance-based sampling: the cells of the rows whose two nearest centroids are most alike in distance."""
+    distances = np.sqrt(np.sort(geometry(state).distances, axis=1)[:, :2])
+    margins = np.round(distances[:, -1] - distances[:, 0], 9)
+    order = np.lexsort((rng.random(len(margins)), margins))
+    # Shuffled columns, or the row that is cut short would always offer its first ones.
+    shuffled = rng.permutation(state.X.shape[1])
+    places, columns = np.divmod(np.flatnonzero(state.for_sale[order][:, shuffled])[:size], len(shuffled))
+    return Cells(order[places], shuffled[columns])
+
+
+def equal_gains(state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
+    return np.ones(len(cells.rows))
+
+
+POLICIES = {
+    "eu": Policy(expected_moves, uniform),
+    "ibs-eu": Policy(expected_moves, lowest_margin),
+    "ibs-random": Policy(equal_gains, lowest_margin, per_price=False),
+    "eu-objective": Policy(expected_objective_fall, uniform),
+    "eu-objective-printed": Policy(expected_objective_rise, uniform),
+    "cheapest-first": Policy(equal_gains, uniform, alpha=None),
+    "random": Policy(equal_gains, uniform, per_price=False),
+}
+
+PolicyLike = str | Policy | Callable[[State, Cells, np.random.Generator], np.ndarray]
+
+
+def as_policy(policy: PolicyLike) -> Policy:
+    """A name, a `Policy`, a function that returns gains, or any object with a `gains` method."""
+    if isinstance(policy, str):
+        if policy not in POLICIES:
+            raise ValueError(f"There is no policy {policy!r}. Choose from {', '.join(POLICIES)}.")
+        return POLICIES[policy]
+    if hasattr(policy, "gains"):
+        return Policy(**{f.name: getattr(policy, f.name) for f in fields(Policy) if hasattr(policy, f.name)})
+    if callable(policy):
+        return Policy(policy)
+    raise ValueError(f"A policy is a name, a Policy or a function (state, cells, rng); got {policy!r}.")

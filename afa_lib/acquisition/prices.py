@@ -1,0 +1,49 @@
+"""Prices in any of their forms, lined up with a table."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from afa_lib.data.encoding import refuse_repeats
+
+
+def amount(value: Any, name: str, *, finite: bool = True) -> float:
+    """A sum of money, checked."""
+    if not isinstance(value, Real) or not float(value) >= 0 or (finite and value == np.inf):
+        raise ValueError(f"{name} must be a number, zero or more; got {value!r}.")
+    return float(value)
+
+
+def align_prices(costs: Any, rows: pd.Index, columns: pd.Index, gaps: np.ndarray) -> np.ndarray:
+    """One number, one per column or one per cell, as an array that broadcasts against the table."""
+    if isinstance(costs, Mapping):
+        costs = pd.Series(dict(costs), dtype=object)
+    if isinstance(costs, pd.DataFrame):
+        refuse_repeats(costs.index, "price row")
+        refuse_repeats(costs.columns, "price column")
+        costs = costs.reindex(index=rows, columns=columns)
+    elif isinstance(costs, pd.Series):
+        refuse_repeats(costs.index, "price")
+        if strangers := [name for name in costs.index if name not in columns]:
+            raise ValueError(f"There is a price for {strangers[0]!r}, which is not a column of the table.")
+        costs = costs.reindex(columns)
+    given = np.asarray(costs)
+    if given.shape not in [(), gaps.shape[1:], gaps.shape]:
+        raise ValueError(f"Prices of shape {given.shape} do not fit a table of shape {gaps.shape}.")
+    given = np.atleast_2d(given)
+    prices = pd.to_numeric(pd.Series(given.ravel()), errors="coerce").to_numpy(float, na_value=np.nan)
+    prices = prices.reshape(given.shape)
+    if not (prices >= 0).all():
+        for row, column in np.argwhere((prices < 0) | (np.isnan(prices) & gaps))[:1]:
+            place = f"column {columns[[column]].tolist()[0]!r}"
+            place += f" in row {rows[[row]].tolist()[0]!r}" if len(prices) > 1 else ""
+            price = np.broadcast_to(given, gaps.shape)[row, column]
+            if pd.isna(price):
+                raise ValueError(
+                    f"There is a gap but no price for {place}. Give one; inf means not for sale."
+                )
+            raise ValueError(f"The price of {place} is {price}. A price is a number, zero or more.")
+    return np.where(np.isnan(prices), np.inf, prices)

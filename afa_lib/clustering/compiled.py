@@ -1,0 +1,64 @@
+"""How kernels are compiled and spread over threads."""
+
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+import numba
+from numba.core import event
+
+Result = TypeVar("Result")
+
+BLOCK_ROWS = 8192
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use and cache on disk.
+
+    No fastmath, so that every machine gets the same bits; no prange, which does not survive a fork.
+    """
+    return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+
+
+def in_blocks(
+    function: Callable[[int, int], Result], n_rows: int, block_rows: int = BLOCK_ROWS
+) -> list[Result]:
+    """Call `function(start, stop)` on each block of rows and return the results in order.
+
+    The blocks do not depend on the number of threads, so neither does a sum over the results.
+    """
+    starts = range(0, n_rows, block_rows)
+
+    def run(start: int) -> Result:
+        return function(start, min(start + block_rows, n_rows))
+
+    if len(starts) < 4 or (threads := thread_count()) == 1:
+        return [run(start) for start in starts]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(run, starts))
+
+
+def thread_count() -> int:
+    """Follow scikit-learn's setting, which joblib also lowers inside its workers."""
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or joblib.cpu_count())
+
+
+class _CompilationNotice(event.Listener):
+    """Says once why a first call is slow. A kernel that comes from the cache raises no event."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("afa_lib.")
+        if ours and not self.said and not os.environ.get("AFA_QUIET"):
+            self.said = True
+            print("afa_lib is compiling its kernels; later runs load them from a cache.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

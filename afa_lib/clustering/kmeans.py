@@ -1,0 +1,149 @@
+"""k-means for tables with gaps, as a scikit-learn estimator."""
+
+import warnings
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from afa_lib.clustering.lloyd import Tiles, cluster_means, lloyd, squared_distances
+
+SEEDING_ROWS = 4096
+
+
+class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """k-means that leaves missing cells out of every distance and every mean.
+
+    `init` is "k-means++", "random" (k rows, their gaps filled by column means) or an array of centres.
+    The best of `n_init` starts is kept. With `warm_start`, a later `fit` begins at the last centres.
+    `feature_weights` multiply the squared differences. Columns are not scaled.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: str | ArrayLike = "k-means++",
+        n_init: int = 10,
+        max_iter: int = 300,
+        feature_weights: ArrayLike | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.feature_weights = feature_weights
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any = None, *, start: ArrayLike | None = None) -> Self:
+        """Cluster the rows. `start` gives a cluster per row to begin from, with −1 for none."""
+        for name in ("n_clusters", "n_init", "max_iter"):
+            check_scalar(getattr(self, name), name, Integral, min_val=1)
+        cells = self._validate(X, reset=True)
+        if len(cells) < self.n_clusters:
+            raise ValueError(f"n_samples={len(cells)} should be >= n_clusters={self.n_clusters}.")
+        tiles, weights = Tiles(cells), self._weights()
+        solutions = (lloyd(tiles, centres, weights, self.max_iter) for centres in self._starts(cells, start))
+        best = min(solutions, key=lambda solution: solution.inertia)
+        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
+        self._n_features_out = self.n_clusters
+        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
+            message = f"The known cells tell only {found} distinct groups apart, not {self.n_clusters}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The nearest centre of each row; the first one where several are as near."""
+        return self._squared_distances(X).argmin(axis=1)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The distance from each row to each centre, over the row's known cells."""
+        return np.sqrt(self._squared_distances(X))
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Minus the k-means objective of `X`."""
+        return -float(self._squared_distances(X).min(axis=1).sum())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _validate(self, X: ArrayLike, reset: bool) -> np.ndarray:
+        return validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+
+    def _squared_distances(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return squared_distances(self._validate(X, reset=False), self.cluster_centers_, self._weights())
+
+    def _weights(self) -> np.ndarray | None:
+        if self.feature_weights is None:
+            return None
+        weights = np.asarray(self.feature_weights, dtype=float)
+        usable = np.isfinite(weights).all() and (weights >= 0).all() and weights.any()
+        if weights.shape != (self.n_features_in_,) or not usable:
+            raise ValueError(
+                f"feature_weights needs {self.n_features_in_} finite numbers, none negative and not all "
+                f"zero; got {self.feature_weights!r}."
+            )
+        return weights
+
+    def _starts(self, X: np.ndarray, start: ArrayLike | None) -> list[np.ndarray]:
+        shape = (self.n_clusters, X.shape[1])
+        if start is not None:
+            labels = np.asarray(start)
+            if labels.shape != (len(X),) or not np.isin(labels, range(-1, self.n_clusters)).all():
+                raise ValueError(f"start needs one cluster per row, from -1 to {self.n_clusters - 1}.")
+            return [cluster_means(X, labels, self.n_clusters)[0]]
+        if self.warm_start and np.shape(getattr(self, "cluster_centers_", ())) == shape:
+            return [self.cluster_centers_]
+        if not isinstance(self.init, str):
+            centres = np.asarray(self.init, dtype=float)
+            if centres.shape != shape or not np.isfinite(centres).all():
+                raise ValueError(f"init needs finite centres of shape {shape}; got shape {centres.shape}.")
+            return [centres]
+        rng = check_random_state(self.random_state)
+        if self.init == "random":
+            return [random_centres(X, self.n_clusters, rng) for _ in range(self.n_init)]
+        if self.init == "k-means++":
+            return [spread_centres(X, self.n_clusters, rng, self._weights()) for _ in range(self.n_init)]
+        raise ValueError(f"init is 'k-means++', 'random' or an array of centres; got {self.init!r}.")
+
+
+def column_means(X: np.ndarray) -> np.ndarray:
+    """Means of the known cells; zero for an empty column."""
+    return cluster_means(X, np.zeros(len(X)), 1)[0][0]
+
+
+def random_centres(
+    X: np.ndarray, n_clusters: int, rng: np.random.RandomState | np.random.Generator
+) -> np.ndarray:
+    """k random rows, with column means in their gaps."""
+    rows = X[rng.choice(len(X), n_clusters, replace=False)]
+    return np.where(np.isnan(rows), column_means(X), rows)
+
+
+def spread_centres(
+    X: np.ndarray, n_clusters: int, rng: np.random.RandomState, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Greedy k-means++: draw a few rows by squared distance, keep the one that lowers the objective most."""
+    if len(X) > max(SEEDING_ROWS, 20 * n_clusters):
+        X = X[rng.randint(len(X), size=max(SEEDING_ROWS, 20 * n_clusters))]
+    filled = np.where(np.isnan(X), column_means(X), X)
+    centres = filled[[rng.randint(len(X))]]
+    least = squared_distances(X, centres, weights)
+    while len(centres) < n_clusters:
+        chances = least[:, 0] / least.sum() if least.any() else None
+        tried = filled[rng.choice(len(X), 2 + int(np.log(n_clusters)), p=chances)]
+        after = np.minimum(least, squared_distances(X, tried, weights))
+        best = after.sum(axis=0).argmin()
+        centres, least = np.vstack([centres, tried[best]]), after[:, [best]]
+    return centres

@@ -1,0 +1,209 @@
+"""The experiment of Vu et al.: its data sets, the readings of what it leaves open, and paired runs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.preprocessing import KBinsDiscretizer
+
+from afa_lib.acquisition.dendrogram import expected_regrouping
+from afa_lib.acquisition.expected_utility import (
+    expected_moves,
+    expected_objective_fall,
+    expected_objective_rise,
+)
+from afa_lib.acquisition.geometry import takes_raw_columns
+from afa_lib.acquisition.loop import Cluster
+from afa_lib.acquisition.policies import PolicyLike, as_policy
+from afa_lib.acquisition.simulation import hide, refitting, simulate
+from afa_lib.acquisition.state import Policy
+from afa_lib.acquisition.values import N_BINS, monte_carlo
+from afa_lib.clustering.hierarchical import MaskedWard
+from afa_lib.clustering.kmeans import random_centres
+from afa_lib.clustering.lloyd import Solution, Tiles, lloyd
+from afa_lib.clustering.metrics import agreement
+from afa_lib.clustering.mixture import MaskedMixture
+from afa_lib.companion.parallel import run_all
+from afa_lib.data.datasets import MissingData, load
+from afa_lib.data.encoding import Encoder, as_table
+
+# Known cells per row at the start, cells per batch (about 1% of the gaps), rows drawn for each run.
+SETUPS = {"iris": (1, 5, None), "wine": (2, 20, None), "letters": (3, 30, 227), "protein": (3, 20, None)}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A complete numeric table with its classes, and how much of it a run hides and buys."""
+
+    name: str
+    X: Any
+    classes: Any
+    known_per_row: int
+    batch_size: int
+    rows_per_run: int | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Our answers to what the paper leaves open."""
+
+    warm_start: bool = True  # each phase's k-means begins at the last centroids
+    batch_factor: float = 1.0
+    alpha: float | None = 10
+    bins: bool = True  # otherwise continuous values, and Monte Carlo
+    hierarchical: bool = False
+
+
+class Contender(NamedTuple):
+    """A policy with a clusterer of its own, in place of the paper's k-means."""
+
+    policy: PolicyLike
+    clusterer: Any = None
+
+
+class Draw(NamedTuple):
+    """What all policies of one run share."""
+
+    complete: np.ndarray
+    classes: np.ndarray
+    start: np.ndarray
+    n_clusters: int
+    seed: int
+
+
+def problems(names: str = ",".join(SETUPS), say: Callable[[str], None] = print) -> list[Problem]:
+    """The paper's data sets. One that cannot be had is named through `say` and left out."""
+    found = []
+    for name in (name.strip() for name in names.split(",")):
+        if name not in SETUPS:
+            raise ValueError(f"The paper has no data set {name!r}. Choose from {', '.join(SETUPS)}.")
+        try:
+            found.append(Problem(name, *load(name), *SETUPS[name]))
+        except MissingData as error:
+            say(f"**{name} is left out.** {error}")
+    if not found:
+        raise MissingData(f"None of these data sets is at hand: {names}. Run `afa data` to see why.")
+    return found
+
+
+def draw(problem: Problem, seed: int, run: int, bins: bool = True) -> Draw:
+    """The rows, the starting cells and the seed of one run."""
+    rng = np.random.default_rng([seed, run])
+    table = as_table(problem.X)
+    encoder = Encoder(table)
+    complete, classes = encoder.encode(table), np.asarray(problem.classes)
+    if encoder.categorical.any() or np.isnan(complete).any() or len(classes) != len(complete):
+        raise ValueError(f"{problem.name} needs numeric columns without gaps, and one class for each row.")
+    if not 0 < problem.known_per_row < complete.shape[1]:
+        raise ValueError(f"known_per_row of {problem.name} must be from 1 to {complete.shape[1] - 1}.")
+    if problem.rows_per_run:
+        rows = rng.choice(len(complete), problem.rows_per_run, replace=False)
+        complete, classes = complete[rows], classes[rows]
+    # Both ways use the range of the hidden values. That suits a simulation only.
+    low, span = complete.min(axis=0), np.ptp(complete, axis=0)
+    if bins:
+        binner = KBinsDiscretizer(N_BINS, encode="ordinal", strategy="uniform", subsample=None)
+        complete[:, span > 0] = binner.fit_transform(complete[:, span > 0])
+    else:
+        complete = (complete - low) / np.where(span > 0, span, 1) * N_BINS
+    complete[:, span == 0] = 0
+    start = hide(complete, problem.known_per_row, rng)
+    return Draw(complete, classes, start, len(np.unique(classes)), int(rng.integers(2**31)))
+
+
+class PaperKMeans:
+    """One k-means run per phase, from k random rows: `MaskedKMeans` without its checks, which cost more."""
+
+    def __init__(self, n_clusters: int, seed: int, warm_start: bool = True) -> None:
+        self.n_clusters, self.rng, self.warm_start = n_clusters, np.random.RandomState(seed), warm_start
+        self.last: Solution | None = None
+
+    def fit(self, X: np.ndarray) -> "PaperKMeans":
+        warm = self.last if self.warm_start else None
+        self.last = lloyd(Tiles(X), warm.centres if warm else random_centres(X, self.n_clusters, self.rng))
+        self.cluster_centers_, self.labels_ = self.last.centres, self.last.labels
+        return self
+
+
+def race(
+    problems: Iterable[Problem],
+    policies: Iterable[str] | Mapping[str, PolicyLike | Contender],
+    n_runs: int,
+    reading: Reading = Reading(),
+    *,
+    costs: Callable[[int], Any] | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+    scheduler: str = "",
+    label: str = "Runs",
+) -> pd.DataFrame:
+    """One row per data set, policy, run and phase: bought, spent, F, ARI and NMI.
+
+    Within a run all policies start from the same cells and centroids. `costs(run)` gives a run's prices.
+    """
+    if n_runs < 2:
+        raise ValueError(f"n_runs must be 2 or more, to give an interval; got {n_runs}.")
+    named = dict(policies) if isinstance(policies, Mapping) else {name: name for name in policies}
+    contenders = {name: _contender(entry, reading) for name, entry in named.items()}
+    jobs = [
+        (problem, contenders, reading, costs(run) if costs else 1.0, seed, run)
+        for problem in problems
+        for run in range(n_runs)
+    ]
+    return pd.concat(run_all(_run, jobs, n_jobs, scheduler, label), ignore_index=True)
+
+
+def _contender(entry: PolicyLike | Contender, reading: Reading) -> tuple[Policy, Any]:
+    given, clusterer = entry if isinstance(entry, Contender) else (entry, None)
+    policy = as_policy(given)
+    if given == "information":
+        if clusterer is not None and not isinstance(clusterer, MaskedMixture):
+            raise ValueError("In a race, the information policy needs a MaskedMixture as its clusterer.")
+        return policy, clusterer or MaskedMixture()
+    if isinstance(given, str) and policy.alpha is not None:
+        policy = replace(policy, alpha=reading.alpha)
+    if reading.hierarchical and policy.gains is expected_moves:
+        policy = replace(policy, gains=expected_regrouping)
+    if not reading.bins and policy.gains in (
+        expected_moves,
+        expected_objective_fall,
+        expected_objective_rise,
+    ):
+        policy = replace(policy, gains=partial(policy.gains, value_model=monte_carlo))  # type: ignore[call-arg]
+    return policy, MaskedWard() if reading.hierarchical and clusterer is None else clusterer
+
+
+def _cluster(clusterer: Any, drawn: Draw, reading: Reading) -> Cluster:
+    if clusterer is None:
+        return refitting(PaperKMeans(drawn.n_clusters, drawn.seed, reading.warm_start))
+    warm = reading.warm_start or takes_raw_columns(clusterer)
+    settings = {"n_clusters": drawn.n_clusters, "random_state": drawn.seed, "warm_start": warm}
+    accepted = {name: value for name, value in settings.items() if name in clusterer.get_params()}
+    return refitting(clone(clusterer).set_params(**accepted))
+
+
+def _run(
+    problem: Problem,
+    contenders: dict[str, tuple[Policy, Any]],
+    reading: Reading,
+    costs: Any,
+    seed: int,
+    run: int,
+) -> pd.DataFrame:
+    drawn = draw(problem, seed, run, reading.bins)
+    batch_size = max(1, round(problem.batch_size * reading.batch_factor))
+    market = {"costs": costs, "seed": drawn.seed, "n_bins": N_BINS if reading.bins else None}
+    market["initial_cost"] = float((~np.isnan(drawn.start) * costs).sum())
+    curves = []
+    for name, (policy, clusterer) in contenders.items():
+        cluster = _cluster(clusterer, drawn, reading)
+        labels, bought, spent = simulate(drawn.complete, drawn.start, policy, cluster, batch_size, **market)
+        keys = {"dataset": problem.name, "policy": name, "run": run, "phase": np.arange(len(labels))}
+        curves.append(
+            pd.DataFrame(keys | {"bought": bought, "spent": spent} | agreement(drawn.classes, labels))
+        )
+    return pd.concat(curves)

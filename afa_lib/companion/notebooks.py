@@ -1,0 +1,102 @@
+"""The notebooks by name, their parameters, and the form in which they are stored."""
+
+import ast
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+
+from afa_lib.companion.places import HOME
+
+KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+SCORECARD = "start_here"
+
+
+def names(*folders: str) -> list[str]:
+    """Such as "acquisition/table1". The scorecard comes last, because it reads the others' results."""
+    root = HOME / "notebooks"
+    paths = [path for folder in folders or ["[a-z]*"] for path in sorted(root.glob(f"{folder}/*.ipynb"))]
+    return [*(path.relative_to(root).with_suffix("").as_posix() for path in paths), SCORECARD]
+
+
+def locate(name: str) -> tuple[str, Path]:
+    """The name and file of one of ours, or of a user's own .ipynb file."""
+    short = name.removeprefix("notebooks/").removesuffix(".ipynb")
+    if name.endswith(".ipynb") and Path(name).is_file():
+        return (short if short in names() else Path(name).stem), Path(name)
+    if short not in names():
+        raise ValueError(f"There is no notebook {name!r}.{_hint(short, names())}")
+    return short, HOME / "notebooks" / f"{short}.ipynb"
+
+
+def read(name: str) -> NotebookNode:
+    return nbformat.read(locate(name)[1], as_version=4)
+
+
+def setting(notebook: NotebookNode, key: str) -> Any:
+    """From the notebook's metadata: its "quick" parameters, or the "data" files that it cannot do without."""
+    return notebook.metadata.get("afa", {}).get(key, {})
+
+
+def defaults(notebook: NotebookNode) -> dict[str, Any]:
+    sources = [cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    lines = [line for line in ast.parse("\n".join(sources)).body if isinstance(line, ast.Assign)]
+    return {ast.unparse(line.targets[0]): _literal(line.value) for line in lines}
+
+
+def parse_parameters(notebook: NotebookNode, pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """Turn command-line text into the type of each parameter's default; papermill itself checks nothing."""
+    known, parameters = defaults(notebook), {}
+    for name, text in pairs:
+        if name not in known:
+            raise ValueError(f"There is no parameter {name!r}.{_hint(name, list(known))}")
+        kind = type(known[name])
+        try:
+            if kind is bool:
+                parameters[name] = {"true": True, "false": False}[text.lower()]
+            else:
+                parameters[name] = kind(text) if kind in (int, float, str) else ast.literal_eval(text)
+        except (KeyError, ValueError, SyntaxError):
+            wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(kind, "a literal")
+            raise ValueError(f"The parameter {name} needs {wanted}; got {text!r}.") from None
+    return parameters
+
+
+def tidy(notebook: NotebookNode) -> NotebookNode:
+    """Drop times, paths and versions, and leave of a progress line only its last state."""
+    kept = {"afa": notebook.metadata["afa"]} if "afa" in notebook.metadata else {}
+    notebook.metadata = nbformat.from_dict(
+        {"kernelspec": KERNEL, "language_info": {"name": "python"}, **kept}
+    )
+    for cell in notebook.cells:
+        cell.metadata = nbformat.from_dict({"tags": tags} if (tags := cell.metadata.get("tags")) else {})
+        if cell.cell_type == "code":
+            cell.outputs = _joined_streams(cell.outputs)
+    return notebook
+
+
+def _joined_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    joined: list[NotebookNode] = []
+    for output in outputs:
+        if "text" in output and joined and joined[-1].get("name") == output.name:
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    for stream in (output for output in joined if "text" in output):
+        stream.text = "\n".join(line.rpartition("\r")[2] for line in stream.text.split("\n"))
+    return joined
+
+
+def _literal(node: ast.expr) -> Any:
+    try:
+        return ast.literal_eval(node)
+    except ValueError:
+        return None
+
+
+def _hint(wrong: str, choices: list[str]) -> str:
+    close = difflib.get_close_matches(wrong, choices, n=1)
+    return f" Did you mean {close[0]}?" if close else f" Choose from {', '.join(choices)}."

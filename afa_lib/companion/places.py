@@ -1,0 +1,20 @@
+"""Where the notebooks, their committed results and a run's output live."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel carries the notebooks inside the package.
+IN_CHECKOUT = not (PACKAGE / "bundled").exists()
+HOME = PACKAGE.parent if IN_CHECKOUT else PACKAGE / "bundled"
+
+
+def output_folder(out: str | Path = "") -> Path:
+    """`out`; else the folder that `afa` chose; else out/, in the checkout for a notebook run in place."""
+    in_place = Path.cwd().is_relative_to(HOME / "notebooks")
+    return Path(out or os.environ.get("AFA_OUT") or (HOME / "out" if in_place else "out")).absolute()
+
+
+def figures_folder(root: Path) -> Path:
+    """Under `afa`, a staging folder that replaces the real one only when the notebook has finished."""
+    return Path(os.environ.get("AFA_STAGING") or root) / "figures"

@@ -1,0 +1,103 @@
+"""The one plot style. A method keeps its colour, dash and marker everywhere, so greyscale works too."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+BLACK, GREY = "#000000", "#777777"
+COLOURS = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK, GREY]
+MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
+DASHES = ["-", "--", "-.", ":"]
+
+STYLES = {
+    "random": (GREY, "--", "x"),
+    "cheapest-first": (BLACK, ":", "+"),
+    "eu": (BLUE, "-", "o"),
+    "ibs-eu": (GREEN, "-.", "^"),
+    "ibs-random": (SKY, ":", "v"),
+    "eu-objective": (ORANGE, "-.", "s"),
+    "eu-objective-printed": (PURPLE, ":", "D"),
+    "information": (RED, "-", "*"),
+    "paper": (BLACK, "none", "X"),
+    "ours": (BLUE, "-", "o"),
+}
+
+plt.rcParams.update(
+    {
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "axes.prop_cycle": plt.cycler(color=COLOURS),
+        "axes.spines.right": False,
+        "axes.spines.top": False,
+        "axes.titlesize": 10,
+        "font.size": 9,
+        "grid.alpha": 0.25,
+        "legend.frameon": False,
+        "legend.handlelength": 3,
+        "lines.markersize": 5,
+        "savefig.dpi": 110,
+    }
+)
+
+
+def style(name: str | int) -> dict[str, Any]:
+    """Arguments for `plot`: a named method's own look, or the nth look for a number (a cluster, say)."""
+    if isinstance(name, str) and name.lower() in STYLES:
+        colour, dash, marker = STYLES[name.lower()]
+    else:
+        n = zlib.crc32(name.encode()) if isinstance(name, str) else int(name)
+        colour, dash, marker = COLOURS[n % 8], DASHES[n % 4], MARKERS[(n + n // 8) % 8]
+    return {"color": colour, "linestyle": dash, "marker": marker}
+
+
+def panels(
+    n: int = 1, columns: int = 0, width: float = 0, height: float = 3.4, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure and a flat list of its `n` axes. `width` and `height` are those of one panel, in inches."""
+    columns = columns or (2 if n == 4 else min(n, 3))
+    rows = -(-n // columns)
+    size = ((width or {1: 6.5, 2: 4.6}.get(columns, 10.2 / columns)) * columns, height * rows)
+    figure, grid = plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained", **shared)
+    for spare in grid.ravel()[n:]:
+        spare.remove()
+    plt.close(figure)  # a report shows it; pyplot would show it a second time
+    return figure, list(grid.ravel()[:n])
+
+
+def band(ax: Axes, x: Sequence[float] | np.ndarray, runs: np.ndarray, name: str) -> pd.DataFrame:
+    """Draw the mean of `runs` (one line each) with a 95% band, and return those numbers."""
+    runs = np.asarray(runs)
+    mean = runs.mean(axis=0)
+    half = 1.96 * runs.std(axis=0, ddof=1) / np.sqrt(len(runs)) if len(runs) > 1 else 0 * mean
+    ax.plot(x, mean, label=name, markevery=max(1, len(mean) // 8), **style(name))
+    ax.fill_between(x, mean - half, mean + half, color=style(name)["color"], alpha=0.15, linewidth=0)
+    return pd.DataFrame({"method": name, "x": x, "mean": mean, "low": mean - half, "high": mean + half})
+
+
+def intervals(ax: Axes, table: pd.DataFrame, names: Sequence[str], value: str = "ours") -> None:
+    """One line per row of `table`: `value` between `low` and `high`, and a cross at `paper` if given."""
+    for place, (name, (_, line)) in enumerate(zip(names, table.iterrows(), strict=True)):
+        look = style(name if name.lower() in STYLES else "ours")
+        ax.plot([line["low"], line["high"]], [place, place], color=look["color"])
+        ax.plot(line[value], place, **look | {"linestyle": "none"})
+    if "paper" in table:
+        ax.plot(table["paper"], range(len(table)), label="the paper", markersize=7, **style("paper"))
+    ax.set_yticks(range(len(table)), names)
+    ax.set_ylim(len(table) - 0.5, -0.5)
+
+
+def legend_below(figure: Figure, columns: int = 4) -> None:
+    """One legend for all panels."""
+    entries = {}
+    for ax in figure.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)

@@ -1,0 +1,91 @@
+"""What a notebook shows, and the files under figures/ that are named after it."""
+
+import hashlib
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from afa_lib.companion.claims import Claim
+from afa_lib.companion.places import figures_folder, output_folder
+from afa_lib.data.writing import guard
+
+SHOWN_ROWS = 12
+CSV_FORMAT = "%.6g"
+
+
+class Report:
+    """Shows results in a form that nbval can compare, and saves them as `figures/<name>[_suffix]`."""
+
+    def __init__(self, name: str, out: str | Path = "") -> None:
+        self.name, self.root = name, output_folder(out)
+
+    def say(self, markdown: str) -> None:
+        """Prose with computed numbers in it."""
+        display({"text/markdown": markdown, "text/plain": markdown}, raw=True)
+
+    def show(self, table: pd.DataFrame, digits: int = 2) -> None:
+        """A table in full, never shortened by "…". An index is shown if it is named or is not a count."""
+        index = any(table.index.names) or not pd.api.types.is_integer_dtype(table.index)
+        options = {"index": index, "na_rep": "", "float_format": lambda number: f"{number:z,.{digits}f}"}
+        with pd.option_context("display.max_colwidth", None):
+            html = table.to_html(classes="tex2jax_ignore mathjax_ignore", border=0, **options)
+            display({"text/html": html, "text/plain": table.to_string(**options)}, raw=True)
+
+    def table(self, table: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
+        """Show a table and save it."""
+        self.save(table, suffix)
+        self.show(table, digits)
+
+    def figure(self, figure: Figure, numbers: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
+        """Show a picture, and save it beside its numbers.
+
+        nbval ignores pictures, so the numbers are shown too; a long table is stood for by its checksum.
+        """
+        picture = io.BytesIO()
+        figure.savefig(picture, format="png", metadata={"Software": None})
+        self._write(suffix, "png", picture.getvalue())
+        display({"image/png": picture.getvalue(), "text/plain": f"Figure {self._stem(suffix)}"}, raw=True)
+        self.save(numbers, suffix)
+        if len(numbers) <= SHOWN_ROWS:
+            self.show(numbers, digits)
+        else:
+            text = numbers.to_csv(float_format=lambda number: f"{number:z.4g}", lineterminator="\n")
+            checksum = hashlib.sha256(text.encode()).hexdigest()[:8]
+            self.say(
+                f"*Its {len(numbers):,} rows of numbers: `{self._stem(suffix)}.csv`, checksum {checksum}.*"
+            )
+
+    def claims(self, claims: Iterable[Claim]) -> None:
+        """Save verdicts for the scorecard, and show those of the default reading."""
+        table = pd.DataFrame(claims, columns=Claim._fields)
+        self._write("claims", "csv", table.to_csv(index=False, lineterminator="\n").encode())
+        if len(default := table[table.reading == ""]):
+            self.show(default.drop(columns="reading"))
+
+    def save(self, table: pd.DataFrame, suffix: str = "") -> None:
+        """Save a table without showing it."""
+        if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
+            table = table.reset_index(allow_duplicates=True)
+        safe = table.map(_as_text).rename(columns=_as_text)
+        self._write(
+            suffix, "csv", safe.to_csv(index=False, float_format=CSV_FORMAT, lineterminator="\n").encode()
+        )
+
+    def _stem(self, suffix: str) -> str:
+        return f"figures/{self.name}_{suffix}" if suffix else f"figures/{self.name}"
+
+    def _write(self, suffix: str, extension: str, content: bytes) -> None:
+        path = figures_folder(self.root).parent / f"{self._stem(suffix)}.{extension}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.partial")
+        partial.write_bytes(content)
+        partial.replace(path)
+
+
+def _as_text(cell: Any) -> Any:
+    return guard(cell) if isinstance(cell, str) else cell

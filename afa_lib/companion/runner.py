@@ -1,0 +1,96 @@
+"""Runs one notebook with papermill, so that its results appear whole or not at all."""
+
+import logging
+import os
+import re
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+from afa_lib.companion import notebooks
+
+
+class NotebookFailed(RuntimeError):
+    """A cell raised an error. The message gives the notebook, the cell and the cause."""
+
+
+class _Progress:
+    """Passes progress lines on to the terminal, and nothing else that a notebook prints."""
+
+    def write(self, text: str) -> None:
+        if "\r" in text:
+            line = text.rstrip("\n").rpartition("\r")[2]
+            print(
+                f"  {line}", end="\r" if sys.stderr.isatty() and text[-1] != "\n" else "\n", file=sys.stderr
+            )
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+
+def run_notebook(name: str, parameters: dict[str, Any], out: Path, **environment: str) -> Path:
+    """Write `out/notebooks/<name>.ipynb` and its files under `out/figures`, and return the former."""
+    name, source = notebooks.locate(name)
+    out = out.absolute()
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out, prefix=".running-") as folder:
+        staging = Path(folder)
+        variables = os.environ | environment | {"AFA_OUT": str(out), "AFA_STAGING": folder, "AFA_QUIET": "1"}
+        notebook = _execute(name, source, parameters, variables)
+        executed = staging / "notebooks" / f"{name}.ipynb"
+        executed.parent.mkdir(parents=True)
+        nbformat.write(notebooks.tidy(notebook), executed)
+        publish(name, staging, out, [path for path in staging.rglob("*") if path.is_file()])
+    return out / "notebooks" / f"{name}.ipynb"
+
+
+def results(name: str, root: Path) -> list[Path]:
+    """The files that the notebook `name` has written under `root`."""
+    patterns = f"notebooks/{name}.ipynb", f"figures/{name}.*", f"figures/{name}_*"
+    return [path for pattern in patterns for path in root.glob(pattern)]
+
+
+def publish(name: str, source: Path, target: Path, files: list[Path]) -> None:
+    """Move a finished notebook's files, and remove what an earlier run of it left."""
+    fresh = {target / path.relative_to(source): path for path in files}
+    for destination, path in fresh.items():
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(destination)
+    for stale in set(results(name, target)) - set(fresh):
+        stale.unlink()
+
+
+def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dict[str, str]) -> Any:
+    class OwnKernel(AsyncKernelManager):
+        """This environment's Python, even where the user has another kernel called python3."""
+
+        def __init__(self, **options: Any) -> None:
+            specs = KernelSpecManager(kernel_dirs=[])
+            super().__init__(kernel_spec_manager=specs, transport_encryption="auto", **options)
+
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            await super().start_kernel(**options | {"env": variables})
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    try:
+        return papermill.execute_notebook(
+            str(source),
+            None,
+            parameters,
+            kernel_name="python3",
+            kernel_manager_class=OwnKernel,
+            progress_bar=False,
+            stdout_file=_Progress(),
+        )
+    except papermill.PapermillExecutionError as error:
+        cause = re.sub(r"\x1b\[[0-9;]*m", "", error.evalue)
+        raise NotebookFailed(f"{name} stopped in cell {error.exec_count}. {error.ename}: {cause}") from None
+    except DeadKernelError:
+        raise NotebookFailed(f"{name} stopped: its kernel died, perhaps for lack of memory.") from None
