@@ -18,9 +18,10 @@ from afa_lib.utility.clusterers import AnyClusterer, WeightedKMeans
 from afa_lib.utility.forecast import Forecast
 from afa_lib.utility.knobs import Features, Knob, Weights
 from afa_lib.utility.limits import allocate, capacities
-from afa_lib.utility.payoffs import NothingAttainable, as_payoff, earned
+from afa_lib.utility.payoffs import NothingAttainable, earned
 from afa_lib.utility.preparation import Preparation
 from afa_lib.utility.prototypes import imitate
+from afa_lib.utility.scoring import aligned, baseline_and_room, nothing_attainable
 from afa_lib.utility.search import best_with_momentum, first_improvement, search
 from afa_lib.utility.segments import split, whole
 from afa_lib.utility.selection import select, tame
@@ -86,26 +87,26 @@ class UtilityClustering(BaseEstimator):
             values = None
             valuation: Any = decisions.ClusterFunction(payoff, X if X is table else np.asarray(X))
         else:
-            payoff = _aligned(payoff, X, table)
+            payoff = aligned(payoff, X, table)
             values, valuation = payoff.to_numpy(), decisions.SummedPayoff(payoff)
         most = capacities(self.limits, valuation.actions, len(table))
 
         self.encoder_, self.all_actions_, self.n_features_in_ = encoder, valuation.actions, table.shape[1]
-        self._by_label, self._levels = X is table, count_levels(codes, encoder.categorical)
+        self._labelled, self._levels = X is table, count_levels(codes, encoder.categorical)
         self.preparation_ = Preparation(codes, encoder.categorical, values, rng)
         with_gaps = self.preparation_.points(codes)
-        points = self.preparation_.fill(with_gaps)
+        points, gaps = self.preparation_.fill(with_gaps), np.isnan(with_gaps)
         self.limit_prices_, self._assign = np.zeros(len(most)), None
         with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
             if self.method == "prototypes" and values is not None:
-                self._fit_prototypes(points, values, most, rng)
+                self._fit_prototypes(points, gaps, values, most, rng)
             else:
                 self._fit_search(codes, points, valuation)
 
         self.forecast_ = None
         if values is not None:
             self._keep_an_unlimited_action(points, values, most)
-            drawn, gaps = self.preparation_.fill(with_gaps, rng), np.isnan(with_gaps)
+            drawn = self.preparation_.fill(with_gaps, rng)
             labels = self.segments_.assign(drawn)
             self.forecast_ = Forecast(self.segments_.prototypes, points, gaps, tame(values), drawn, labels)
         weights = self.segments_.prototypes.weights() * points.std(axis=0)
@@ -117,7 +118,8 @@ class UtilityClustering(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's segment."""
-        return self.segments_of(self.encode(X))
+        table = self.own_columns(X)
+        return self.segments_of(self.encoder_.encode(table))
 
     def fit_predict(self, X: Any, payoff: Any) -> np.ndarray:
         return self.fit(X, payoff).labels_
@@ -135,24 +137,28 @@ class UtilityClustering(BaseEstimator):
         labels = self.predict(X)
         if callable(payoff):
             raise ValueError("A share of the attainable payoff needs a payoff per row, not a function.")
-        values = _aligned(payoff, X, as_table(X), self.all_actions_).to_numpy()
+        values = aligned(payoff, X, as_table(X), self.all_actions_).to_numpy()
         most = capacities(self.limits, self.all_actions_, len(values))
-        single, attainable = _attainable(values, most)
+        single, attainable = baseline_and_room(values, most)
         if attainable <= 0:
-            raise NothingAttainable(_nothing_attainable(self.all_actions_.tolist()[single]))
+            raise NothingAttainable(nothing_attainable(self.all_actions_.tolist()[single]))
         return float((earned(values, self.segments_.actions[labels]) - values[:, single]).sum() / attainable)
 
-    def encode(self, X: Any) -> np.ndarray:
-        """New rows as numbers. Columns go by label if both tables have labels, or else by position."""
+    def matches_by_label(self, X: Any) -> bool:
+        """Columns go by label if both `X` and the fitted table have labels, or else by position."""
+        return self._labelled and isinstance(X, pd.DataFrame)
+
+    def own_columns(self, X: Any) -> pd.DataFrame:
+        """`X` with the fitted table's columns."""
         check_is_fitted(self, "labels_")
-        table = as_table(X)
-        if not (self._by_label and X is table):
-            if table.shape[1] != self.n_features_in_:
-                raise ValueError(
-                    f"X has {table.shape[1]} columns; the fitted table had {self.n_features_in_}."
-                )
-            table = table.set_axis(self.encoder_.columns, axis=1)
-        return self.encoder_.encode(table)
+        table, columns = as_table(X), self.encoder_.columns
+        if self.matches_by_label(X):
+            if absent := [name for name in columns if name not in table.columns]:
+                raise ValueError(f"The table lacks the column {absent[0]!r}.")
+            return table[columns]
+        if table.shape[1] != len(columns):
+            raise ValueError(f"X has {table.shape[1]} columns; the fitted table had {len(columns)}.")
+        return table.set_axis(columns, axis=1)
 
     def segments_of(self, codes: np.ndarray) -> np.ndarray:
         """`predict` for encoded rows."""
@@ -203,7 +209,12 @@ class UtilityClustering(BaseEstimator):
         return decisions.one_to_one if self.one_to_one else decisions.best_action
 
     def _fit_prototypes(
-        self, points: np.ndarray, payoff: np.ndarray, most: np.ndarray, rng: np.random.Generator
+        self,
+        points: np.ndarray,
+        gaps: np.ndarray,
+        payoff: np.ndarray,
+        most: np.ndarray,
+        rng: np.random.Generator,
     ) -> None:
         self._rule()(np.zeros((self.n_clusters, len(most))))  # refuses too few actions before any work
         prices = np.zeros(len(most))
@@ -214,7 +225,7 @@ class UtilityClustering(BaseEstimator):
         # them no gain to learn from, and it is lowered further if it drives the action out altogether.
         for part in (0.7, 0.35, 0.0):
             self.limit_prices_ = part * prices
-            found = select(points, payoff - self.limit_prices_, self.n_clusters, self._rule(), rng)
+            found = select(points, gaps, payoff - self.limit_prices_, self.n_clusters, self._rule(), rng)
             if np.isin(np.flatnonzero((prices > 0) & (most > 0)), found.prototypes.actions).all():
                 break
         self.gain_ = found.gain
@@ -260,9 +271,9 @@ class UtilityClustering(BaseEstimator):
 
     def _status(self, payoff: np.ndarray | None, most: np.ndarray) -> str:
         if payoff is not None:
-            single, attainable = _attainable(payoff, most)
+            single, attainable = baseline_and_room(payoff, most)
             if attainable <= 0:
-                return _nothing_attainable(self.all_actions_.tolist()[single])
+                return nothing_attainable(self.all_actions_.tolist()[single])
         if np.isnan(self.gain_):
             return (
                 "A search holds no rows out. Measure its gain on other rows, with score or cross_val_score."
@@ -275,32 +286,3 @@ class UtilityClustering(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.target_tags.required = True
         return tags
-
-
-def _aligned(payoff: Any, X: Any, table: pd.DataFrame, actions: pd.Index | None = None) -> pd.DataFrame:
-    """The payoff in the order of the table's rows and of `actions`: by label where both have labels."""
-    frame, labelled = as_payoff(payoff), isinstance(payoff, pd.DataFrame)
-    if len(frame) != len(table):
-        raise ValueError(f"The table has {len(table)} rows and the payoff {len(frame)}; they must match.")
-    if labelled and X is table and not frame.index.equals(table.index):
-        if len(absent := table.index.difference(frame.index, sort=False)):
-            raise ValueError(
-                f"The payoff has no row {absent.tolist()[0]!r}. Give it the table's row labels, "
-                "or pass payoff.to_numpy() to match rows by position."
-            )
-        frame = frame.loc[table.index]
-    if actions is None:
-        return frame
-    if frame.shape[1] != len(actions) or (labelled and set(frame.columns) != set(actions)):
-        raise ValueError(f"The payoff has the actions {frame.columns.tolist()}, not {actions.tolist()}.")
-    return frame[actions] if labelled else frame
-
-
-def _attainable(payoff: np.ndarray, most: np.ndarray) -> tuple[int, float]:
-    """The best action that every row may get, and how much more the best choice for each row earns."""
-    single = int(np.where(most >= len(payoff), payoff.sum(axis=0), -np.inf).argmax())
-    return single, float((earned(payoff, allocate(payoff, most).actions) - payoff[:, single]).sum())
-
-
-def _nothing_attainable(action: Hashable) -> str:
-    return f"Nothing is attainable: no row does better than with the action {action!r}."

@@ -36,6 +36,7 @@ class Forecast:
         weights = prototypes.weights()
         completeness = 1 - gaps @ weights / (weights.sum() or 1)
         self._fit_payoffs(prototypes, points, payoff, completeness**4 + 1e-3)
+        self.telling = _telling(prototypes, drawn)
 
         labels = np.unique(labels, return_inverse=True)[1]
         sizes = np.bincount(labels)
@@ -131,6 +132,16 @@ class Belief:
         ) @ self.slopes
         self.payoffs = forecast.payoffs(self.terms)
 
+    def promise(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows × gaps, twice: the variance of the scores that a gap would reveal, and that it causes."""
+        chances = softmax(self.log_chances, axis=1)[:, :, None]
+        apart = self.centres - (chances * self.centres).sum(axis=1, keepdims=True)
+        covariance = self.covariance + (chances * apart).mT @ apart
+        variances = np.diagonal(covariance, axis1=1, axis2=2)
+        slopes = self.slopes[:, :, :-1] - self.slopes[:, :, :-1].mean(axis=2, keepdims=True)
+        revealed = ((covariance @ slopes) ** 2).sum(axis=2) / np.where(self.real, variances, np.inf)
+        return revealed * self.forecast.telling[self.coordinates], (slopes**2).sum(axis=2) * variances
+
     def after(self, rows: np.ndarray, revealed: np.ndarray) -> np.ndarray:
         """Rows × lenders × actions: the payoffs expected if the `revealed` gaps held the lender's values."""
         inverse = _inverse_within(self.covariance[rows], revealed)
@@ -154,6 +165,15 @@ class Belief:
             sizes = expit(fixed[:, :, -1:] + still_open[:, None, :, -1]) - 0.5
             sized = first * ((weights * sizes) @ second)
         return np.concatenate([shares, sized], axis=2) @ self.forecast.table
+
+
+def _telling(prototypes: Prototypes, points: np.ndarray) -> np.ndarray:
+    """The coordinates that enter the scores, or go with them by more than chance."""
+    scores = prototypes.scores(points)
+    scores -= scores.mean(axis=1, keepdims=True)
+    products = (points - points.mean(axis=0)).T @ (scores - scores.mean(axis=0))
+    chance = np.outer(points.std(axis=0), scores.std(axis=0)) * np.sqrt(len(points))
+    return (prototypes.weights() > 0) | (np.abs(products) > 4 * chance).any(axis=1)
 
 
 def _inverse_within(matrices: np.ndarray, inside: np.ndarray) -> np.ndarray:

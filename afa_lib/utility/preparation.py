@@ -64,6 +64,7 @@ class Preparation:
         two_valued = ((raw == raw.min(axis=0)) | (raw == raw.max(axis=0))).filled(True).all(axis=0)
         spread = np.where(two_valued, np.maximum(spread, LEAST_SPREAD * span), spread)
         self._spread = np.where(span > 0, spread, np.inf)
+        self.no_gap = -(self._mean / self._spread)[self.of_gaps]
 
         points = self.points(codes)
         completed = np.nan_to_num(points)

@@ -27,7 +27,9 @@ class Selection(NamedTuple):
     gain: float  # cross-validated share of the attainable payoff
 
 
-def select(points: np.ndarray, payoff: np.ndarray, k: int, rule: Rule, rng: np.random.Generator) -> Selection:
+def select(
+    points: np.ndarray, gaps: np.ndarray, payoff: np.ndarray, k: int, rule: Rule, rng: np.random.Generator
+) -> Selection:
     """At most `k` prototypes, or just one where no candidate pays on rows that it has not seen."""
     tamed = tame(payoff)
     single = tamed.sum(axis=0).argmax()
@@ -35,11 +37,16 @@ def select(points: np.ndarray, payoff: np.ndarray, k: int, rule: Rule, rng: np.r
     if k == 1 or (tamed[:, single] == tamed.max(axis=1)).all():
         return no_gain
 
-    soft, chosen = _cross_validate(points, tamed, k, rule, rng)
+    trusted = tamed
+    if gaps.any():
+        # A row whose telling values were filled in says little about where a boundary lies.
+        relevant = relevance(points, tamed)
+        trusted = tamed * ((1 - gaps @ relevant / relevant.sum()) ** 2 + 0.02)[:, None]
+    soft, chosen = _cross_validate(points, trusted, k, rule, rng)
     winner = np.argmax([_at_least(payoffs - soft[0], SIMPLICITY) for payoffs in soft])
-    if _at_least(earned(tamed, chosen[winner]) - tamed[:, single], EVIDENCE) <= 0:
+    if _at_least(earned(trusted, chosen[winner]) - trusted[:, trusted.sum(axis=0).argmax()], EVIDENCE) <= 0:
         return no_gain
-    fits = _candidates(points, tamed, k, rule, rng)
+    fits = _candidates(points, trusted, k, rule, rng)
     prototypes = next(fit for place, fit in enumerate(fits) if place == winner)
     return Selection(prototypes, attainable_share(earned(payoff, chosen[winner]).sum(), payoff))
 

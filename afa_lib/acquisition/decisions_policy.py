@@ -1,0 +1,132 @@
+"""The policy of `DecisionAcquisition`: for each row, find the set of values that pays best, and start on it.
+
+The gain of a set S is E[max over a of Q(a | row, S)] − max over a of Q(a | row), where Q is the expected
+payoff. Trying sets, and not only single values, finds those that are worthless alone.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from afa_lib.acquisition.loop import MONEY_DIGITS
+from afa_lib.acquisition.state import Cells, State
+from afa_lib.utility.estimator import UtilityClustering
+from afa_lib.utility.forecast import Belief
+
+SINGLES = 6  # columns tried alone, of those that reveal most for their price
+PAIRED = 4  # columns tried in all pairs, of those that weigh most for their price
+GROWTH = 1.5  # from the size of one larger set to the next
+
+
+class Step(NamedTuple):
+    """What to ask of one row now."""
+
+    columns: np.ndarray
+    gain: float
+    cost: float  # with the row's fee
+
+
+NOTHING = Step(np.empty(0, dtype=int), 0.0, 0.0)
+
+
+class Planner:
+    """Supplies a `Policy`'s two functions. A row is planned again only when it or its prices change."""
+
+    def __init__(self, model: UtilityClustering) -> None:
+        self.model = model
+        self._steps: dict[bytes, Step] = {}
+
+    def sample(self, state: State, size: int | None, rng: np.random.Generator) -> Cells:
+        """Whole steps by gain per cost, as far as the budget goes; the batch's end may cut the last one."""
+        rows = rng.permutation(np.flatnonzero(state.for_sale.any(axis=1)))
+        wanted = [(row, step) for row, step in zip(rows, self._plan(state, rows), strict=True) if step.gain]
+        wanted.sort(key=lambda item: item[1].cost / item[1].gain)
+        cells, left = [], state.budget_left
+        for row, step in wanted:
+            if round(step.cost - left, MONEY_DIGITS) <= 0:
+                cells += [(row, column) for column in step.columns]
+                left -= step.cost
+        return Cells(*np.array(cells[:size], dtype=int).reshape(-1, 2).T)
+
+    def gains(self, state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
+        """A step's gain is shared among its cells by price, so that they rank together."""
+        gains = np.zeros(len(cells.rows))
+        for place, (row, column, step) in enumerate(zip(*cells, self._plan(state, cells.rows), strict=True)):
+            if column in step.columns:
+                total = state.costs[row, step.columns].sum()
+                gains[place] = step.gain * (
+                    state.costs[row, column] / total if total else 1 / len(step.columns)
+                )
+        return gains
+
+    def _plan(self, state: State, rows: np.ndarray) -> list[Step]:
+        points = self.model.preparation_.points(state.X[rows])
+        prices = np.where(state.for_sale[rows], state.costs[rows], np.inf)
+        everything = np.where(state.for_sale[rows], prices, 0).sum(axis=1) + state.row_fee
+        purses = np.minimum(everything, state.budget_left)
+        keys = [situation.tobytes() for situation in np.column_stack([points, prices, purses])]
+        fresh = np.array(list({key: i for i, key in enumerate(keys) if key not in self._steps}.values()), int)
+        # A value, once bought, is no gap, so the plan counts nothing on what being a gap may tell.
+        points[:, self.model.preparation_.of_gaps] = self.model.preparation_.no_gap
+        for chunk, belief in self.model.forecast_.beliefs(points[fresh]):
+            chunk = fresh[chunk]
+            steps = self._steps_for(belief, prices[chunk], state.row_fee, purses[chunk])
+            self._steps.update({keys[i]: step for i, step in zip(chunk, steps, strict=True)})
+        return [self._steps[key] for key in keys]
+
+    def _steps_for(self, belief: Belief, prices: np.ndarray, fee: float, purses: np.ndarray) -> list[Step]:
+        handicaps = self.model.handicaps()
+        columns = self.model.preparation_.columns[belief.coordinates]
+        # Nothing gains more than knowing everything, which rules out most rows and sets unseen.
+        ceilings = _gain(belief.weights, belief.payoffs + handicaps)
+        most = np.minimum(ceilings, purses + 0.4 * 10**-MONEY_DIGITS)
+        sets = _promising_sets(belief, columns, np.where(prices + fee <= most[:, None], prices, np.inf))
+        costs = np.where(sets, prices, 0).sum(axis=2) + fee
+        gains = np.zeros(costs.shape)
+        for place, chosen in enumerate(sets):
+            repeated = (sets[:place] == chosen).all(axis=2).any(axis=0)
+            rows = np.flatnonzero(chosen.any(axis=1) & (costs[place] <= most) & ~repeated)
+            if len(rows):
+                revealed = (np.take_along_axis(chosen, columns, axis=1) & belief.real)[rows]
+                gains[place, rows] = _gain(belief.weights[rows], belief.after(rows, revealed) + handicaps)
+        return [_first_step(sets[:, row], gains[:, row], costs[:, row], fee) for row in range(len(prices))]
+
+
+def _gain(weights: np.ndarray, payoffs: np.ndarray) -> np.ndarray:
+    """Per row, what choosing for each lender apart earns over one choice for all of them."""
+    best = np.einsum("rl,rla->ra", weights + 1e-300, payoffs).argmax(axis=1)
+    regrets = payoffs.max(axis=2) - payoffs[np.arange(len(best)), :, best]
+    return (weights * regrets).sum(axis=1)
+
+
+def _promising_sets(belief: Belief, columns: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    """Sets × rows × columns, as masks: a few single columns, a few pairs, and ever larger sets."""
+    ranks = []
+    for per_gap in belief.promise():
+        promise = np.zeros(prices.shape)
+        np.add.at(promise, (np.arange(len(prices))[:, None], columns), per_gap)
+        worth = np.where(prices < np.inf, promise / np.maximum(prices, 1e-12), 0)
+        rank = np.argsort(-worth, axis=1, kind="stable").argsort(axis=1)
+        ranks.append(np.where(worth > 0, rank, np.inf))
+    by_revealed, by_weight = ranks
+    sets = [by_revealed == place for place in range(SINGLES)]
+    sets += [np.isin(by_weight, places) for size in (1, 2) for places in combinations(range(PAIRED), size)]
+    size = 2
+    while size < np.isfinite(by_weight).sum(axis=1).max():
+        size = int(size * GROWTH)
+        sets.append(by_weight < size)
+    return np.array(sets)
+
+
+def _first_step(sets: np.ndarray, gains: np.ndarray, costs: np.ndarray, fee: float) -> Step:
+    """The smallest part of the best set that pays by itself: its answer may make the rest needless."""
+    profits = gains - costs
+    best = profits.argmax()
+    if profits[best] <= 0:
+        return NOTHING
+    parts = np.flatnonzero((profits > 0) & (sets <= sets[best]).all(axis=1))
+    # Coming back for the rest costs a second fee, taken to happen half the time.
+    parts = [part for part in parts if costs[best] - costs[part] >= fee or part == best]
+    first = min(parts, key=lambda part: (sets[part].sum(), -profits[part]))
+    return Step(np.flatnonzero(sets[first]), gains[first], costs[first])
