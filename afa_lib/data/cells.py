@@ -16,6 +16,7 @@ from afa_lib.data.writing import unguard
 Cell = str | float  # a float is a workbook's fraction, which needs no parsing; "" is an empty cell
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 SEPARATORS = ",;\t|"
 INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
 BADLY_SPLIT = re.compile(r'[;\t|"]|,(?!\d|\s)|[^\d],\d')
@@ -47,11 +48,14 @@ def tidy(text: str) -> str:
 
 
 def _from_text(raw: bytes, encoding: str | None) -> Grid:
-    decoded = from_bytes(raw, cp_isolation=[encoding] if encoding else None).best()
+    # A table holds too little prose for the library's statistics, which take UTF-8 prices in euros for
+    # cp1252 and Spanish for Polish. So they are turned down, and the bytes alone decide.
+    candidates = [encoding] if encoding else ENCODINGS
+    decoded = from_bytes(raw, steps=1, chunk_size=1, threshold=10, cp_isolation=candidates).best()
     if decoded is None:
         raise ValueError(
-            f"it is neither a workbook nor text{f' in {encoding}' if encoding else ''}. "
-            "Save it as CSV UTF-8 or .xlsx, or name its `encoding`."
+            f"it is neither a workbook nor text in {encoding or 'Unicode or cp1252'}. "
+            "Save it as CSV UTF-8 or .xlsx, or name its `encoding`, such as cp932."
         )
     text = str(decoded)
     declared = re.match(r'"?sep=(.)"?(?=[\r\n])', text)
@@ -63,7 +67,7 @@ def _from_text(raw: bytes, encoding: str | None) -> Grid:
         sample = re.search(r"\w*[^\x00-\x7f]\w*", text)
         grid.notices.append(
             f"The file is not Unicode and was read as {decoded.encoding}. "
-            f"If {sample[0] if sample else text[:20]!r} is misspelt, name its `encoding`, such as cp1252."
+            f"If {sample[0] if sample else text[:20]!r} is misspelt, name its `encoding`, such as cp1251."
         )
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     line = 1

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from afa_lib.data.cells import Cell
-from afa_lib.data.identifiers import holds_labels, whole
+from afa_lib.data.encoding import MAX_CATEGORIES
+from afa_lib.data.identifiers import holds_labels, kind_by_name, whole
 from afa_lib.data.layout import Problem
 from afa_lib.data.spelling import (
     GAP_MARKS,
@@ -77,6 +78,8 @@ class Column:
         levels = len(set(known))
         if holds_labels(self.name if named else "", known):
             return "category" if levels <= MANY_LEVELS and levels < 0.8 * len(known) else "label"
+        if kind := kind_by_name(self.name, known):
+            return kind
         if self.mostly_numbers:
             return "number"
         if 2 * sum(self.counts[word] for word in self.words if is_date(word)) > len(known):
@@ -86,7 +89,7 @@ class Column:
             return "text"
         if levels == len(known) and (levels >= 10 or (first and levels == len(self.cells))):
             return "label"
-        return "label" if varied and levels > MANY_LEVELS else "category"
+        return "label" if levels > (MANY_LEVELS if varied else MAX_CATEGORIES) else "category"
 
     def as_categories(self) -> tuple[list[str | None], list[str]]:
         """The values, and the spellings that were taken for another."""

@@ -17,6 +17,10 @@ _LIKELY = re.compile(
 _COUNTS_UP = re.compile(
     r"\b(age|days?|weeks?|months?|years?|hours?|minutes?|seconds?|time|dose|rank|score)\b"
 )
+_NAMES = re.compile(r"(.* )?(name|surname|e ?mail|address)")
+_REMARKS = re.compile(r"(.* )?(notes?|comments?|remarks?|description)")
+_DATED = re.compile(r"\b(date|datum|dob|joined|created|born)\b")
+_SERIAL_DATE = re.compile(r"[1-5]\d{4}([.,]\d+)?|(19|20)\d\d[01]\d[0-3]\d")
 _WHOLE = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0{1,2})?")
 
 
@@ -27,6 +31,8 @@ def is_named_identifier(name: str) -> bool:
 def holds_labels(name: str, values: Sequence[str]) -> bool:
     """Whether a column that may look like numbers holds labels. Being all different is never enough."""
     words = _words(name)
+    if _LIKELY.fullmatch(words) or _CERTAIN.fullmatch(words):
+        values = ungrouped(values)
     if not values or any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", value) for value in values[:1000]):
         return False
     if _CERTAIN.fullmatch(words) or _CODE.fullmatch(words):
@@ -58,8 +64,26 @@ def whole(label: str) -> str:
     return match[1] if match else label
 
 
+def ungrouped(labels: Sequence[str]) -> Sequence[str]:
+    """1,001 as 1001, where a spreadsheet has put thousands marks into every long label."""
+    if all(re.fullmatch(r"[1-9]\d{0,2}([., ]\d{3})*", label) for label in labels):
+        return [re.sub(r"\D", "", label) for label in labels]
+    return labels
+
+
+def kind_by_name(name: str, values: Sequence[str]) -> str | None:
+    """What a name gives away about a column that is too short, sparse or plain to tell by its values."""
+    words = _words(name)
+    if values and _DATED.search(words) and all(_SERIAL_DATE.fullmatch(value) for value in values):
+        return "date"
+    if 2 * len(set(values)) > len(values) > sum(not any(map(str.isalpha, value)) for value in values) == 0:
+        return "label" if _NAMES.fullmatch(words) else "text" if _REMARKS.fullmatch(words) else None
+    return None
+
+
 def as_index(labels: Sequence[str], name: str) -> pd.Index:
     """Integers where that loses nothing; text otherwise, so that 007 stays 007."""
+    labels = ungrouped(labels)
     if all(_WHOLE.fullmatch(label) for label in labels):
         return pd.Index([int(whole(label)) for label in labels], name=name)
     return pd.Index(labels, name=name, dtype="str")

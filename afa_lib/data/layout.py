@@ -13,6 +13,7 @@ from afa_lib.data.spelling import as_number
 
 TOTAL = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|итого|合计|合計")
 AVERAGE = re.compile(r"average|avg|mean|mittelwert|moyenne")
+UNIT = re.compile(r"[-=]*|%|[(\[].{1,15}[)\]]")
 FOOTNOTE = re.compile(r"(sources?|notes?|quelle)\s*:|(generated|exported) |[*©]|# |```|\(\d+ rows", re.I)
 
 
@@ -54,6 +55,10 @@ def find_table(grid: Grid, header: int | None = None, skip_lines: Iterable[int] 
     if above := [line for line in rows if line < header]:
         notices.append(f"Left out {listed('line', above)}, above the header.")
     body = {line: row for line, row in rows.items() if line > header}
+    first = next(iter(body), 0)
+    if header and first and all(UNIT.fullmatch(str(cell)) and not as_number(cell) for cell in body[first]):
+        notices.append(f"Left out line {first}, which holds units or a rule under the header.")
+        del body[first]
     _drop_footnotes(body, skipped, notices)
     _drop_totals(body, notices)
 

@@ -161,7 +161,8 @@ def refuse(problems: list[Problem], skipped: list[int]) -> None:
     skip = f" ({', '.join(map(str, sorted({*lines, *skipped})))})" if len(lines) <= 20 else ""
     raise ValueError(
         "\n".join(report) + f"\nCorrect the file, or leave lines out with `skip_lines`{skip}. If a value "
-        "marks a gap, add it to `missing`; if a column holds no numbers, name it in `categorical` or `ignore`."
+        "marks a gap, add it to `missing`; if a column holds no numbers, name it in `categorical` "
+        "or `ignore`."
     )
 
 

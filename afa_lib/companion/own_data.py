@@ -1,0 +1,192 @@
+"""What the notebooks for a user's own file share: its options, an account of it, and its clusters."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from afa_lib.companion.report import Report
+from afa_lib.data.cells import read_cells
+from afa_lib.data.identifiers import BY_LINE
+from afa_lib.data.layout import find_table
+from afa_lib.data.matching import Labels
+from afa_lib.data.reading import Reading, find_column, naming, understand
+from afa_lib.data.spelling import folded
+from afa_lib.data.writing import markdown_text, write_csv
+
+READ_AS = {
+    "number": "number",
+    "category": "category",
+    "identifier": "identifier",
+    "ignored": "left out, as asked",
+    "label": "left out: names or codes",
+    "text": "left out: free text",
+    "date": "left out: dates",
+}
+
+
+def names(text: Any) -> list[str]:
+    """A list from a parameter such as "a,b". A name that holds a comma goes in double quotes."""
+    if isinstance(text, list | tuple):
+        return [str(item) for item in text]
+    items = re.findall(r'\s*"([^"]*)"|([^,]+)', str(text))
+    return [name for quoted, plain in items if (name := (quoted or plain).strip())]
+
+
+def files(text: Any) -> list[str]:
+    """One file, whatever its name, or several with commas between them."""
+    whole = Path(str(text)).expanduser()
+    return [str(text)] if len(whole.name) < 250 and whole.is_file() else names(text)
+
+
+def read(
+    file: str | Path,
+    *,
+    sheet: Any = "",
+    header: Any = "",
+    skip_lines: Any = "",
+    missing: Any = "",
+    decimal: str = "",
+    encoding: str = "",
+    identifier: Any = "",
+    ignore: Any = "",
+    categorical: Any = "",
+    numeric: Any = "",
+) -> Reading:
+    """`read_table` with its options as a notebook gets them. Rows without an identifier go by their line."""
+    marks: dict[str | None, list[str]] = {}
+    for item in names(missing):
+        column, _, mark = item.rpartition("=")
+        marks.setdefault(column.strip() or None, []).append(mark)
+    reading = understand(
+        file,
+        sheet=sheet if sheet != "" else None,
+        header=None if header == "" else _line_numbers(header, "header")[0],
+        skip_lines=_line_numbers(skip_lines, "skip_lines"),
+        missing=marks,
+        decimal=decimal or None,
+        encoding=encoding or None,
+        identifier=False if str(identifier).lower() in ("none", "false") else str(identifier) or None,
+        ignore=names(ignore),
+        categorical=names(categorical),
+        numeric=names(numeric),
+    )
+    if reading.table.index.name is None:
+        reading.table.index = pd.Index(reading.lines, name=BY_LINE)
+    return reading
+
+
+def read_like(file: str | Path, first: Reading, **options: Any) -> Reading:
+    """A second file whose columns are read as the first file's were. It may lack some of them."""
+    kinds = {"category": "categorical", "number": "numeric", "identifier": "identifier"}
+    with naming(file):
+        grid = read_cells(
+            Path(file).expanduser(), options.get("sheet") or None, options.get("encoding") or None
+        )
+        header = _line_numbers(options.get("header", ""), "header") or [None]
+        present = find_table(
+            grid, header[0], _line_numbers(options.get("skip_lines", ""), "skip_lines")
+        ).columns
+    known = {folded(name): kind for name, kind in first.kinds.items()}
+    chosen: dict[str, list[str]] = {"categorical": [], "numeric": [], "identifier": [], "ignore": []}
+    for name in present:
+        chosen[kinds.get(known.get(folded(name), ""), "ignore")].append(name)
+    second = read(file, **options | chosen | {"identifier": next(iter(chosen["identifier"]), "none")})
+    table = second.table.rename(columns=lambda name: find_column(name, first.table.columns))
+    for name in table.select_dtypes("str"):  # spelt as in the first file
+        levels = Labels(first.table[name].dropna().unique())
+        found = {level: levels.candidates(level) for level in table[name].dropna().unique()}
+        table[name] = table[name].replace({level: same[0] for level, same in found.items() if len(same) == 1})
+    return replace(second, table=table)
+
+
+def example(table: pd.DataFrame) -> Reading:
+    """A table that came from no file."""
+    numeric = table.select_dtypes("number").columns
+    kinds = {table.index.name or "row": "identifier"}
+    kinds |= {name: "number" if name in numeric else "category" for name in table}
+    table = table.astype({name: float if name in numeric else "str" for name in table})
+    return Reading(table.rename_axis(next(iter(kinds))), kinds, {}, {}, [], ".", [])
+
+
+def describe(report: Report, reading: Reading) -> None:
+    """Show how the file was understood, column by column."""
+    table = reading.table
+    gaps = int(table.isna().sum().sum())
+    known_by = (
+        "their line in the file" if table.index.name == BY_LINE else f"*{markdown_text(table.index.name)}*"
+    )
+    report.say(
+        f"**{len(table):,} rows**, known by {known_by}, and **{table.shape[1]:,} columns** to work with. "
+        f"Gaps: {gaps:,} of {table.size:,} cells ({gaps / table.size:.0%})."
+    )
+    lines = [
+        (
+            name,
+            READ_AS[kind],
+            *(_summary(table[name], reading.units.get(name, "")) if name in table else ("", "")),
+        )
+        for name, kind in reading.kinds.items()
+    ]
+    report.show(pd.DataFrame(lines, columns=["column", "read as", "gaps", "known values"]))
+    notify(report, reading.notices)
+
+
+def notify(report: Report, notices: Iterable[str]) -> None:
+    """Show notices, which may quote a user's text, as a list."""
+    if lines := [f"- {markdown_text(notice.replace('`', ''))}" for notice in notices]:
+        report.say("\n".join(lines))
+
+
+def profile(table: pd.DataFrame, labels: Any, title: str = "cluster") -> pd.DataFrame:
+    """Each cluster's size, and its median or commonest known value in each column, beside all rows'."""
+    groups = {f"{title} {label}": rows for label, rows in table.groupby(np.asarray(labels))}
+    columns = {
+        name: [f"{len(rows):,}", *(_typical(rows[column].dropna()) for column in table)]
+        for name, rows in (groups | {"all rows": table}).items()
+    }
+    return pd.DataFrame(columns, index=["number of rows", *table.columns])
+
+
+def save(report: Report, table: pd.DataFrame, name: str, reading: Reading) -> str:
+    """Write a file for the user, with the index if it has a name. Returns its place in the output folder."""
+    if table.index.name is not None:
+        table = table.reset_index(allow_duplicates=True)
+    path = write_csv(table, report.root / report.name / f"{name}.csv", decimal=reading.decimal)
+    return path.relative_to(report.root).as_posix()
+
+
+def _line_numbers(text: Any, option: str) -> list[int]:
+    spans = [re.fullmatch(r"(\d{1,8})(?:-(\d{1,8}))?", item) for item in names(text)]
+    if not all(spans):
+        raise ValueError(f"`{option}` takes line numbers, such as 3 or 1-4,17; got {text!r}.")
+    return [n for span in spans if span for n in range(int(span[1]), int(span[2] or span[1]) + 1)]
+
+
+def _summary(column: pd.Series, unit: str) -> tuple[str, str]:
+    known = column.dropna()
+    gaps = f"{len(column) - len(known):,}"
+    if known.empty:
+        return gaps, "none"
+    if pd.api.types.is_numeric_dtype(known):
+        unit = {"": "", "%": " (1 is 100%)"}.get(unit, f" {unit}")
+        return gaps, f"{_rounded(known.min())} to {_rounded(known.max())}{unit}"
+    levels = [str(level)[:30] for level in known.value_counts().index]
+    return gaps, ", ".join(levels[:4]) + (f" and {len(levels) - 4} more" if levels[4:] else "")
+
+
+def _typical(known: pd.Series) -> str:
+    if known.empty:
+        return ""
+    if pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known):
+        return _rounded(known.median())
+    shares = known.value_counts(normalize=True)
+    return f"{shares.index[0]} ({shares.iloc[0]:.0%})"
+
+
+def _rounded(number: float) -> str:
+    return f"{number:.0f}" if abs(number) >= 999.95 else f"{number:.4g}"
