@@ -1,7 +1,9 @@
 """Which missing values to buy, and which clustering pays: a companion to two papers."""
 
+from afa_lib.acquisition.clusters import Acquisition as Acquisition
 from afa_lib.acquisition.decisions import DecisionAcquisition as DecisionAcquisition
 from afa_lib.clustering.kmeans import MaskedKMeans as MaskedKMeans
 from afa_lib.clustering.metrics import pairwise_f1 as pairwise_f1
+from afa_lib.clustering.mixture import MaskedMixture as MaskedMixture
 from afa_lib.data.reading import read_table as read_table
 from afa_lib.utility.estimator import UtilityClustering as UtilityClustering

@@ -11,11 +11,12 @@ from afa_lib.acquisition.expected_utility import (
     expected_objective_rise,
 )
 from afa_lib.acquisition.geometry import geometry
+from afa_lib.acquisition.information import INFORMATION
 from afa_lib.acquisition.state import Cells, Policy, State, uniform
 
 
 def lowest_margin(state: State, size: int | None, rng: np.random.Generator) -> Cells:
-    """Instance-based sampling: the cells of the rows whose two nearest centroids are most alike in distance."""
+    """Instance-based sampling: the cells of the rows that lie closest to a boundary between clusters."""
     distances = np.sqrt(np.sort(geometry(state).distances, axis=1)[:, :2])
     margins = np.round(distances[:, -1] - distances[:, 0], 9)
     order = np.lexsort((rng.random(len(margins)), margins))
@@ -30,6 +31,7 @@ def equal_gains(state: State, cells: Cells, rng: np.random.Generator) -> np.ndar
 
 
 POLICIES = {
+    "information": INFORMATION,
     "eu": Policy(expected_moves, uniform),
     "ibs-eu": Policy(expected_moves, lowest_margin),
     "ibs-random": Policy(equal_gains, lowest_margin, per_price=False),
