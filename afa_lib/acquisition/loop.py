@@ -51,6 +51,7 @@ class Loop:
         self.categorical = np.zeros(known.shape[1], dtype=bool) if categorical is None else categorical
         self.n_bins, self.seed = n_bins, seed
         self.on_offer = np.isnan(known) & np.isfinite(self.costs)
+        self._some_are_free = not row_fee and not np.all(costs)
         self.n_bought = 0
         self._refit()
 
@@ -79,8 +80,8 @@ class Loop:
         return Batch(rows[chosen], columns[chosen], costs, scores[chosen], len(wanted) - len(rows))
 
     def tell(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-        """Pay for distinct cells on offer, record their values and cluster again: all of that, or nothing."""
-        if not self.on_offer[rows, columns].all():
+        """Pay for distinct missing cells, record their values and cluster again: all of that, or nothing."""
+        if not (np.isnan(self.known[rows, columns]) & np.isfinite(self.costs[rows, columns])).all():
             raise ValueError("Only missing cells that are for sale can be told.")
         cost = self.costs[rows, columns].sum() + self.row_fee * len(set(rows.tolist()))
         spent = round(self.spent + float(cost), MONEY_DIGITS)
@@ -110,7 +111,7 @@ class Loop:
         rows, columns = self.policy.sample(state, None if alpha is None else max(n, round(alpha * n)), rng)
         if not state.for_sale[rows, columns].all():
             raise ValueError("A policy may only sample cells that are for sale.")
-        if self.policy.per_price and not self.row_fee and not self.costs.all():
+        if self.policy.per_price and self._some_are_free:
             # Free cells rank first, so they cannot be left to the luck of the sample.
             free = rng.permutation(np.flatnonzero(state.for_sale & (self.costs == 0)))[:n]
             width = self.known.shape[1]

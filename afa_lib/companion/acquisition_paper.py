@@ -23,8 +23,7 @@ from afa_lib.acquisition.simulation import hide, refitting, simulate
 from afa_lib.acquisition.state import Policy
 from afa_lib.acquisition.values import N_BINS, monte_carlo
 from afa_lib.clustering.hierarchical import MaskedWard
-from afa_lib.clustering.kmeans import random_centres
-from afa_lib.clustering.lloyd import Solution, Tiles, lloyd
+from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.clustering.metrics import agreement
 from afa_lib.clustering.mixture import MaskedMixture
 from afa_lib.companion.parallel import run_all
@@ -115,18 +114,12 @@ def draw(problem: Problem, seed: int, run: int, bins: bool = True) -> Draw:
     return Draw(complete, classes, start, len(np.unique(classes)), int(rng.integers(2**31)))
 
 
-class PaperKMeans:
-    """One k-means run per phase, from k random rows: `MaskedKMeans` without its checks, which cost more."""
+class _TrustingKMeans(MaskedKMeans):
+    """Skips scikit-learn's checks of the input, which cost more than a phase's clustering."""
 
-    def __init__(self, n_clusters: int, seed: int, warm_start: bool = True) -> None:
-        self.n_clusters, self.rng, self.warm_start = n_clusters, np.random.RandomState(seed), warm_start
-        self.last: Solution | None = None
-
-    def fit(self, X: np.ndarray) -> "PaperKMeans":
-        warm = self.last if self.warm_start else None
-        self.last = lloyd(Tiles(X), warm.centres if warm else random_centres(X, self.n_clusters, self.rng))
-        self.cluster_centers_, self.labels_ = self.last.centres, self.last.labels
-        return self
+    def _validate(self, X: Any, reset: bool) -> np.ndarray:
+        self.n_features_in_ = X.shape[1]
+        return X
 
 
 def race(
@@ -179,7 +172,8 @@ def _contender(entry: PolicyLike | Contender, reading: Reading) -> tuple[Policy,
 
 def _cluster(clusterer: Any, drawn: Draw, reading: Reading) -> Cluster:
     if clusterer is None:
-        return refitting(PaperKMeans(drawn.n_clusters, drawn.seed, reading.warm_start))
+        one_run = {"init": "random", "n_init": 1, "random_state": np.random.RandomState(drawn.seed)}
+        return refitting(_TrustingKMeans(drawn.n_clusters, warm_start=reading.warm_start, **one_run))
     warm = reading.warm_start or takes_raw_columns(clusterer)
     settings = {"n_clusters": drawn.n_clusters, "random_state": drawn.seed, "warm_start": warm}
     accepted = {name: value for name, value in settings.items() if name in clusterer.get_params()}

@@ -42,3 +42,18 @@ UTILITY_TABLE2 = {
 FLORIST_USERS = {"User 1": (10, 3, 0.1), "User 2": (5, 5, 0.2), "User 3": (11, 4, 0.3)}
 FLORIST_PAIRS = [(4, 3), (2, 4), (1, 2)]
 FLORIST_IMPROVEMENT = {(4, 3): 10, (2, 4): 21}
+
+
+# Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved Clustering".
+# Every figure below is the paper's.
+
+# Table 1, the percentage increase in F over Random.
+ACQUISITION_TABLE1 = {
+    "iris": {"eu-objective": -0.81, "eu": 6.19, "ibs-eu": 7.96, "ibs-random": 3.14},
+    "wine": {"eu-objective": -8.42, "eu": 10.92, "ibs-eu": 11.41, "ibs-random": 4.58},
+    "letters": {"eu-objective": 0.47, "eu": 6.22, "ibs-eu": 5.55, "ibs-random": 0.16},
+    "protein": {"eu-objective": 4.78, "eu": 14.19, "ibs-eu": 14.93, "ibs-random": 2.90},
+}
+BEST_FIFTH_RANGE = (10, 32)  # EU's percentage increase in the top 20% of phases
+IRIS_TARGET_F, IRIS_VALUES_NEEDED, IRIS_RANDOM_FACTOR = 0.8, 300, 2
+PRICE_RANGE = (1, 100)

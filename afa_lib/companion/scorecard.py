@@ -34,7 +34,8 @@ def scorecard(root: Path) -> pd.DataFrame:
 
 def tally(card: pd.DataFrame) -> pd.DataFrame:
     """How many claims of each paper got each verdict, and how many verdicts depend on the reading."""
-    counts = pd.crosstab(card.authors, card.verdict).reindex(columns=[REPRODUCED, PARTLY, NOT_REPRODUCED])
+    verdicts = list(dict.fromkeys([REPRODUCED, PARTLY, NOT_REPRODUCED, *card.verdict]))
+    counts = pd.crosstab(card.authors, card.verdict).reindex(columns=verdicts)
     counts["flip under another reading"] = (card["flips under"] != "").groupby(card.authors).sum()
     return (
         counts.fillna(0).astype(int).reindex(card.authors.unique()).rename_axis(index="paper", columns=None)

@@ -22,8 +22,10 @@ R_TABLES = {
         "Hawks",
         "Species",
         # The last seven are mostly empty.
-        ["Month", "Day", "Year", "CaptureTime", "BandNumber"]
-        + ["ReleaseTime", "Sex", "StandardTail", "Tarsus", "WingPitFat", "KeelFat", "Crop"],
+        [
+            *("Month", "Day", "Year", "CaptureTime", "BandNumber"),
+            *("ReleaseTime", "Sex", "StandardTail", "Tarsus", "WingPitFat", "KeelFat", "Crop"),
+        ],
     ),
     "jobs": ("modeldata", "hpc_data", "class", []),
     "juice": ("ISLR", "OJ", "Purchase", []),

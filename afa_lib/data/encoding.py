@@ -125,7 +125,7 @@ def _categories(name: Hashable, column: pd.Series) -> list[Any]:
     if len(categories) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has {len(categories):,} different values, too many for a category "
-            f"(at most {MAX_CATEGORIES}). If it identifies rows, make it the index; otherwise group its values."
+            f"(at most {MAX_CATEGORIES}). Group its values or, if it names rows, make it the index."
         )
     return categories
 

@@ -1,0 +1,60 @@
+"""For the tests and nbval: no downloads, no writing into the checkout, skips that name their cause."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from afa_lib.companion import notebooks
+from afa_lib.data import datasets
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# beyond/ is too slow to repeat at full size, so tests/companion/test_notebooks.py runs it small.
+collect_ignore = ["notebooks/beyond"]
+
+# The files that a notebook's stored output depends on, besides those that it cannot run without.
+PAPER_TABLES = ["letter-recognition.data", "proteinData.mat"]
+SHOWN = {
+    "acquisition/table1": PAPER_TABLES,
+    "acquisition/sensitivity": PAPER_TABLES,
+    "your_data/what_to_buy": ["google_review_ratings.csv"],
+    "your_data/segments_that_pay": ["iranian-churn.csv"],
+}
+
+
+def pytest_configure(config):
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    os.environ["AFA_DATA_DIR"] = str(datasets.data_folder())
+    os.environ["AFA_QUIET"] = "1"
+    os.environ["AFA_OUT"] = folder.name
+    if hasattr(config.option, "nbval_current_env"):
+        config.option.nbval_current_env = True
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+
+def pytest_collection_modifyitems(config, items):
+    # The scorecard reads what the other notebooks wrote.
+    items.sort(key=lambda item: (item.path.suffix == ".ipynb", item.path.stem == notebooks.SCORECARD))
+    for path in {item.path for item in items if item.path.suffix == ".ipynb"}:
+        name = path.relative_to(config.rootpath / "notebooks").with_suffix("").as_posix()
+        needed = [*notebooks.setting(notebooks.read(name), "data"), *SHOWN.get(name, [])]
+        if absent := [file for file in needed if not (datasets.data_folder() / file).exists()]:
+            for item in (item for item in items if item.path == path):
+                item.add_marker(pytest.mark.skip(reason=f"{name} needs {', '.join(absent)}: run `afa data`"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except datasets.MissingData as error:
+        pytest.skip(str(error))
+
+
+pytest_runtest_setup = pytest_runtest_call

@@ -1,0 +1,131 @@
+import os
+import signal
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from afa_lib.companion import notebooks, scorecard
+from afa_lib.companion.claims import Claim
+from afa_lib.companion.cli import main
+from afa_lib.companion.places import HOME
+from afa_lib.companion.report import Report
+
+WRITES = """
+import pandas as pd
+from afa_lib.companion.report import Report
+Report("mine").save(pd.DataFrame({"size": [size], "flag": [flag], "word": [word]}))
+"""
+
+
+@pytest.fixture
+def own(tmp_path):
+    def write(*sources):
+        parameters = new_code_cell('size = 1\nflag = True\nword = ""', metadata={"tags": ["parameters"]})
+        notebook = new_notebook(cells=[parameters, *map(new_code_cell, sources)])
+        notebook.metadata.kernelspec = notebooks.KERNEL
+        nbformat.write(notebook, tmp_path / "mine.ipynb")
+        return ["run", str(tmp_path / "mine.ipynb"), "--out", str(tmp_path / "out")]
+
+    return write
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_parameters_arrive_typed_and_a_failure_leaves_the_last_result(own, tmp_path, capsys):
+    command = own(WRITES, "1 / size")
+    assert main([*command, "-p", "size", "3", "-p", "flag", "false", "-p", "word", "=007"]) == 0
+    assert (tmp_path / "out/figures/mine.csv").read_text() == "size,flag,word\n3,False,'=007\n"
+    before = files(tmp_path / "out")
+    assert main([*command, "-p", "size", "0"]) == 1
+    assert capsys.readouterr().err == "afa: mine stopped in cell 4. ZeroDivisionError: division by zero\n"
+    assert files(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing(own, tmp_path, interrupt):
+    command = own(WRITES, "import time\nprint('\\rwaiting', flush=True)\ntime.sleep(60)")
+    process = subprocess.Popen(["afa", *command], stderr=subprocess.PIPE, text=True)
+    assert "waiting" in process.stderr.readline()
+    process.send_signal(interrupt)
+    assert "Traceback" not in process.communicate(timeout=50)[1]
+    assert process.returncode != 0 and not files(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "acquisition/table1", "-p", "n_run", "5"], "no parameter 'n_run'. Did you mean n_runs?"),
+        (["run", "acquisition/table1", "-p", "n_runs", "2.5"], "n_runs needs a whole number; got '2.5'"),
+        (["run", "acquisition/tabel1"], "Did you mean acquisition/table1?"),
+        (["run", "start_here", "--out", str(HOME)], "committed results"),
+    ],
+)
+def test_mistakes_get_a_short_message(arguments, message, capsys):
+    assert main(arguments) == 1
+    error = capsys.readouterr().err
+    assert message in error and error.count("\n") == 1
+
+
+def test_a_wrong_checksum_stops_the_run(tmp_path, monkeypatch, capsys):
+    (tmp_path / "proteinData.mat").write_text("cut short")
+    monkeypatch.setenv("AFA_DATA_DIR", str(tmp_path))
+    assert main(["reproduce", "--out", str(tmp_path)]) == 1
+    assert "proteinData.mat has the wrong checksum" in capsys.readouterr().err
+    assert main(["data"]) == main(["figures"]) == 1
+
+
+def test_without_data_iris_and_wine_still_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("AFA_DATA_DIR", str(tmp_path / "nothing"))
+    assert main(["reproduce", "--quick", "--out", str(tmp_path)]) == 0
+    said = capsys.readouterr().out
+    assert (
+        "acquisition/figure2a was not run" in said
+        and "proteinData.mat is not in the data folder. Get it" in said
+    )
+    table = (tmp_path / "figures/acquisition/table1.csv").read_text()
+    assert (
+        table.startswith("dataset,policy,paper,ours,low,high\n")
+        and "wine" in table
+        and "protein" not in table
+    )
+    sources = scorecard.scorecard(tmp_path).groupby("notebook").source.first()
+    assert sources[["acquisition/figure2a", "acquisition/figure2b"]].tolist() == ["committed", "this run"]
+
+    monkeypatch.setattr("afa_lib.companion.runner.run_notebook", lambda *arguments, **options: None)
+    assert main(["reproduce", "--quick", "--strict", "--out", str(tmp_path)]) == 1
+
+
+def test_only_another_verdict_flags_a_claim(tmp_path):
+    claim = Claim("It works", "1", "2", "partly")
+    others = [claim._replace(reading="same"), claim._replace(reading="other", verdict="reproduced")]
+    Report("acquisition/table1", tmp_path).claims([claim, *others])
+    assert (
+        scorecard.scorecard(tmp_path).set_index("claim").at["It works", "flips under"] == "other: reproduced"
+    )
+
+
+def test_copy_never_overwrites(tmp_path):
+    assert main(["copy", "acquisition/method", str(tmp_path)]) == 0
+    (tmp_path / "method.ipynb").write_text("edited")
+    assert main(["copy", "acquisition/method", str(tmp_path)]) == 1
+    assert (tmp_path / "method.ipynb").read_text() == "edited"
+
+
+def test_importing_the_library_loads_no_notebook_machinery():
+    code = "import sys, afa_lib; print(sorted({'matplotlib', 'papermill', 'IPython'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_a_first_call_says_why_it_waits_and_the_second_does_not(tmp_path):
+    code = "from afa_lib.clustering.lloyd import Tiles; Tiles([[1.0]])"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "AFA_QUIET": ""}
+    run = [sys.executable, "-c", code]
+    first, second = (
+        subprocess.run(run, env=environment, capture_output=True, text=True).stderr for _ in "12"
+    )
+    assert "compiling" in first and second == ""
