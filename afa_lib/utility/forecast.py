@@ -6,9 +6,10 @@ likely the row is to belong there, under normal distributions with one shared co
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.linear_model import Ridge
 
 from afa_lib.clustering.lloyd import cluster_means
@@ -17,7 +18,7 @@ from afa_lib.utility.prototypes import Prototypes
 
 LENDERS = 100
 LEAST_LENDERS = 8  # per segment
-CHUNK_ROWS = 32
+CHUNK_ROWS = 24
 SHARPNESS = 2.0 ** np.arange(-1, 6)  # standard deviations of the scores to try
 
 
@@ -53,8 +54,7 @@ class Forecast:
     ) -> None:
         """Regress payoffs on soft memberships, and on their products with the size of the row's stake."""
         stakes = np.ptp(payoff, axis=1)
-        # One step of Poisson regression; the logistic curve later stops it from running away.
-        size = Ridge(alpha=10 * points.shape[1]).fit(points, stakes / (stakes.mean() or 1), trust)
+        size = Ridge(alpha=points.shape[1]).fit(points, stakes / (stakes.mean() or 1), trust)
         scores = prototypes.scores(points)
         scale = (scores - scores.mean(axis=1, keepdims=True)).std(axis=0).max() or 1.0
         advantage = payoff - payoff.mean(axis=1, keepdims=True)
@@ -64,13 +64,13 @@ class Forecast:
             shares = softmax(sharpness * scores, axis=1)
             # The stake's size has to earn its place by explaining a fiftieth of what is left.
             for sized, handicap in ((0.0, 1.0), (1.0, 1.02)):
-                design = np.hstack([shares, shares * (expit(sized * points @ size.coef_) - 0.5)[:, None]])
+                design = np.hstack([shares, shares * (sized * points @ size.coef_)[:, None]])
                 ridge = np.diag(np.repeat([1e-3, 0.1], len(prototypes.actions)))
                 table = np.linalg.solve((design.T * trust) @ design + ridge, (design.T * trust) @ advantage)
                 error = trust @ ((design @ table - advantage) ** 2).sum(axis=1)
                 fits.append((error * handicap, sharpness, sized, table))
         _, sharpness, sized, self.table = min(fits, key=lambda fit: fit[0])
-        # A row's terms are its scores, and last the logarithm of its stake's size.
+        # A row's terms are its scores, and last how far its stake lies above the usual.
         self.slopes = np.column_stack([sharpness * prototypes.slopes.T, sized * size.coef_])
         self.intercepts = np.append(sharpness * prototypes.intercepts, 0)
 
@@ -84,7 +84,7 @@ class Forecast:
     def payoffs(self, terms: np.ndarray) -> np.ndarray:
         """Expected payoffs of complete rows, relative to their mean over the actions."""
         shares = softmax(terms[..., :-1], axis=-1)
-        return np.concatenate([shares, shares * (expit(terms[..., -1:]) - 0.5)], axis=-1) @ self.table
+        return np.concatenate([shares, shares * terms[..., -1:]], axis=-1) @ self.table
 
     def expected(self, points: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected payoffs of rows that may have gaps."""
@@ -150,20 +150,19 @@ class Belief:
         log_chances = (
             lent @ pulls.mT + (self.log_chances[rows] - 0.5 * (pulls * centres).sum(axis=2))[:, None]
         )
-        chances = softmax(log_chances, axis=2)
-        weights = chances[:, :, self.forecast.lender_segments] * (chances.shape[2] / lent.shape[1])
+        chances = _exponentials(log_chances)
+        chances /= chances @ np.bincount(self.forecast.lender_segments)[:, None]  # per lender
 
         # Terms are a part that the revealed values fix plus a part still open, which a second lender
         # supplies. exp(a + b) = exp(a) exp(b) turns the sum over all pairs of lenders into matrix products.
         fixed = lent @ (inverse @ self.covariance[rows] @ self.slopes[rows])
         still_open = self.terms[rows] - fixed
         first, second = _exponentials(fixed[..., :-1]), _exponentials(still_open[..., :-1])
-        weights /= first @ second.mT
-        shares = first * (weights @ second)
-        sized = np.zeros_like(shares)
-        if self.forecast.slopes[:, -1].any():
-            sizes = expit(fixed[:, :, -1:] + still_open[:, None, :, -1]) - 0.5
-            sized = first * ((weights * sizes) @ second)
+        pairs = first @ np.ascontiguousarray(second.mT)
+        by_segment = pairs.reshape(*chances.shape, -1)
+        np.divide(chances[..., None], by_segment, out=by_segment)
+        shares = first * (pairs @ second)
+        sized = shares * fixed[..., -1:] + first * (pairs @ (second * still_open[..., -1:]))
         return np.concatenate([shares, sized], axis=2) @ self.forecast.table
 
 
@@ -184,4 +183,5 @@ def _inverse_within(matrices: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 def _exponentials(scores: np.ndarray) -> np.ndarray:
     """Up to a factor per row, and never so small that dividing by them overflows."""
-    return np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -600))
+    largest = reduce(np.maximum, np.moveaxis(scores, -1, 0))  # several times faster than max on a short axis
+    return np.exp(np.maximum(scores - largest[..., None], -600))
