@@ -83,17 +83,23 @@ class Ledger:
             table.loc[list(values), column] = list(values.values())
         return table
 
+    def on_offer(self) -> pd.DataFrame:
+        """Today's prices, with the cells that proved unavailable no longer for sale."""
+        prices = self.prices.copy()
+        for line in filter(self.in_table, self.lines):
+            if line.value == UNAVAILABLE:
+                prices.at[line.row, line.column] = math.inf
+        return prices
+
     def plan(self, budget: float) -> Plan:
         """Set money aside for the open lines, at today's prices: someone may be working on them."""
         left = max(round(amount(budget, "budget", finite=False) - self.spent, MONEY_DIGITS), 0.0)
-        costs = self.prices.copy()
+        costs = self.on_offer()
         kept: list[Line] = []
         dropped: list[Line] = []
         waiting: set[Hashable] = set()
         for line in filter(self.in_table, self.lines):
-            if line.value == UNAVAILABLE:
-                costs.at[line.row, line.column] = math.inf
-            elif line.value is None and pd.isna(self.original.at[line.row, line.column]):
+            if line.value is None and pd.isna(self.original.at[line.row, line.column]):
                 price = float(self.prices.at[line.row, line.column])
                 due = price + self.row_fee * (line.row not in waiting)
                 if math.isfinite(due) and round(left - due, MONEY_DIGITS) >= 0:

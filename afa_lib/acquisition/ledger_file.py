@@ -39,9 +39,14 @@ def read_ledger(
     if not paths:
         return ledger
     reader = _ListReader(reading, ledger)
+    files = []
     for path in paths:
         with naming(path):
-            reader.read(Path(path).expanduser())
+            files.append((path, *_records(Path(path).expanduser())))
+    # A copy without memos borrows its prices and rounds from a full list, so full lists go first.
+    for path, records, separator in sorted(files, key=lambda f: not any(r["memo"] for r in f[1].values())):
+        with naming(path):
+            reader.read(records, separator)
     with naming(paths[-1]):
         reader.finish()
     return ledger
@@ -57,8 +62,7 @@ class _ListReader:
         self.lines: dict[tuple[Hashable, str], Line] = {}
         self.memos: list[Memo] = []
 
-    def read(self, path: Path) -> None:
-        records, separator = _records(path)
+    def read(self, records: dict[int, Record], separator: str) -> None:
         memos, cells, faults = {}, {}, {}
         for n, record in records.items():
             try:
@@ -108,8 +112,8 @@ class _ListReader:
         earlier = sum(line.value is not None and line.round < newest.round for line in ledger.lines)
         if earlier < newest.answered:
             raise ValueError(
-                f"it was written with {newest.answered} answers from earlier rounds and now has {earlier}, so "
-                "cells would be paid for twice. Put those lines back, or pass the previous list as well."
+                f"it was written with {newest.answered} answers from earlier rounds and now has {earlier}, "
+                "so cells would be paid for twice. Put those lines back, or pass the previous list as well."
             )
         ledger.round, ledger.n_clusters = max(ledger.round, newest.round), newest.n_clusters
         memos = (memo for memo in self.memos if memo.round == newest.round)
@@ -127,9 +131,9 @@ class _ListReader:
 
     def _locate(self, record: Record, memo: Memo | None) -> tuple[tuple[Hashable, str], Memo | None]:
         """The line's cell; and its memo, unless that was copied from a line about another cell."""
-        row, own_row = _find(record["row"], self.rows, self.row_of, memo and memo.row, "row")
+        row, own_row = _find(record["row"], self.rows, self.row_of, memo.row if memo else None, "row")
         column, own_column = _find(
-            record["column"], self.columns, self.column_of, memo and memo.column, "column"
+            record["column"], self.columns, self.column_of, memo.column if memo else None, "column"
         )
         return (row, str(column)), memo if own_row and own_column else None
 
@@ -144,19 +148,20 @@ class _ListReader:
         n: int,
     ) -> Line:
         cell = record["value"]
-        value, remark = answers.read(cell, numbers) if answers else (cell or None, "")
+        kept = UNAVAILABLE if folded(cell) == UNAVAILABLE else cell or None  # its column has left the table
+        value, remark = answers.read(cell, numbers) if answers else (kept, "")
         if remark:
             self.ledger.notices.append(f"Line {n} of the list: {cell!r} for {column!r} {remark}.")
         in_table = row in self.table.index and answers is not None
         today = float(self.ledger.prices.at[row, column]) if in_table else math.nan
-        cost = _amount(record["cost"], memo and memo.cost, today, numbers)
-        fee = _amount(record["fee_per_row"], memo and memo.fee, self.ledger.row_fee, numbers)
-        last = max((memo.round for memo in self.memos[-1:]), default=1)
-        line = Line(row, column, value, cost, fee, int(_amount(record["round"], None, last, numbers)))
-        if not math.isfinite(cost):
-            if line.bought:
-                raise ValueError("it has no price. Write what it cost under `cost`")
-            line = Line(row, column, value, 0.0, fee, line.round)
+        last = self.memos[-1].round if self.memos else 1
+        usual = self.lines.get((row, column)) or Line(row, column, None, today, self.ledger.row_fee, last)
+        cost = _amount(record["cost"], memo.cost if memo else None, usual.cost, numbers)
+        fee = _amount(record["fee_per_row"], memo.fee if memo else None, usual.fee, numbers)
+        turn = int(_amount(record["round"], None, usual.round, numbers))
+        line = Line(row, column, value, cost if math.isfinite(cost) else 0.0, fee, turn)
+        if line.bought and not math.isfinite(cost):
+            raise ValueError("it has no price. Write what it cost under `cost`")
         known = self.table.at[row, column] if in_table else None
         if line.bought and pd.notna(known) and not _same(known, value):
             raise ValueError(f"the list says {value} but the table {known}. Correct one of them")
@@ -229,10 +234,9 @@ def _amount(cell: Cell, listed_at: float | None, default: float, numbers: TypedN
         )
         if not cell or is_date(cell) or lost_mark or (number and listed_at in number[:2]):
             return listed_at
-    amount = numbers.read(cell) if cell else default
-    if amount < 0:
-        raise ValueError(f"{cell!r} is negative")
-    return amount
+    if cell and not (as_number(cell) and numbers.read(cell) >= 0):
+        raise ValueError(f"{cell!r} stands where a cost, fee or round should be")
+    return numbers.read(cell) if cell else default
 
 
 def _same(a: object, b: object) -> bool:

@@ -46,7 +46,7 @@ class Memo:
         match = re.fullmatch(rf"afa1:(\d+):(\d+):(\d+):{amount}:{amount}:([\w-]{{14}}(?:[\w-]{{8}})*)", text)
         if not match:
             raise ValueError(
-                f"{text[:20]!r} is not a memo as it was written. Have this line's cells slipped?"
+                f"{text[:20]!r} is not a memo as it was written; the line's cells may have slipped"
             )
         packed = base64.urlsafe_b64decode(match[6] + "==")
         starts = range(2 * KEY_BYTES, len(packed), KEY_BYTES + 1)

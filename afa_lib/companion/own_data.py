@@ -87,15 +87,16 @@ def read_like(file: str | Path, first: Reading, **options: Any) -> Reading:
         grid = read_cells(
             Path(file).expanduser(), options.get("sheet") or None, options.get("encoding") or None
         )
-        header = _line_numbers(options.get("header", ""), "header") or [None]
+        header = _line_numbers(options.get("header", ""), "header")
         present = find_table(
-            grid, header[0], _line_numbers(options.get("skip_lines", ""), "skip_lines")
+            grid, next(iter(header), None), _line_numbers(options.get("skip_lines", ""), "skip_lines")
         ).columns
     known = {folded(name): kind for name, kind in first.kinds.items()}
-    chosen: dict[str, list[str]] = {"categorical": [], "numeric": [], "identifier": [], "ignore": []}
+    chosen: dict[str, Any] = {"categorical": [], "numeric": [], "identifier": [], "ignore": []}
     for name in present:
         chosen[kinds.get(known.get(folded(name), ""), "ignore")].append(name)
-    second = read(file, **options | chosen | {"identifier": next(iter(chosen["identifier"]), "none")})
+    chosen["identifier"] = next(iter(chosen["identifier"]), "none")
+    second = read(file, **options | chosen)
     table = second.table.rename(columns=lambda name: find_column(name, first.table.columns))
     for name in table.select_dtypes("str"):  # spelt as in the first file
         levels = Labels(first.table[name].dropna().unique())

@@ -55,6 +55,7 @@ class Market:
     n_clusters: int
     costs: pd.DataFrame
     row_fee: float
+    confidence: float | None = None  # the rows' mean, with these labels
 
     @property
     def price_of_everything(self) -> float:
@@ -90,7 +91,11 @@ def forecast(market: Market, steps: np.ndarray, seed: int) -> np.ndarray:
     small = market.sampled(seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         buyer = small.buyer(seed)
-        return _rehearse(buyer, _imagined(buyer, seed), steps * len(small.table) / len(market.table))[0]
+        curve = _rehearse(buyer, _imagined(buyer, seed), steps * len(small.table) / len(market.table))[0]
+    if market.confidence is None or curve[0] == 1:
+        return curve
+    # A sample starts from a doubt of its own; what carries over is the share of it that is removed.
+    return np.clip(1 - (1 - market.confidence) * (1 - curve) / (1 - curve[0]), 0, 1)
 
 
 def back_test(market: Market, prices: pd.Series, steps: np.ndarray, seed: int) -> dict[str, np.ndarray]:
@@ -107,7 +112,9 @@ def back_test(market: Market, prices: pd.Series, steps: np.ndarray, seed: int) -
         goal = replace(market, table=truth, costs=costs).buyer(seed).labels_.to_numpy()
         curves = {"forecast": forecast(test, steps, seed)}
         for policy in ("information", "random"):
-            confidence, labelings = _rehearse(test.buyer(seed, policy), truth, steps)
+            confidence, labelings, curves[f"{policy} spent"] = _rehearse(
+                test.buyer(seed, policy), truth, steps
+            )
             curves.setdefault("reached", confidence)
             same = [matching_numbers(labels, goal, market.n_clusters)[labels] == goal for labels in labelings]
             curves[policy] = np.mean(same, axis=1)
@@ -122,19 +129,18 @@ def back_test_terms(market: Market, prices: pd.DataFrame) -> tuple[pd.Series, np
     return usual, np.linspace(0, worth / 4, N_STEPS + 1)
 
 
-def _rehearse(buyer: Acquisition, answers: pd.DataFrame, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One round for each step: the mean confidence and the clusters after it."""
+def _rehearse(buyer: Acquisition, answers: pd.DataFrame, steps: np.ndarray) -> list[np.ndarray]:
+    """One round for each step: the mean confidence, the clusters and the spend after it."""
     values = answers.to_numpy(dtype=object)
-    confidence, labelings = [], []
+    rounds = []
     for step in steps:
         if step > 0:
             wanted = buyer.ask(max(answers.size // 4, 1))
             wanted = wanted[buyer.spent_ + wanted["cost"].cumsum() <= step * (1 + 1e-9)]
             cells = answers.index.get_indexer(wanted["row"]), answers.columns.get_indexer(wanted["column"])
             buyer.tell(wanted.assign(value=values[cells]).fillna({"value": "unavailable"}))
-        confidence.append(buyer.confidence_.mean())
-        labelings.append(buyer.labels_.to_numpy())
-    return np.array(confidence), np.array(labelings)
+        rounds.append((buyer.confidence_.mean(), buyer.labels_.to_numpy(), buyer.spent_))
+    return [np.array(series) for series in zip(*rounds, strict=True)]
 
 
 def _imagined(buyer: Acquisition, seed: int) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.exceptions import ConvergenceWarning
 
-from afa_lib.acquisition.ledger import Ledger, Plan, total
+from afa_lib.acquisition.ledger import Ledger, total
 from afa_lib.acquisition.simulation import hide
 from afa_lib.companion import own_data, plots
 from afa_lib.companion.claims import bootstrap
@@ -38,7 +38,6 @@ class Round:
     """The clusters with all answers so far, and what to buy next."""
 
     market: Market
-    plan: Plan
     clusters: pd.DataFrame  # by row: cluster, confidence and, after the first round, previous_cluster
     shopping_list: pd.DataFrame
     to_buy: pd.DataFrame  # the list's open lines
@@ -76,7 +75,8 @@ def next_round(ledger: Ledger, n_clusters: int, budget: float, batch_size: int =
         clusters["previous_cluster"] = previous.reindex(clusters.index).astype("Int64")
     lines = ledger.next_list(plan, wanted, clusters["cluster"], n_clusters)
 
-    if len(wanted) < room:
+    cheapest = market.costs[market.table.isna()].min().min() + ledger.row_fee
+    if len(wanted) < room and not plan.budget - wanted["cost"].sum() < cheapest < np.inf:
         notices.append(buyer.status_)
     if plan.open:
         notices.append(f"Open lines carried over from the last list, at today's prices: {len(plan.open):,}.")
@@ -85,15 +85,20 @@ def next_round(ledger: Ledger, n_clusters: int, budget: float, batch_size: int =
         notices.append(f"Taken off the list, as no longer for sale or within the budget: the {cells}.")
     if ledger.spent > budget:
         notices.append(f"The answers passed back cost {ledger.spent - budget:,.2f} more than this budget.")
+    prices = ledger.on_offer().reindex(**order)
     return Round(
-        replace(market, labels=buyer.labels_),
-        plan,
+        replace(market, labels=buyer.labels_, costs=prices, confidence=clusters["confidence"].mean()),
         clusters.reindex(ledger.original.index),
         lines,
         lines[lines["value"].isna()],
         total(plan.open) + float(wanted["cost"].sum()),
         notices,
     )
+
+
+def with_values(clusters: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """The clusters beside the table."""
+    return pd.concat([clusters, table.rename(columns={name: f"{name} (yours)" for name in clusters})], axis=1)
 
 
 def moves(clusters: pd.DataFrame) -> pd.DataFrame:
@@ -155,7 +160,7 @@ def draw_forecast(spend: np.ndarray, runs: list[np.ndarray], budget: float) -> t
     ax.lines[0].set_label("expected, with a 95% band")
     if budget <= spend[-1]:
         ax.axvline(budget, color=plots.GREY, linestyle=":", label="your budget")
-    ax.set(xlabel="spend over all rounds (in the unit of the prices)", ylabel="mean confidence")
+    ax.set(xlabel="spend allowed over all rounds (in the unit of the prices)", ylabel="mean confidence")
     ax.legend(loc="lower right")
     return figure, numbers.rename(columns={"x": "spend", "mean": "expected confidence"})
 
@@ -177,9 +182,22 @@ def draw_back_test(spend: np.ndarray, runs: list[dict[str, np.ndarray]]) -> tupl
     right.set(title="Were the right cells bought?", ylabel="rows in the cluster that\nall known cells give")
     right.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for ax in (left, right):
-        ax.set_xlabel("spend on hidden cells (in the unit of the prices)")
+        ax.set_xlabel("spend allowed (in the unit of the prices)")
         ax.legend(loc="lower right")
     return figure, numbers
+
+
+def outlook(market: Market, steps: np.ndarray, runs: list[np.ndarray]) -> str:
+    """The forecast in words."""
+    curve = np.mean(runs, axis=0)
+    opening = f"Mean of {len(runs)} rehearsals. All gaps would cost {market.price_of_everything:,.2f}. "
+    if (rise := curve.max() - curve[0]) < 0.01:
+        return opening + "**Buying is not expected to make these clusters noticeably surer.**"
+    enough = np.argmax(curve - curve[0] >= 0.9 * rise)
+    return opening + (
+        f"A further **{steps[enough]:,.2f}** should take the confidence from {curve[0]:.2f} to "
+        f"{curve[enough]:.2f}, which is nine tenths or more of the rise shown."
+    )
 
 
 def verdict(runs: list[dict[str, np.ndarray]]) -> str:
@@ -190,9 +208,13 @@ def verdict(runs: list[dict[str, np.ndarray]]) -> str:
     )
     trust = "close" if abs(error.value) <= 0.05 else "too hopeful" if error.value > 0 else "too cautious"
     race = "beat" if lead.low > 0 else "lost to" if lead.high < 0 else "was not clearly apart from"
+    ours, theirs = (sum(run[f"{policy} spent"][-1] for run in runs) for policy in ("information", "random"))
+    thrift = ""
+    if ours < 0.9 * theirs:
+        thrift = f" It spent only {ours / theirs:.0%} as much, since the other cells promised too little."
     return (
         f"Over {len(runs)} tests, the forecast was **{trust}**: it lay {error.value:+.2f} from the "
         f"confidence reached (95% interval {error.low:+.2f} to {error.high:+.2f}). "
         f"The list **{race}** buying at random: "
-        f"{100 * lead.value:+.1f} rows in a hundred ({100 * lead.low:+.1f} to {100 * lead.high:+.1f})."
+        f"{100 * lead.value:+.1f} rows in a hundred ({100 * lead.low:+.1f} to {100 * lead.high:+.1f}).{thrift}"
     )

@@ -49,7 +49,8 @@ class AnswerColumn:
             self.numeric = 2 * sum(as_number(cell) is not None for cell in given) >= len(given)
         self.levels = [] if self.numeric else list(self.known.unique())
         self.lookup = Labels(self.levels)
-        self.low, self.high = (self.known.min(), self.known.max()) if self.numeric else (math.nan, math.nan)
+        self.low = float(self.known.min()) if self.numeric else math.nan
+        self.high = float(self.known.max()) if self.numeric else math.nan
 
     def read(self, cell: Cell, numbers: TypedNumbers) -> tuple[object, str]:
         """The value (None if there is none yet) and anything about it that deserves a second look."""

@@ -7,6 +7,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
@@ -99,7 +100,7 @@ def _swallows_rows(row: list[str], separator: str) -> bool:
 def _from_workbook(raw: bytes, sheet: str | int | None) -> Grid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        sheets = {
+        sheets: dict[str, list[list[Any]]] = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
                 skip_empty_area=False, preserve_errors=True
             )

@@ -8,15 +8,16 @@ import pandas as pd
 
 BY_LINE = "line in file"  # the name of an index that stands in for an identifier
 
-_THING = "customer|client|user|patient|subject|respondent|account|member|case|record|order|employee|student"
+_THING = (
+    "customer|client|user|patient|subject|respondent|participant|person|account|member|case|record|order"
+    "|employee|student|sample|obs|observation|kunde|cliente"
+)
 _CERTAIN = re.compile(rf"(.* )?(id|uuid|guid|identifier)|id .*|({_THING}|cust|row|product|store)id")
 _CODE = re.compile(r"(?!.* of )(.* )?(code( number)?|zip|zipcode|postcode|plz|sku|isbn)")
 _LIKELY = re.compile(
     rf"(.* )?(no|nr|num|number|key|ref|phone|telephone)|.*(nummer|nr)|{_THING}|index|row|rownames|unnamed 0|"
 )
-_COUNTS_UP = re.compile(
-    r"\b(age|days?|weeks?|months?|years?|hours?|minutes?|seconds?|time|dose|rank|score)\b"
-)
+_PADDED = re.compile(r"\b(age|days?|weeks?|months?|years?|hours?|minutes?|seconds?|time|score)\b")
 _NAMES = re.compile(r"(.* )?(name|surname|e ?mail|address)")
 _REMARKS = re.compile(r"(.* )?(notes?|comments?|remarks?|description)")
 _DATED = re.compile(r"\b(date|datum|dob|joined|created|born)\b")
@@ -42,25 +43,23 @@ def holds_labels(name: str, values: Sequence[str]) -> bool:
         return distinct and bool(_LIKELY.fullmatch(words)) and all(len(value) > 3 for value in values)
     widths = {len(value) for value in values}
     padded = [value for value in values if value.startswith("0") and len(value) > 1]
-    if padded and not _COUNTS_UP.search(words):  # 01 to 12, again and again, are months
+    if padded and not _PADDED.search(words):  # 01 to 12, again and again, are months
         if len(widths) == 1 and (distinct or max(widths) > 2):
             return True
         if distinct and sum(len(value) > 2 for value in padded) > 1:
             return True
-    if max(widths) > 18:
-        return True
+    if max(widths) > 18 or not _LIKELY.fullmatch(words):
+        return max(widths) > 18
     numbers = [int(value) for value in values]
     consecutive = distinct and max(numbers) - min(numbers) == len(numbers) - 1
     rising = all(a < b for a, b in pairwise(numbers))
-    if _LIKELY.fullmatch(words):
-        long_codes = len(widths) == 1 and max(widths) > 3 and len(set(values)) > 0.9 * len(values)
-        return consecutive or rising or long_codes or (distinct and not words)
-    return consecutive and rising and len(numbers) >= 20 and numbers[0] <= 1 and not _COUNTS_UP.search(words)
+    long_codes = len(widths) == 1 and max(widths) > 3 and len(set(values)) > 0.9 * len(values)
+    return consecutive or rising or long_codes or (distinct and not words)
 
 
 def whole(label: str) -> str:
     """12.0 as 12: programs add the fraction to codes."""
-    match = _WHOLE.fullmatch(label)
+    match = label.endswith("0") and _WHOLE.fullmatch(label)
     return match[1] if match else label
 
 
@@ -76,8 +75,9 @@ def kind_by_name(name: str, values: Sequence[str]) -> str | None:
     words = _words(name)
     if values and _DATED.search(words) and all(_SERIAL_DATE.fullmatch(value) for value in values):
         return "date"
-    if 2 * len(set(values)) > len(values) > sum(not any(map(str.isalpha, value)) for value in values) == 0:
-        return "label" if _NAMES.fullmatch(words) else "text" if _REMARKS.fullmatch(words) else None
+    kind = "label" if _NAMES.fullmatch(words) else "text" if _REMARKS.fullmatch(words) else None
+    if kind and 2 * len(set(values)) > len(values) and all(any(map(str.isalpha, value)) for value in values):
+        return kind
     return None
 
 

@@ -71,6 +71,10 @@ class _Prices(TypedNumbers):
         return price
 
 
+def _is_price(cell: Cell) -> bool:
+    return as_number(cell) is not None or folded(cell) in {*NOT_FOR_SALE, "free"}
+
+
 def _from_file(path: Path, reading: Reading) -> dict[str, float] | pd.DataFrame:
     grid = read_cells(path)
     names = Labels([*reading.kinds, OTHERS])
@@ -81,20 +85,18 @@ def _from_file(path: Path, reading: Reading) -> dict[str, float] | pd.DataFrame:
         raise ValueError(f"it names none of the table's {listed('column', reading.table.columns)}.")
     first = next(line for line in hits if hits[line])
     header = max(hits, key=lambda line: len(hits[line]))
-    lone_name = len([cell for cell in grid.rows[first] if cell]) == 1
+    # Names across a line are a header; names down a column each have their price beside them.
+    lone_name = sum(map(bool, hits.values())) == 1 and not any(map(_is_price, grid.rows[first]))
     if len(hits[header]) > 1 or lone_name:
         layout = find_table(grid, header)
         refuse(layout.problems, [])
         return _under_names(layout, reading, grid.separator)
 
-    layout = find_table(grid, header=0, skip_lines=range(first))
+    titles = [line for line, row in grid.rows.items() if line < first and not any(map(_is_price, row))]
+    layout = find_table(grid, header=0, skip_lines=titles)
     columns = list(layout.columns.values())
     named = max(columns, key=lambda cells: sum(bool(names.candidates(cell)) for cell in cells if cell))
-    priced = [
-        cells
-        for cells in columns
-        if cells is not named and any(as_number(c) or folded(c) in {*NOT_FOR_SALE, "free"} for c in cells)
-    ]
+    priced = [cells for cells in columns if cells is not named and any(map(_is_price, cells))]
     if len(priced) != 1:
         raise ValueError(f"it has {len(priced)} columns of numbers. Keep one, the prices, beside the names.")
     prices = _Prices(priced[0], grid.separator)
@@ -139,7 +141,7 @@ def _under_names(layout: Layout, reading: Reading, separator: str) -> dict[str, 
             raise ValueError(f"line {line}: the identifier {cell!r} is repeated, or fits several rows.")
         seen |= dict.fromkeys(found, position)
     if not seen:
-        raise ValueError(f"none of its identifiers, such as {ids[0]!r}, is in the table.")
+        raise ValueError("it has no row whose identifier is in the table.")
     return frame.iloc[np.array(list(seen.values()))].set_axis(list(seen)).reindex_like(table)
 
 

@@ -232,6 +232,10 @@ def _values(
             numbers, problems = column.as_numbers(decimals[name])
             values[name] = pd.Series(numbers, dtype=float)
             layout.problems += problems
+            if len(numbers) >= 20 and numbers[0] in (0, 1) and (values[name].diff()[1:] == 1).all():
+                layout.notices.append(
+                    f"Kept the column {name!r}, which counts up. If it numbers the rows, set `identifier`."
+                )
         elif kinds[name] == "category":
             if column.na_could_be_code:
                 column.na_is_value = not na_marks_gaps or "" in column.counts

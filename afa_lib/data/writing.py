@@ -1,11 +1,11 @@
 """Writing tables and users' text so that text stays text and nobody's work is overwritten."""
 
 import csv
+import hashlib
 import io
 import os
 import re
 import uuid
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -44,8 +44,8 @@ def plot_text(text: object, width: int = 40) -> str:
 def write_csv(table: pd.DataFrame, path: str | Path, *, decimal: str = ".") -> Path:
     """Write the columns (not the index) for a spreadsheet, and return where they went.
 
-    A file that holds anything else is never replaced, since someone may have typed into it: the table
-    then goes to "name (2).csv", and so on. With a decimal comma, semicolons separate the cells.
+    A file that someone has changed, or that came from elsewhere, is never replaced: the table then
+    goes to "name (2).csv", and so on. With a decimal comma, semicolons separate the cells.
     """
     text = io.StringIO()
     writer = csv.writer(text, delimiter=";" if decimal == "," else ",")
@@ -60,19 +60,34 @@ def write_csv(table: pd.DataFrame, path: str | Path, *, decimal: str = ".") -> P
         with draft.open("wb") as file:
             file.write(content)
             os.fsync(file.fileno())
-        names = (path.with_stem(f"{path.stem} ({n})") if n > 1 else path for n in count(1))
-        return next(name for name in names if _place(draft, content, name))
+        names = (path.with_stem(f"{path.stem} ({n})") if n > 1 else path for n in range(1, 1000))
+        for name in names:
+            if _place(draft, content, name):
+                return name
+        raise FileExistsError(f"There is no free name for {path}. Choose another folder.")
     finally:
         draft.unlink(missing_ok=True)
 
 
 def _place(draft: Path, content: bytes, path: Path) -> bool:
+    """Move the draft to `path` if that is free, or still holds exactly what was last written there."""
+    receipt = path.with_name(f".{path.name}.sha256")
     try:
         path.touch(exist_ok=False)  # claims the name, also against a run at the same moment
     except FileExistsError:
-        return path.is_file() and path.read_bytes() == content
-    draft.replace(path)
+        ours = {_digest(content), receipt.read_bytes() if receipt.exists() else b""}
+        if not path.is_file() or _digest(path.read_bytes()) not in ours:
+            return False
+    try:
+        draft.replace(path)
+    except PermissionError:  # on Windows, while a spreadsheet has the file open
+        return False
+    receipt.write_bytes(_digest(content))
     return True
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
 
 
 def _written(value: object, decimal: str) -> str:

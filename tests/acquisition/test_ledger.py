@@ -256,3 +256,34 @@ def test_a_later_format_is_refused_by_name(desk, lines):
     lines[0]["memo"] = "afa2:anything"
     with pytest.raises(ValueError, match="format 2"):
         desk.read(desk.save(lines))
+
+
+def test_a_suppliers_copy_of_three_columns_keeps_the_listed_prices(desk, lines):
+    ours = desk.save(lines)
+    theirs = desk.save([{name: line[name] for name in ("row", "column", "value")} for line in lines], ANSWERS)
+    check(desk.read(theirs, ours, costs=99))
+
+
+# Lists as the first release wrote them. They are frozen: a change that breaks this test strands users.
+FORMAT_1 = {
+    "id,x,y\n007,,a\n012,2.5,\n020,,a\n": """row,column,value,cost,fee_per_row,round,memo
+020,x,8,1.5,2,2,afa1:2:2:2:1.5:2.0:x19TvcwtcRZCt2KfTPkzAQ
+007,x,4.25,1.5,2,1,afa1:2:2:2:1.5:2.0:Yp9M-TMtcRZCt79qqqt8AA
+012,y,unavailable,1.5,2,1,afa1:2:2:2:1.5:2.0:v2qqq3yh_OQ2OMdfU73MAQ
+""",
+    "x,y\n,a\n2.5,\n,a\n": """row,column,value,cost,fee_per_row,round,memo
+4,x,8,1.5,2,2,afa1:2:2:2:1.5:2.0:cGZjgKktcRZCtwJdpfC6AQ
+2,x,4.25,1.5,2,1,afa1:2:2:2:1.5:2.0:Al2l8LotcRZCt8ynsMYhAA
+3,y,unavailable,1.5,2,1,afa1:2:2:2:1.5:2.0:zKewxiGh_OQ2OHBmY4CpAQ
+""",
+}
+
+
+@pytest.mark.parametrize("table", FORMAT_1)
+def test_format_1_still_opens(tmp_path, table):
+    (tmp_path / "old.csv").write_text(FORMAT_1[table])
+    ledger = Desk(tmp_path, table).read(tmp_path / "old.csv", costs=99)
+    assert (ledger.spent, ledger.round, ledger.n_clusters) == (7, 2, 2)
+    assert list(ledger.table.x) == [4.25, 2.5, 8]
+    assert list(ledger.clusters.sort_index()) == [1, 0, 1]
+    assert np.isinf(ledger.plan(100).costs.iloc[1, 1])

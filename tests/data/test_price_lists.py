@@ -58,6 +58,8 @@ def test_prices_per_cell_without_identifiers_go_by_line(prices):
     ("costs", "message"),
     [
         ("incme=1", "no column 'incme'"),
+        ("column,price\nincme,9\n*,1\n", "no column 'incme'"),
+        ("id,income,age\n", "no row"),
         ("income=-1", "income.*negative"),
         ("income=1,income=2", "two prices"),
         ("income=cheap", "'cheap' is not a number"),

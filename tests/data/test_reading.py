@@ -172,7 +172,7 @@ def test_the_rest_of_the_file_settles_a_number(read, content, first):
         ("id", ["7", "07", "007"], ["7", "07", "007"]),
         ("id", ["12345678901234567890", "1"], ["12345678901234567890", "1"]),
         ("land", ["NA", "DE", "FR"], ["NA", "DE", "FR"]),
-        ("n", range(1, 31), list(range(1, 31))),
+        ("Obs", range(1, 31), list(range(1, 31))),
     ],
 )
 def test_an_identifier_becomes_the_index(read, name, cells, index):
@@ -186,6 +186,7 @@ def test_an_identifier_becomes_the_index(read, name, cells, index):
     [
         ("income", range(31000, 91000, 1000)),
         ("age", range(1, 61)),
+        ("count", range(60)),
         ("year", range(1990, 2020)),
         ("paid", [17, 3, 250]),
         ("NO", [17, 3, 250]),

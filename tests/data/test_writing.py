@@ -30,14 +30,15 @@ def test_guarding_is_undone(text):
     assert unguard(guard(text)) == text
 
 
-def test_a_file_that_differs_is_never_replaced(tmp_path):
+def test_a_file_that_someone_has_changed_is_never_replaced(tmp_path):
     table = pd.DataFrame({"value": [None]})
     first = write_csv(table, tmp_path / "list.csv")
-    assert write_csv(table, tmp_path / "list.csv") == first
+    assert write_csv(table.assign(other=1), tmp_path / "list.csv") == first
+    assert "other" in first.read_text()
     first.write_text("value\n42\n")
     assert write_csv(table, tmp_path / "list.csv").name == "list (2).csv"
     assert first.read_text() == "value\n42\n"
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(tmp_path.glob("*.csv"))) == 2
 
 
 def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
