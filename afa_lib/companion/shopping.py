@@ -216,5 +216,6 @@ def verdict(runs: list[dict[str, np.ndarray]]) -> str:
         f"Over {len(runs)} tests, the forecast was **{trust}**: it lay {error.value:+.2f} from the "
         f"confidence reached (95% interval {error.low:+.2f} to {error.high:+.2f}). "
         f"The list **{race}** buying at random: "
-        f"{100 * lead.value:+.1f} rows in a hundred ({100 * lead.low:+.1f} to {100 * lead.high:+.1f}).{thrift}"
+        f"{100 * lead.value:+.1f} rows in a hundred "
+        f"({100 * lead.low:+.1f} to {100 * lead.high:+.1f}).{thrift}"
     )

@@ -76,7 +76,7 @@ class Column:
         """One of number, category, label (a value for nearly every row), date and text."""
         known = [label for label in self.labels() if label is not None]
         levels = len(set(known))
-        if holds_labels(self.name if named else "", known):
+        if holds_labels("" if first and not named else self.name, known):
             return "category" if levels <= MANY_LEVELS and levels < 0.8 * len(known) else "label"
         if kind := kind_by_name(self.name, known):
             return kind

@@ -17,7 +17,9 @@ _CODE = re.compile(r"(?!.* of )(.* )?(code( number)?|zip|zipcode|postcode|plz|sk
 _LIKELY = re.compile(
     rf"(.* )?(no|nr|num|number|key|ref|phone|telephone)|.*(nummer|nr)|{_THING}|index|row|rownames|unnamed 0|"
 )
-_PADDED = re.compile(r"\b(age|days?|weeks?|months?|years?|hours?|minutes?|seconds?|time|score)\b")
+_MEASURE = re.compile(
+    r"\b(age|day|week|month|year|hour|minute|second|time|score|weight|height|amount|price|income|count)s?\b"
+)
 _NAMES = re.compile(r"(.* )?(name|surname|e ?mail|address)")
 _REMARKS = re.compile(r"(.* )?(notes?|comments?|remarks?|description)")
 _DATED = re.compile(r"\b(date|datum|dob|joined|created|born)\b")
@@ -43,7 +45,7 @@ def holds_labels(name: str, values: Sequence[str]) -> bool:
         return distinct and bool(_LIKELY.fullmatch(words)) and all(len(value) > 3 for value in values)
     widths = {len(value) for value in values}
     padded = [value for value in values if value.startswith("0") and len(value) > 1]
-    if padded and not _PADDED.search(words):  # 01 to 12, again and again, are months
+    if padded and not _MEASURE.search(words):  # 01 to 12, again and again, are months
         if len(widths) == 1 and (distinct or max(widths) > 2):
             return True
         if distinct and sum(len(value) > 2 for value in padded) > 1:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby, islice, pairwise, takewhile, zip_longest
@@ -114,13 +113,18 @@ def _header_line(rows: dict[int, list[Cell]]) -> int:
     widest = max(filled.values())
     line = next(n for n, row in top.items() if 3 * (filled[n] + (not row[start])) > 2 * widest)
     numbers = [number.with_point for cell in rows[line] if (number := as_number(cell)) and not number.unit]
-    years = all(1800 <= number <= 2200 and number % 1 == 0 for number in numbers)
-    series = len(numbers) > 2 and len({b - a for a, b in pairwise(numbers)} - {0}) == 1 == max(
-        Counter(numbers).values()
-    )
-    if 2 * len(numbers) >= filled[line] and not years and not series:
+    if all(1800 <= number <= 2200 and number % 1 == 0 for number in numbers):  # none, or years
+        return line
+    if 2 * filled.get(line - 1, 0) > widest and not any(map(as_number, rows[line - 1])):
+        return line - 1  # a header that lacks some names
+    steps = {b - a for a, b in pairwise(numbers)}
+    series = len(numbers) > 2 and len(steps) == 1 and 0 not in steps
+    below = [row for n, row in top.items() if n > line]
+    words = [(j, cell) for j, cell in enumerate(rows[line]) if cell and not as_number(cell)]
+    recurs = any(row[j : j + 1] == [cell] for j, cell in words for row in below)
+    if not series and (recurs or len(numbers) >= len(words)):
         raise ValueError(
-            f"line {line} holds numbers where the column names should be. Set `header` to the line "
+            f"line {line} holds values where the column names should be. Set `header` to the line "
             "of the names, or to 0 if there is none."
         )
     return line
@@ -159,10 +163,9 @@ def _drop_totals(body: dict[int, list[Cell]], notices: list[str]) -> None:
                 notices.append(f"Kept line {line}: it says {label!r} but is no sum. `skip_lines` drops it.")
         elif line >= last - 2 and AVERAGE.fullmatch(label):
             total = all(checks := _adds_up(row, above, mean=True)) and bool(checks)
-        else:
-            total = (
-                line == last and len(above) > 4 and all(checks := _adds_up(row, above)) and len(checks) > 1
-            )
+        else:  # with no word to go by, only sums that chance would hardly give
+            checks = _adds_up(row, above, fewest=5) if line == last else []
+            total = len(checks) > 1 and all(checks)
         if total:
             notices.append(f"Left out line {line}, which sums up the rows above it.")
             del body[line]
@@ -171,7 +174,7 @@ def _drop_totals(body: dict[int, list[Cell]], notices: list[str]) -> None:
             above.append(row)
 
 
-def _adds_up(row: list[Cell], above: list[list[Cell]], mean: bool = False) -> list[bool]:
+def _adds_up(row: list[Cell], above: list[list[Cell]], mean: bool = False, fewest: int = 1) -> list[bool]:
     """For each number of the row but zero, whether it is the sum (or mean) of those above it."""
     checks = []
     for j, cell in enumerate(row):
@@ -179,7 +182,8 @@ def _adds_up(row: list[Cell], above: list[list[Cell]], mean: bool = False) -> li
             parts = [part for other in above if j < len(other) and (part := as_number(other[j]))]
             divisor, tolerance = (max(len(parts), 1), 1e-2) if mean else (1, 1e-3)
             sums = {mark: sum(part.value(mark) for part in parts) / divisor for mark in ".,"}
-            checks.append(any(math.isclose(number.value(m), sums[m], rel_tol=tolerance) for m in sums))
+            agrees = any(math.isclose(number.value(m), sums[m], rel_tol=tolerance) for m in sums)
+            checks.append(agrees and sum(part.with_point != 0 for part in parts) >= fewest)
             if not any(checks) and len(checks) > 3:
                 break
     return checks

@@ -76,6 +76,8 @@ def as_number(cell: Cell) -> Number | None:
             power = int((match["exponent"] or "e0")[1:]) - 2 * (unit == "%")
             value = float(f"{sign}{digits}e{power}")
         values.append(value)
+    if match["before"] in ("$", "£") and "," in text and not math.isnan(values[0]):
+        values[1] = math.nan  # $1,200 is never a dollar and a bit
     return Number(values[0], values[1], unit) if any(map(math.isfinite, values)) else None
 
 

@@ -40,7 +40,7 @@ def test_three_rounds_through_the_notebook(tmp_path, monkeypatch):
         given = {"table": "meine Kunden.csv", "budget": 60, "row_fee": 0.5, "batch_size": 14, "n_runs": 2}
         path = run_notebook("your_data/what_to_buy", given | parameters, tmp_path / "out")
         outputs = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
-        assert {output.output_type for output in outputs} == {"display_data"}
+        assert not [output for output in outputs if output.output_type != "display_data"]
         shown = "\n".join(o.data.get("text/html", "") + o.data.get("text/markdown", "") for o in outputs)
         assert "<b>" not in shown
         # As a spreadsheet opens them: the identifiers lose their zeros.

@@ -119,7 +119,9 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, name):
         (CLEAN + "007,Köln,1,2\n", "line 6, column 'customer_id'.*line 2 too"),
         (CLEAN + ",Köln,1,2\n", "line 6, column 'customer_id'.*missing"),
         (CLEAN.replace("visits", "income"), "two columns 'income'"),
-        ("5.1,3.5,a\n4.9,3.0,b\n", "line 1 holds numbers.*`header`"),
+        ("5.1,3.5,a\n4.9,3.0,b\n", "line 1 holds values.*`header`"),
+        ("A1,25,m,x\nA2,30,m,y\n", "line 1 holds values.*`header`"),
+        ("a,b\n1,1.5,2\n2,2.5,3\n", "line 2, column 'column 3'.*slipped"),
         ("a,b\n", "no rows"),
         ("", "empty"),
         (b"PK\x03\x04 cut short", "workbook cannot be opened"),
@@ -154,6 +156,8 @@ def test_three_digits_after_a_mark_are_ambiguous(read, cell, separator):
         ('x,y\n"1,200",1\n850,2\n', 1200),
         ("x;y\n1.234;1\n1.234.567;2\n", 1234),
         ("x;y\n12,5%;1\n7%;2\n", 0.125),
+        ('x,y\n"$1,234",1\n"$5,678",2\n', 1234),
+        ("x,,z\n1,2,3\n4,5,6\n", 1),
         ("x;y\n12 kg;1\n7 kg;2\n", 12),
     ],
 )
@@ -214,6 +218,11 @@ def test_what_is_no_feature_is_left_out_with_a_notice(tmp_path):
     assert table.iloc[1].to_dict() == {"store_id": "1", "zip": "01001", "spend": 1.0}
 
 
+def test_dates_as_serial_numbers_names_and_remarks_are_known_by_their_columns_name(read):
+    content = "id,order date,name,notes,x\n1,45001,Ann,,1\n2,45100,Bo,call back,2\n3,44900,Ann,,3\n"
+    assert list(read(content).table.columns) == ["x"]
+
+
 def test_a_clean_file_gives_no_notice(tmp_path):
     (tmp_path / "clean.csv").write_text(CLEAN, encoding="utf-8")
     with warnings.catch_warnings(action="error"):
@@ -259,6 +268,11 @@ def test_years_as_names_an_empty_column_and_an_empty_row_all_stay(read):
 
 def test_a_firm_called_total_stays(read):
     assert len(read("firm,x,y\nShell,1,2\nEni,3,4\nTotal,9,9\nBP,5,6\n").table) == 4
+
+
+def test_an_unlabelled_total_goes_but_a_row_that_adds_up_by_chance_stays(read):
+    assert len(read("a,b\n1,7\n2,8\n4,9\n8,3\n9,2\n24,29\n").table) == 5
+    assert len(read("a,b\n0,0\n1,0\n0,0\n0,1\n0,0\n1,1\n").table) == 6
 
 
 def test_no_header(read):
