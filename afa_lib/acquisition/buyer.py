@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from afa_lib.acquisition.loop import Batch, Loop
+from afa_lib.acquisition.loop import MONEY_DIGITS, Batch, Loop
 from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.acquisition.state import Policy
 from afa_lib.data.encoding import Encoder, as_table
@@ -118,16 +118,19 @@ class Buyer:
     def _explain(self, batch: Batch, n: int) -> str:
         if len(batch.rows) == n:
             return f"Here are the best {n:,} cell(s)."
+        loop, remaining = self._loop, self._loop.on_offer.copy()
+        remaining[batch.rows, batch.columns] = False
+        if not remaining.any():
+            return "No further gap is for sale."
+        cheapest = loop.costs.min(where=remaining, initial=np.inf) + loop.row_fee
+        if round(loop.spent + batch.costs.sum() + cheapest, MONEY_DIGITS) > loop.budget:
+            return "The budget covers no further cell."
         if batch.n_negligible:
             return (
                 f"{batch.n_negligible:,} cell(s) were left out: their expected gain is negligible, "
                 "so the money for them stays unspent."
             )
-        if np.count_nonzero(self._loop.on_offer) > len(batch.rows):
-            if self._loop.budget < np.inf:
-                return "The budget covers no further cell."
-            return "The policy proposes no further cell in this round."
-        return "No further gap is for sale."
+        return "The policy proposes no further cell in this round."
 
     def _read(self, answers: pd.DataFrame) -> dict[tuple[int, int], float]:
         """The code of each newly answered cell; NaN for one that is unavailable."""

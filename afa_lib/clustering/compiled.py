@@ -13,6 +13,7 @@ from numba.core import event
 Result = TypeVar("Result")
 
 BLOCK_ROWS = 8192
+NOTICE = "afa_lib is compiling its kernels; later runs load them from a cache."
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -55,7 +56,7 @@ class _CompilationNotice(event.Listener):
         ours = started.data["dispatcher"].py_func.__module__.startswith("afa_lib.")
         if ours and not self.said and not os.environ.get("AFA_QUIET"):
             self.said = True
-            print("afa_lib is compiling its kernels; later runs load them from a cache.", file=sys.stderr)
+            print(NOTICE, file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
         pass

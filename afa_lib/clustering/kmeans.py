@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from afa_lib.clustering.lloyd import Tiles, cluster_means, lloyd, squared_distances
 
 SEEDING_ROWS = 4096
+SEEDINGS = 4
 
 
 class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -134,10 +135,27 @@ def random_centres(
 def spread_centres(
     X: np.ndarray, n_clusters: int, rng: np.random.RandomState, weights: np.ndarray | None = None
 ) -> np.ndarray:
-    """Greedy k-means++: draw a few rows by squared distance, keep the one that lowers the objective most."""
-    if len(X) > max(SEEDING_ROWS, 20 * n_clusters):
-        X = X[rng.randint(len(X), size=max(SEEDING_ROWS, 20 * n_clusters))]
-    filled = np.where(np.isnan(X), column_means(X), X)
+    """k-means++. On a large table it is tried a few times on a sample, and the best is refined there.
+
+    A poor start costs a large table hundreds of iterations, and the sample next to nothing.
+    """
+    size = max(SEEDING_ROWS, 50 * n_clusters)
+    if len(X) <= size:
+        return _plus_plus(X, n_clusters, rng, weights)
+    sample = X[rng.randint(len(X), size=size)]
+    tiles = Tiles(sample)
+    tried = (lloyd(tiles, _plus_plus(sample, n_clusters, rng, weights), weights, 20) for _ in range(SEEDINGS))
+    return min(tried, key=lambda solution: solution.inertia).centres
+
+
+def _plus_plus(
+    X: np.ndarray, n_clusters: int, rng: np.random.RandomState, weights: np.ndarray | None
+) -> np.ndarray:
+    """Draw a few rows by squared distance, and keep the one that lowers the objective most."""
+    # Centres that were equal in a column could stay so for good, hence a little noise in the gaps.
+    means = column_means(X)
+    noise = 0.05 * np.sqrt(column_means((X - means) ** 2)) * rng.uniform(-1, 1, X.shape)
+    filled = np.where(np.isnan(X), means + noise, X)
     centres = filled[[rng.randint(len(X))]]
     least = squared_distances(X, centres, weights)
     while len(centres) < n_clusters:

@@ -31,7 +31,12 @@ from afa_lib.data.datasets import MissingData, load
 from afa_lib.data.encoding import Encoder, as_table
 
 # Known cells per row at the start, cells per batch (about 1% of the gaps), rows drawn for each run.
-SETUPS = {"iris": (1, 5, None), "wine": (2, 20, None), "letters": (3, 30, 227), "protein": (3, 20, None)}
+SETUPS: dict[str, tuple[int, int, int | None]] = {
+    "iris": (1, 5, None),
+    "wine": (2, 20, None),
+    "letters": (3, 30, 227),
+    "protein": (3, 20, None),
+}
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,8 @@ def problems(names: str = ",".join(SETUPS), say: Callable[[str], None] = print) 
         if name not in SETUPS:
             raise ValueError(f"The paper has no data set {name!r}. Choose from {', '.join(SETUPS)}.")
         try:
-            found.append(Problem(name, *load(name), *SETUPS[name]))
+            X, classes = load(name)
+            found.append(Problem(name, X, classes, *SETUPS[name]))
         except MissingData as error:
             say(f"**{name} is left out.** {error}")
     if not found:
@@ -166,13 +172,17 @@ def _contender(entry: PolicyLike | Contender, reading: Reading) -> tuple[Policy,
         expected_objective_fall,
         expected_objective_rise,
     ):
-        policy = replace(policy, gains=partial(policy.gains, value_model=monte_carlo))  # type: ignore[call-arg]
+        policy = replace(policy, gains=partial(policy.gains, value_model=monte_carlo))
     return policy, MaskedWard() if reading.hierarchical and clusterer is None else clusterer
 
 
 def _cluster(clusterer: Any, drawn: Draw, reading: Reading) -> Cluster:
     if clusterer is None:
-        one_run = {"init": "random", "n_init": 1, "random_state": np.random.RandomState(drawn.seed)}
+        one_run: dict[str, Any] = {
+            "init": "random",
+            "n_init": 1,
+            "random_state": np.random.RandomState(drawn.seed),
+        }
         return refitting(_TrustingKMeans(drawn.n_clusters, warm_start=reading.warm_start, **one_run))
     warm = reading.warm_start or takes_raw_columns(clusterer)
     settings = {"n_clusters": drawn.n_clusters, "random_state": drawn.seed, "warm_start": warm}

@@ -9,6 +9,7 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
+from afa_lib.clustering.compiled import NOTICE
 from afa_lib.companion.places import HOME
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -81,6 +82,10 @@ def tidy(notebook: NotebookNode) -> NotebookNode:
 def _joined_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
     joined: list[NotebookNode] = []
     for output in outputs:
+        if "text" in output:
+            output.text = output.text.replace(f"{NOTICE}\n", "")
+            if not output.text:
+                continue
         if "text" in output and joined and joined[-1].get("name") == output.name:
             joined[-1].text += output.text
         else:

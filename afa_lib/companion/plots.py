@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 BLACK, GREY = "#000000", "#777777"
 COLOURS = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK, GREY]
+# Tol's muted palette, for a method without a look of its own: it must not borrow a policy's colour.
+GUEST_COLOURS = ["#332288", "#882255", "#999933", "#44AA99", "#CC6677", "#117733", "#AA4499", "#661100"]
 MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
 DASHES = ["-", "--", "-.", ":"]
 
@@ -54,7 +56,8 @@ def style(name: str | int) -> dict[str, Any]:
         colour, dash, marker = STYLES[name.lower()]
     else:
         n = zlib.crc32(name.encode()) if isinstance(name, str) else int(name)
-        colour, dash, marker = COLOURS[n % 8], DASHES[n % 4], MARKERS[(n + n // 8) % 8]
+        palette = GUEST_COLOURS if isinstance(name, str) else COLOURS
+        colour, dash, marker = palette[n % 8], DASHES[n % 4], MARKERS[(n + n // 8) % 8]
     return {"color": colour, "linestyle": dash, "marker": marker}
 
 
@@ -87,7 +90,7 @@ def intervals(ax: Axes, table: pd.DataFrame, names: Sequence[str], value: str = 
     for place, (name, (_, line)) in enumerate(zip(names, table.iterrows(), strict=True)):
         look = style(name if name.lower() in STYLES else "ours")
         ax.plot([line["low"], line["high"]], [place, place], color=look["color"])
-        ax.plot(line[value], place, **look | {"linestyle": "none"})
+        ax.plot(line[value], place, **look)
     if "paper" in table:
         ax.plot(table["paper"], range(len(table)), label="the paper", markersize=7, **style("paper"))
     ax.set_yticks(range(len(table)), names)
@@ -96,8 +99,8 @@ def intervals(ax: Axes, table: pd.DataFrame, names: Sequence[str], value: str = 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
     """One legend for all panels."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)

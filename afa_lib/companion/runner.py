@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
+from afa_lib.clustering.compiled import NOTICE
 from afa_lib.companion import notebooks
 
 
@@ -22,9 +24,11 @@ class NotebookFailed(RuntimeError):
 
 
 class _Progress:
-    """Passes progress lines on to the terminal, and nothing else that a notebook prints."""
+    """Tells the terminal how far a notebook is and why it waits, and nothing else that it prints."""
 
     def write(self, text: str) -> None:
+        if NOTICE in text:
+            print(f"  {NOTICE}", file=sys.stderr)
         if "\r" in text:
             line = text.rstrip("\n").rpartition("\r")[2]
             print(
@@ -42,7 +46,7 @@ def run_notebook(name: str, parameters: dict[str, Any], out: Path, **environment
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out, prefix=".running-") as folder:
         staging = Path(folder)
-        variables = os.environ | environment | {"AFA_OUT": str(out), "AFA_STAGING": folder, "AFA_QUIET": "1"}
+        variables = os.environ | environment | {"AFA_OUT": str(out), "AFA_STAGING": folder}
         notebook = _execute(name, source, parameters, variables)
         executed = staging / "notebooks" / f"{name}.ipynb"
         executed.parent.mkdir(parents=True)
@@ -76,7 +80,7 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
             super().__init__(kernel_spec_manager=specs, transport_encryption="auto", **options)
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            await super().start_kernel(**options | {"env": variables})
+            await super().start_kernel(**options | {"env": variables, "stderr": subprocess.DEVNULL})
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
@@ -88,6 +92,7 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
             kernel_manager_class=OwnKernel,
             progress_bar=False,
             stdout_file=_Progress(),
+            stderr_file=_Progress(),
         )
     except papermill.PapermillExecutionError as error:
         cause = re.sub(r"\x1b\[[0-9;]*m", "", error.evalue)

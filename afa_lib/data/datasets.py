@@ -2,13 +2,16 @@
 
 import hashlib
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pooch
 from scipy.io import loadmat
 from sklearn import datasets
+
+with warnings.catch_warnings(action="ignore"):  # in a notebook, it asks for a progress widget
+    import pooch
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 RAW = "https://raw.githubusercontent.com"

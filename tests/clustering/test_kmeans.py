@@ -98,3 +98,10 @@ def test_too_few_distinct_rows_are_reported():
 def test_a_bad_setting_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         MaskedKMeans(2, **bad).fit(blobs()[0])
+
+
+def test_every_column_is_used_when_each_row_knows_only_one():
+    X = np.where(
+        np.eye(6, dtype=bool)[np.arange(120) % 6], np.random.default_rng(0).normal(size=(120, 6)), np.nan
+    )
+    assert np.ptp(MaskedKMeans(2, n_init=1, random_state=0).fit(X).cluster_centers_, axis=0).min() > 0.5
