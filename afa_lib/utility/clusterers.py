@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
+from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import pairwise_distances_argmin
 
+from afa_lib.clustering.hierarchical import refuse_quadratic
 from afa_lib.clustering.kmeans import random_centres
 from afa_lib.clustering.lloyd import Tiles, lloyd, squared_distances
 
@@ -21,7 +23,8 @@ class Clustering(NamedTuple):
 class WeightedKMeans:
     """k-means under the distance Σ w (x − c)², started from the same random rows for every setting.
 
-    Its knobs are `feature_weights` and `n_clusters`. Gaps (NaN) are left out of distances and means.
+    Its knobs are `feature_weights`, `n_clusters` and `restart`, which numbers other draws of starting rows.
+    Gaps (NaN) are left out of distances and means.
     """
 
     def __init__(
@@ -30,19 +33,22 @@ class WeightedKMeans:
         self.X, self.n_clusters = np.asarray(X, dtype=float), n_clusters
         self._tiles = Tiles(self.X)
         self._seed = np.random.default_rng(random_state).integers(2**31)
-        self._starts: dict[int, np.ndarray] = {}
+        self._starts: dict[tuple[int, int], np.ndarray] = {}
 
-    def start(self, n_clusters: int) -> np.ndarray:
+    def start(self, n_clusters: int, restart: int = 0) -> np.ndarray:
         """Return the centres from which every run with this many clusters begins."""
         if not 1 <= n_clusters <= len(self.X):
             raise ValueError(f"n_clusters is {n_clusters}; choose from 1 to the {len(self.X)} rows.")
-        if n_clusters not in self._starts:
-            self._starts[n_clusters] = random_centres(self.X, n_clusters, np.random.default_rng(self._seed))
-        return self._starts[n_clusters]
+        if (n_clusters, restart) not in self._starts:
+            rng = np.random.default_rng([self._seed, restart])
+            self._starts[n_clusters, restart] = random_centres(self.X, n_clusters, rng)
+        return self._starts[n_clusters, restart]
 
-    def __call__(self, feature_weights: ArrayLike | None = None, n_clusters: int | None = None) -> Clustering:
+    def __call__(
+        self, feature_weights: ArrayLike | None = None, n_clusters: int | None = None, restart: int = 0
+    ) -> Clustering:
         weights = _weights(feature_weights, self.X)
-        start = self.start(self.n_clusters if n_clusters is None else n_clusters)
+        start = self.start(self.n_clusters if n_clusters is None else n_clusters, restart)
         centres, labels, _, _ = lloyd(self._tiles, start, weights)
         used = np.bincount(labels, minlength=len(centres)) > 0
         if not used.all():
@@ -61,6 +67,8 @@ class AnyClusterer:
         self, X: ArrayLike, clusterer: BaseEstimator, random_state: int | np.random.Generator | None = None
     ) -> None:
         self.X, self.clusterer = np.asarray(X, dtype=float), clone(clusterer)
+        if isinstance(clusterer, AgglomerativeClustering) and clusterer.connectivity is None:
+            refuse_quadratic(len(self.X))
         # An unseeded clusterer would make the search chase noise.
         seed = int(np.random.default_rng(random_state).integers(2**31))
         for name, value in self.clusterer.get_params().items():
