@@ -9,12 +9,12 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
 from afa_lib.acquisition.ledger import Ledger, total
 from afa_lib.acquisition.simulation import hide
 from afa_lib.companion import own_data, plots
-from afa_lib.companion.claims import bootstrap
 from afa_lib.companion.rehearsal import Market
 from afa_lib.data.datasets import load
 from afa_lib.data.layout import listed
@@ -158,6 +158,8 @@ def draw_forecast(spend: np.ndarray, runs: list[np.ndarray], budget: float) -> t
     figure, (ax,) = plots.panels(height=3)
     numbers = plots.band(ax, spend, np.array(runs), "information").drop(columns="method")
     ax.lines[0].set_label("expected, with a 95% band")
+    low, high = ax.get_ylim()
+    ax.set_ylim(min(low, high - 0.1), high)  # so that a flat curve looks flat
     if budget <= spend[-1]:
         ax.axvline(budget, color=plots.GREY, linestyle=":", label="your budget")
     ax.set(xlabel="spend allowed over all rounds (in the unit of the prices)", ylabel="mean confidence")
@@ -202,20 +204,21 @@ def outlook(market: Market, steps: np.ndarray, runs: list[np.ndarray]) -> str:
 
 def verdict(runs: list[dict[str, np.ndarray]]) -> str:
     """The back test in words. Each figure is a mean over the rounds, with a 95% interval over the runs."""
-    error, lead = (
-        bootstrap(np.mean, np.array([np.mean(run[a][1:] - run[b][1:]) for run in runs]))
-        for a, b in (("forecast", "reached"), ("information", "random"))
-    )
-    trust = "close" if abs(error.value) <= 0.05 else "too hopeful" if error.value > 0 else "too cautious"
-    race = "beat" if lead.low > 0 else "lost to" if lead.high < 0 else "was not clearly apart from"
-    ours, theirs = (sum(run[f"{policy} spent"][-1] for run in runs) for policy in ("information", "random"))
-    thrift = ""
-    if ours < 0.9 * theirs:
-        thrift = f" It spent only {ours / theirs:.0%} as much, since the other cells promised too little."
+    error, error_margin = _difference(runs, "forecast", "reached")
+    lead, lead_margin = _difference(runs, "information", "random")
+    trust = "close" if abs(error) <= 0.05 else "too hopeful" if error > 0 else "too cautious"
+    race = "was not clearly apart from" if abs(lead) <= lead_margin else "beat" if lead > 0 else "lost to"
+    ours, theirs = (sum(run[f"{name} spent"][-1] for run in runs) for name in ("information", "random"))
+    thrift = f" It spent {ours / theirs:.0%} as much: the other cells promised too little." if theirs else ""
     return (
-        f"Over {len(runs)} tests, the forecast was **{trust}**: it lay {error.value:+.2f} from the "
-        f"confidence reached (95% interval {error.low:+.2f} to {error.high:+.2f}). "
-        f"The list **{race}** buying at random: "
-        f"{100 * lead.value:+.1f} rows in a hundred "
-        f"({100 * lead.low:+.1f} to {100 * lead.high:+.1f}).{thrift}"
+        f"Over {len(runs)} tests, the forecast was **{trust}**: {error:+z.2f} ± {error_margin:.2f} from the "
+        f"confidence reached (95% interval). The list **{race}** buying at random: {100 * lead:+z.1f} ± "
+        f"{100 * lead_margin:.1f} rows in a hundred.{thrift if ours < 0.9 * theirs else ''}"
     )
+
+
+def _difference(runs: list[dict[str, np.ndarray]], first: str, second: str) -> tuple[float, float]:
+    """Student's interval, since a bootstrap of so few runs would be too narrow."""
+    means = [np.mean(run[first][1:] - run[second][1:]) for run in runs]
+    margin = stats.t.ppf(0.975, len(runs) - 1) * stats.sem(means) if len(runs) > 1 else np.inf
+    return float(np.mean(means)), float(margin)
