@@ -22,6 +22,8 @@ READ_AS = {
     "number": "number",
     "category": "category",
     "identifier": "identifier",
+    "outcome": "outcome: not a feature",
+    "payoff": "payoff: not a feature",
     "ignored": "left out, as asked",
     "label": "left out: names or codes",
     "text": "left out: free text",

@@ -12,7 +12,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
-from afa_lib.acquisition.ledger import Ledger, total
+from afa_lib.acquisition.buyer import Buyer
+from afa_lib.acquisition.ledger import Ledger, Plan, total
 from afa_lib.acquisition.simulation import hide
 from afa_lib.companion import own_data, plots
 from afa_lib.companion.rehearsal import Market
@@ -47,8 +48,6 @@ class Round:
 
 def next_round(ledger: Ledger, n_clusters: int, budget: float, batch_size: int = 0, seed: int = 0) -> Round:
     """Go on from the last round's clusters, and list what the rest of the budget is best spent on."""
-    if batch_size < 0:
-        raise ValueError(f"`batch_size` is a number of cells, or 0 for no limit; got {batch_size}.")
     plan = ledger.plan(budget)
     # In a fixed order, so that sorting the table changes nothing.
     order = {"index": sorted(ledger.original.index), "columns": sorted(ledger.original.columns)}
@@ -68,14 +67,33 @@ def next_round(ledger: Ledger, n_clusters: int, budget: float, batch_size: int =
         buyer = replace(market, labels=previous).buyer(seed, budget=plan.budget)
     notices += dict.fromkeys(str(warning.message) for warning in caught or ())
 
-    room = batch_size - len(plan.open) if batch_size else max(int(market.table.isna().sum().sum()), 1)
-    wanted = buyer.ask(max(room, 1)).head(max(room, 0))
+    wanted, remarks = ask_within(ledger, plan, buyer, batch_size, budget)
     clusters = pd.DataFrame({"cluster": buyer.labels_, "confidence": buyer.confidence_.round(4)})
     if previous is not None:
         clusters["previous_cluster"] = previous.reindex(clusters.index).astype("Int64")
     lines = ledger.next_list(plan, wanted, clusters["cluster"], n_clusters)
 
-    cheapest = market.costs[market.table.isna()].min().min() + ledger.row_fee
+    prices = ledger.on_offer().reindex(**order)
+    return Round(
+        replace(market, labels=buyer.labels_, costs=prices, confidence=clusters["confidence"].mean()),
+        clusters.reindex(ledger.original.index),
+        lines,
+        lines[lines["value"].isna()],
+        total(plan.open) + float(wanted["cost"].sum()),
+        notices + remarks,
+    )
+
+
+def ask_within(
+    ledger: Ledger, plan: Plan, buyer: Buyer, batch_size: int, budget: float
+) -> tuple[pd.DataFrame, list[str]]:
+    """The cells to add to the open lines, and what the user should know about the list."""
+    if batch_size < 0:
+        raise ValueError(f"`batch_size` is a number of cells, or 0 for no limit; got {batch_size}.")
+    room = batch_size - len(plan.open) if batch_size else max(int(ledger.table.isna().sum().sum()), 1)
+    wanted = buyer.ask(max(room, 1)).head(max(room, 0))
+    notices = []
+    cheapest = plan.costs[ledger.table.isna()].min().min() + ledger.row_fee
     if len(wanted) < room and not plan.budget - wanted["cost"].sum() < cheapest < np.inf:
         notices.append(buyer.status_)
     if plan.open:
@@ -85,15 +103,7 @@ def next_round(ledger: Ledger, n_clusters: int, budget: float, batch_size: int =
         notices.append(f"Taken off the list, as no longer for sale or within the budget: the {cells}.")
     if ledger.spent > budget:
         notices.append(f"The answers passed back cost {ledger.spent - budget:,.2f} more than this budget.")
-    prices = ledger.on_offer().reindex(**order)
-    return Round(
-        replace(market, labels=buyer.labels_, costs=prices, confidence=clusters["confidence"].mean()),
-        clusters.reindex(ledger.original.index),
-        lines,
-        lines[lines["value"].isna()],
-        total(plan.open) + float(wanted["cost"].sum()),
-        notices,
-    )
+    return wanted, notices
 
 
 def with_values(clusters: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
