@@ -35,8 +35,6 @@ class DecisionAcquisition(Buyer):
         if not isinstance(model, UtilityClustering):
             raise ValueError(f"model must be a fitted UtilityClustering; got a {type(model).__name__}.")
         check_is_fitted(model, "labels_")
-        if model.forecast_ is None:
-            raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
         self.model_ = deepcopy(model)
         self._n_known = [len(model.encoder_.categories.get(name, ())) for name in model.encoder_.columns]
         planner = Planner(self.model_)

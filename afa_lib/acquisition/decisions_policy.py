@@ -34,7 +34,9 @@ class Planner:
     """Supplies a `Policy`'s two functions. A row is planned again only when it or its prices change."""
 
     def __init__(self, model: UtilityClustering) -> None:
-        self.model = model
+        if model.forecast_ is None:
+            raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
+        self.model, self.forecast = model, model.forecast_
         self._steps: dict[bytes, Step] = {}
 
     def sample(self, state: State, size: int | None, rng: np.random.Generator) -> Cells:
@@ -69,7 +71,7 @@ class Planner:
         fresh = np.array(list({key: i for i, key in enumerate(keys) if key not in self._steps}.values()), int)
         # A value, once bought, is no gap, so the plan counts nothing on what being a gap may tell.
         points[:, self.model.preparation_.of_gaps] = self.model.preparation_.no_gap
-        for chunk, belief in self.model.forecast_.beliefs(points[fresh]):
+        for chunk, belief in self.forecast.beliefs(points[fresh]):
             chunk = fresh[chunk]
             steps = self._steps_for(belief, prices[chunk], state.row_fee, purses[chunk])
             self._steps.update({keys[i]: step for i, step in zip(chunk, steps, strict=True)})
@@ -127,6 +129,6 @@ def _first_step(sets: np.ndarray, gains: np.ndarray, costs: np.ndarray, fee: flo
         return NOTHING
     parts = np.flatnonzero((profits > 0) & (sets <= sets[best]).all(axis=1))
     # Coming back for the rest costs a second fee, taken to happen half the time.
-    parts = [part for part in parts if costs[best] - costs[part] >= fee or part == best]
+    parts = parts[(costs[best] - costs[parts] >= fee) | (parts == best)]
     first = min(parts, key=lambda part: (sets[part].sum(), -profits[part]))
     return Step(np.flatnonzero(sets[first]), gains[first], costs[first])

@@ -189,9 +189,9 @@ def draw_shares(shares: pd.DataFrame) -> Figure:
     figure, (ax,) = panels(width=8, height=5)
     shares = shares.sort_values(OURS)
     for place, name in enumerate(shares):
-        look = style(place) | {"linestyle": "none", "markersize": 9 if name == OURS else 6}
-        fill = {} if name == OURS else {"markerfacecolor": "none"}
-        ax.plot(shares[name], np.arange(len(shares)) + 0.07 * (3.5 - place), label=name, **look, **fill)
+        look: dict[str, Any] = {"markersize": 9} if name == OURS else {"markerfacecolor": "none"}
+        look = style(place) | look | {"linestyle": "none"}
+        ax.plot(shares[name], np.arange(len(shares)) + 0.07 * (3.5 - place), label=name, **look)
     ax.set_yticks(range(len(shares)), shares.index)
     ax.set_yticks(np.arange(len(shares)) + 0.5, minor=True)
     ax.grid(False, axis="y")

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
@@ -17,11 +16,11 @@ from afa_lib.utility import decisions
 from afa_lib.utility.clusterers import AnyClusterer, WeightedKMeans
 from afa_lib.utility.forecast import Forecast
 from afa_lib.utility.knobs import Features, Knob, Weights
-from afa_lib.utility.limits import allocate, capacities
+from afa_lib.utility.limits import Rationing, capacities
 from afa_lib.utility.payoffs import NothingAttainable, earned
 from afa_lib.utility.preparation import Preparation
 from afa_lib.utility.prototypes import imitate
-from afa_lib.utility.scoring import aligned, baseline_and_room, nothing_attainable
+from afa_lib.utility.scoring import aligned, baseline_and_room, importances, nothing_attainable
 from afa_lib.utility.search import best_with_momentum, first_improvement, search
 from afa_lib.utility.segments import split, whole
 from afa_lib.utility.selection import select, tame
@@ -47,9 +46,9 @@ class UtilityClustering(BaseEstimator):
     Attributes
     ----------
     labels_, actions_ : the segment of each fitted row, and the action of each segment.
-    gain_ : the cross-validated share of the attainable payoff; NaN after a search, which holds no rows out.
+    gain_ : the cross-validated share of the attainable payoff; NaN after a search or a binding limit.
     status_ : the same in a sentence, which also says when nothing was gained or attainable.
-    feature_importances_ : each column's part in telling the segments apart.
+    feature_importances_ : each column's part in the payoff that is lost when columns are shuffled.
     setting_, path_ : where a search ended, and its steps.
     """
 
@@ -78,6 +77,8 @@ class UtilityClustering(BaseEstimator):
 
     def fit(self, X: Any, payoff: Any) -> Self:
         """`payoff` is rows × actions or, for a search, a function from a cluster's rows to their payoffs."""
+        for name in ("labels_", "setting_", "path_"):  # so that a failed fit leaves no half of an earlier one
+            self.__dict__.pop(name, None)
         table = as_table(X)
         self._check_options(len(table), callable(payoff))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -97,11 +98,15 @@ class UtilityClustering(BaseEstimator):
         with_gaps = self.preparation_.points(codes)
         points, gaps = self.preparation_.fill(with_gaps), np.isnan(with_gaps)
         self.limit_prices_, self._assign = np.zeros(len(most)), None
+        self._rationing = None
+        if self.limits and values is not None:
+            self._rationing = Rationing(points, tame(values), most)
         with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
             if self.method == "prototypes" and values is not None:
                 self._fit_prototypes(points, gaps, values, most, rng)
+                found = None
             else:
-                self._fit_search(codes, points, valuation)
+                found = self._fit_search(codes, points, valuation)
 
         self.forecast_ = None
         if values is not None:
@@ -109,10 +114,12 @@ class UtilityClustering(BaseEstimator):
             drawn = self.preparation_.fill(with_gaps, rng)
             labels = self.segments_.assign(drawn)
             self.forecast_ = Forecast(self.segments_.prototypes, points, gaps, tame(values), drawn, labels)
-        weights = self.segments_.prototypes.weights() * points.std(axis=0)
-        self.feature_importances_ = np.bincount(self.preparation_.columns, weights) / (weights.sum() or 1)
+        self.feature_importances_ = importances(
+            self.segments_.prototypes, points, values, self.preparation_.columns, rng
+        )
         self.actions_ = self.all_actions_.to_numpy()[self.segments_.actions]
-        self.labels_ = self.segments_of(codes)
+        # A search's own labels are kept, since only they obey its constraints.
+        self.labels_ = self.segments_of(codes) if found is None or self.limits else found
         self.status_ = self._status(values, most)
         return self
 
@@ -169,16 +176,10 @@ class UtilityClustering(BaseEstimator):
             return labels
         actions = segments.actions[labels]
         unsure = np.isnan(with_gaps[:, segments.prototypes.weights() > 0]).any(axis=1)
-        values = np.zeros((len(codes), len(self.all_actions_)))
-        needed = unsure | bool(self.limits)
-        values[needed] = self.forecast_.expected(with_gaps[needed]) + self.handicaps()
-        actions[unsure] = values[unsure].argmax(axis=1)
-        if self.limits:
-            # A row's own action stays its first choice; the forecast says who gives way, and to what.
-            lead = 1e-9 * np.abs(self.forecast_.table).max() or 1.0
-            values[np.arange(len(values)), actions] = values.max(axis=1) + lead
+        actions[unsure] = (self.forecast_.expected(with_gaps[unsure]) + self.handicaps()).argmax(axis=1)
+        if self._rationing:
             most = capacities(self.limits, self.all_actions_, len(codes))
-            actions = allocate(values + self.limit_prices_, most).actions
+            actions = self._rationing.enforce(points, actions, self.handicaps(), most)
         return segments.moved(points, labels, actions)
 
     def handicaps(self) -> np.ndarray:
@@ -217,21 +218,20 @@ class UtilityClustering(BaseEstimator):
         rng: np.random.Generator,
     ) -> None:
         self._rule()(np.zeros((self.n_clusters, len(most))))  # refuses too few actions before any work
-        prices = np.zeros(len(most))
-        if (most < len(points)).any():
-            pilot = ExtraTreesRegressor(20, min_samples_leaf=10, max_features=0.5, random_state=0)
-            prices = allocate(pilot.fit(points, tame(payoff)).predict(points), most).prices
-        # Charging for a scarce action steers it to the rows that gain most. The full price would leave
-        # them no gain to learn from, and it is lowered further if it drives the action out altogether.
-        for part in (0.7, 0.35, 0.0):
+        prices = self._rationing.prices if self._rationing else np.zeros(len(most))
+        # Charging for a scarce action steers it to the rows that gain most. The charge is lowered if it
+        # leaves them too little gain to learn from.
+        for part in (1.0, 0.7, 0.35, 0.0):
             self.limit_prices_ = part * prices
             found = select(points, gaps, payoff - self.limit_prices_, self.n_clusters, self._rule(), rng)
             if np.isin(np.flatnonzero((prices > 0) & (most > 0)), found.prototypes.actions).all():
                 break
-        self.gain_ = found.gain
+        self.gain_ = np.nan if found.gain and prices.any() else found.gain  # it was measured without limits
         self.segments_ = split(found.prototypes, points, 1 if self.one_to_one else self.n_clusters, rng)
 
-    def _fit_search(self, codes: np.ndarray, points: np.ndarray, valuation: decisions.Valuation) -> None:
+    def _fit_search(
+        self, codes: np.ndarray, points: np.ndarray, valuation: decisions.Valuation
+    ) -> np.ndarray:
         searched = self._searched(codes, points)
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
@@ -256,6 +256,7 @@ class UtilityClustering(BaseEstimator):
         labels, self._assign = result.clustering
         self.setting_, self.path_, self.gain_ = result.setting, result.path, np.nan
         self.segments_ = whole(imitate(points, labels, result.actions), points, labels)
+        return labels
 
     def _searched(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
         return points if self.scale else one_hot(codes, self.encoder_.categorical, self._levels)[0]
@@ -275,9 +276,7 @@ class UtilityClustering(BaseEstimator):
             if attainable <= 0:
                 return nothing_attainable(self.all_actions_.tolist()[single])
         if np.isnan(self.gain_):
-            return (
-                "A search holds no rows out. Measure its gain on other rows, with score or cross_val_score."
-            )
+            return "After a search or under a limit that binds, measure the gain with score on other rows."
         if self.gain_ == 0:
             return "No gain: on held-out rows, no segments earned clearly more than one action for all."
         return f"On held-out rows the segments earned {self.gain_:.0%} of the attainable payoff."

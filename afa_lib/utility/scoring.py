@@ -1,4 +1,4 @@
-"""Lining a payoff up with a table, and what it allows segments to attain."""
+"""Lining a payoff up with a table: what segments can attain, and which columns earn it."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -8,6 +8,8 @@ import pandas as pd
 
 from afa_lib.utility.limits import allocate
 from afa_lib.utility.payoffs import as_payoff, earned
+from afa_lib.utility.prototypes import Prototypes
+from afa_lib.utility.selection import tame
 
 
 def aligned(payoff: Any, X: Any, table: pd.DataFrame, actions: pd.Index | None = None) -> pd.DataFrame:
@@ -37,3 +39,23 @@ def baseline_and_room(payoff: np.ndarray, most: np.ndarray) -> tuple[int, float]
 
 def nothing_attainable(action: Hashable) -> str:
     return f"Nothing is attainable: no row does better than with the action {action!r}."
+
+
+def importances(
+    prototypes: Prototypes,
+    points: np.ndarray,
+    payoff: np.ndarray | None,
+    columns: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """What shuffling each column costs, as a part of all such costs. Without a payoff, any change costs 1."""
+    scores = prototypes.scores(points)
+    actions = prototypes.actions[scores.argmax(axis=1)]
+    payoff = np.eye(prototypes.actions.max() + 1)[actions] if payoff is None else tame(payoff)
+    change = rng.permutation(points) - points
+    losses = np.zeros(columns.max() + 1)
+    for column in range(len(losses)):
+        own = columns == column
+        shuffled = prototypes.actions[(scores + change[:, own] @ prototypes.slopes[:, own].T).argmax(axis=1)]
+        losses[column] = max((earned(payoff, actions) - earned(payoff, shuffled)).sum(), 0)
+    return losses / (losses.sum() or 1)

@@ -101,13 +101,16 @@ def _candidates(
 
 
 def _useful_actions(payoff: np.ndarray, k: int) -> np.ndarray:
-    """Up to `k` actions, each adding the most to what those before it can earn."""
-    actions = [payoff.sum(axis=0).argmax()]
+    """Up to `k` actions, each adding the most to what those before it can earn, and then the hedges."""
+    ranked = np.argsort(-payoff.sum(axis=0), kind="stable")
+    actions = [ranked[0]]
     while len(actions) < k:
         added = np.maximum(payoff - payoff[:, actions].max(axis=1, keepdims=True), 0).sum(axis=0)
-        if not added.any():
+        # A hedge is best for no row in hindsight, yet may be best for a segment of mixed rows.
+        hedges = [action for action in ranked if (payoff[:, [action]] > payoff[:, actions]).any(axis=0).all()]
+        if not hedges:
             break
-        actions.append(added.argmax())
+        actions.append(added.argmax() if added.any() else hedges[0])
     return np.array(actions)
 
 
