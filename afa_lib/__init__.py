@@ -7,3 +7,4 @@ from afa_lib.clustering.metrics import pairwise_f1 as pairwise_f1
 from afa_lib.clustering.mixture import MaskedMixture as MaskedMixture
 from afa_lib.data.reading import read_table as read_table
 from afa_lib.utility.estimator import UtilityClustering as UtilityClustering
+from afa_lib.utility.payoffs import payoff_matrix as payoff_matrix
