@@ -1,75 +1,101 @@
-"""The default policy: buy the cells that remove the most doubt about cluster membership."""
+"""The default policy: buy the cells that remove the most doubt about cluster membership.
+
+A row's doubt is the sum of p(a) p(b) over pairs of different clusters. A cell in which clusters a and b lie δ
+standard deviations apart, given the row's known cells, leaves the share exp(−δ²/4) of their part of it.
+"""
 
 import numpy as np
 
-from afa_lib.acquisition.information_kernel import marginal_gains
+from afa_lib.acquisition.information_kernel import marginal_gains, sharpening, twin_novelty
 from afa_lib.acquisition.state import Cells, Policy, State
 from afa_lib.clustering.mixture import MaskedMixture
 from afa_lib.clustering.mixture_kernels import RANK, Parameters
 
-FEWEST_ROWS = 2048
+SCORED_CELLS = 200_000  # a table up to this size is scored whole
 LEARNING = 0.2
+FIRST_LOOK = 8  # cells that a column gets however sure the clusters look,
+CURIOSITY = 0.01  # each for this gain
+NEGLIGIBLE = 1e-3
 
 
 def doubtful_rows(state: State, size: int | None, rng: np.random.Generator) -> Cells:
-    """Every cell for sale in the most doubtful rows."""
+    """Every cell for sale in at least `size` rows, drawn with a preference for doubtful, cheap ones."""
     rows = np.flatnonzero(state.for_sale.any(axis=1))
-    wanted = len(rows) if size is None else max(size, FEWEST_ROWS)
+    wanted = len(rows) if size is None else max(size, SCORED_CELLS // state.X.shape[1])
     if wanted < len(rows):
-        doubt = _mixture(state).doubt_[rows]
-        rows = rows[np.argpartition(-doubt, wanted)[:wanted]]
-    rows = rng.permutation(rows)
+        # A draw and not the top: rows that stay in doubt whatever is bought must not crowd out the others.
+        wait = rng.exponential(size=len(rows)) / (_mixture(state).doubt_[rows] ** 2 + 1e-12)
+        if state.costs.strides[0]:
+            wait *= (state.costs.min(axis=1, where=state.for_sale, initial=np.inf)[rows] + state.row_fee) ** 2
+        rows = np.sort(rows[np.argpartition(wait, wanted)[:wanted]])
     places, columns = np.nonzero(state.for_sale[rows])
     return Cells(rows[places], columns)
 
 
 def information_gains(state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
+    """The doubt that each cell should remove, in its own row and, through the means, in all others."""
     mixture = _mixture(state)
     model = mixture.parameters_
+    d, k = model.counts.shape
     rows, places = np.unique(cells.rows, return_inverse=True)
     order = np.argsort(places, kind="stable")
-    places, columns = places[order], cells.columns[order]
-    memberships, factors, spread, _ = mixture.posterior(state.X[rows])
-    d, k = model.counts.shape
+    places, columns, known = places[order], cells.columns[order], state.X[rows]
+    memberships, factors, spread, _ = mixture.posterior(known)
     loadings = model.loadings
     if not len(loadings):
         loadings, factors, spread = (
-            np.zeros((d, RANK)),
-            np.zeros((len(rows), k, RANK)),
-            np.zeros((len(rows), RANK, RANK)),
+            np.zeros((*shape, RANK)) for shape in [(d,), (len(rows), k), (len(rows), RANK)]
         )
-    constant = (model.counts.sum(axis=1) == 0) & (mixture.n_known_ >= 8)
-    queue = rng.permutation(len(rows))
-    offered = np.zeros((len(rows), d), dtype=bool)
-    offered[places, columns] = True
-    lessons = np.zeros((len(rows), d))
-    doubt = (memberships * (1 - memberships)).sum(axis=0)
-    for c in range(k):
-        share = offered[queue] * memberships[queue, c, None]
-        lessons[queue] += (
-            LEARNING * doubt[c] * share / (model.counts[:, c] + share.cumsum(axis=0) - share + 1) ** 2
-        )
-    lessons[queue] += 0.01 * (mixture.n_known_ + offered[queue].cumsum(axis=0) <= 8)
-    lessons[:, constant] = 0
-    numeric = np.diff(model.starts) == 1
+
+    twins = twin_novelty(np.ascontiguousarray(mixture.sample_.T), np.diff(model.starts))
+    novelty = np.ones((len(rows), d))
+    for j in np.flatnonzero((twins < 1).any(axis=1)):
+        np.minimum(novelty, twins[j], out=novelty, where=~np.isnan(known[:, j, None]))
+    novelty[:, (model.counts.sum(axis=1) == 0) & (mixture.n_known_ >= FIRST_LOOK)] = 0  # constant
+
     gains = np.empty(len(order))
     gains[order] = marginal_gains(
         np.searchsorted(places, np.arange(len(rows) + 1)),
         columns,
         state.costs[rows[places], columns],
-        lessons[places, columns],
+        _lessons(mixture, places, columns, memberships, rng),
+        novelty[places, columns],
+        twins,
         memberships,
         factors,
         spread,
-        model.means[model.starts[:-1]] * numeric[:, None],
+        model.means[model.starts[:-1]] * (np.diff(model.starts) == 1)[:, None],
         model.noise,
         loadings,
-        _separation(model) * ~constant[:, None, None],
+        _separation(model),
     )
     return gains
 
 
+def _lessons(
+    mixture: MaskedMixture,
+    places: np.ndarray,
+    columns: np.ndarray,
+    memberships: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """What a cell teaches about its column. Rows queue for this at random, so it is counted once."""
+    counts = mixture.parameters_.counts
+    fitted_share = (counts.sum() + 1) / (mixture.n_known_.sum() + 1)
+    doubt = np.bincount(mixture.labels_, mixture.doubt_, counts.shape[1]) * fitted_share
+    queue = np.argsort(rng.permutation(len(memberships))[places], kind="stable")
+    lessons = np.empty(len(queue))
+    lessons[queue] = LEARNING * sharpening(places[queue], columns[queue], memberships, counts.copy(), doubt)
+    for j in np.flatnonzero(mixture.n_known_ < FIRST_LOOK):
+        lessons[queue[columns[queue] == j][: FIRST_LOOK - mixture.n_known_[j]]] += CURIOSITY
+    return lessons
+
+
 def _separation(model: Parameters) -> np.ndarray:
+    """Columns × clusters × clusters: the δ² that the means of numbers do not show.
+
+    That is what unsure means may hide, and for a category the δ² of two Gaussians that overlap as much.
+    """
     ignorance = 1 / (model.counts + 1)
     separation = ignorance[:, :, None] + ignorance[:, None, :]
     for j in np.flatnonzero(np.diff(model.starts) > 1):
@@ -84,4 +110,4 @@ def _mixture(state: State) -> MaskedMixture:
     return state.model
 
 
-INFORMATION = Policy(information_gains, sample=doubtful_rows, alpha=2, negligible=1e-3)
+INFORMATION = Policy(information_gains, sample=doubtful_rows, alpha=3, negligible=NEGLIGIBLE)

@@ -1,20 +1,24 @@
-"""Fitting the mixture to scaled cells: find the clusters with a diagonal model, then refine them with factors."""
+"""Fitting the mixture to scaled cells: a diagonal model finds the clusters, and factors refine them."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.metrics import matching_numbers
-from afa_lib.clustering.mixture_kernels import RANK, Parameters, Posterior, expect, maximise
+from afa_lib.clustering.mixture_kernels import RANK, Parameters, expect, maximise
 
-SETTLING_STEPS = 3
+SETTLING_STEPS = 3  # the factors first learn the spread within the clusters as they are
 REFINING_STEPS = 15
-CLEAR_LEAD = 1.0  # in standard errors
 
 
 class Fit(NamedTuple):
+    """Memberships and likelihoods judge each row without its own part in the means."""
+
     model: Parameters
-    posterior: Posterior  # each row judged without its own part in the means
+    memberships: np.ndarray
+    log_likelihood: np.ndarray
     n_iter: int
 
 
@@ -27,56 +31,118 @@ class Search(NamedTuple):
     factored: bool
     max_iter: int
     tol: float
+    weights: np.ndarray | None = None  # rows × 1
 
-    def fit(self, held: np.ndarray | None, n_fresh: int, rng: np.random.Generator) -> Fit:
-        """The best of some fresh starts. Memberships `held` from before stay unless it is clearly better."""
-        fresh = (self.diagonal(self.seeds(rng)) for _ in range(n_fresh))
-        best = max(fresh, key=lambda fit: fit.posterior.log_likelihood.sum())
-        if held is not None:
-            kept = self.diagonal(held)
-            lead = best.posterior.log_likelihood - kept.posterior.log_likelihood
-            if lead.mean() <= CLEAR_LEAD * lead.std() / np.sqrt(len(lead)) + 1e-9:
-                best = kept
-        return self.refine(best) if self.factored else best
+    def best(self, held: np.ndarray | None, lead: float, n_starts: int, rng: np.random.Generator) -> Fit:
+        """The best diagonal fit. Memberships `held` from before yield only to a `lead` in standard errors."""
+        kept = None if held is None else self.diagonal(held)
+        best = kept
+        for attempt in range(n_starts):
+            if best is not None and attempt % 2 and self.n_clusters > 2:
+                fit = self.diagonal(self._relocated(best.memberships, rng))
+            else:
+                fit = self.diagonal(self._seeded(self.cells, self.n_clusters, rng))
+            if best is None or self._leads(fit, best, lead if best is kept else 0):
+                best = fit
+        assert best is not None
+        return best
 
     def diagonal(self, memberships: np.ndarray) -> Fit:
         n_iter, change = 0, np.inf
         while n_iter < self.max_iter and change > self.tol:
-            model = maximise(self.cells, self.starts, memberships, None)
-            posterior = expect(self.cells, model, memberships)
+            own = self._weighted(memberships)
+            model = maximise(self.cells, self.starts, own, None)
+            posterior = expect(self.cells, model, own)
             change = np.abs(posterior.memberships - memberships).sum() / len(memberships)
             memberships, n_iter = posterior.memberships, n_iter + 1
-        return Fit(model, posterior, n_iter)
+        return Fit(model, memberships, posterior.log_likelihood, n_iter)
 
-    def refine(self, fit: Fit) -> Fit:
+    def refine(self, fit: Fit) -> Parameters:
         """A few steps only: left to run, the factors take over the direction that parts the clusters."""
-        loadings = np.random.default_rng(0).normal(scale=0.2, size=(self.cells.shape[1], RANK))
-        model, memberships = fit.model._replace(loadings=loadings), fit.posterior.memberships
+        if not self.factored or (np.diff(self.starts) > 1).all():
+            return fit.model
+        model = fit.model._replace(loadings=_first_loadings(self.cells.shape[1]))
+        own = self._weighted(fit.memberships)
         for step in range(REFINING_STEPS):
-            posterior = expect(self.cells, model, memberships)
+            posterior = expect(self.cells, model, own)
             if step >= SETTLING_STEPS:
-                memberships = posterior.memberships
-            model = maximise(self.cells, self.starts, memberships, posterior)
-        return Fit(model, posterior, fit.n_iter)
+                own = self._weighted(posterior.memberships)
+            model = maximise(self.cells, self.starts, own, posterior)
+        return model
 
-    def seeds(self, rng: np.random.Generator) -> np.ndarray:
-        """Memberships that give each cluster one row, drawn as in k-means++."""
-        memberships = np.zeros((len(self.cells), self.n_clusters))
-        rows = rng.choice(len(self.cells), self.n_clusters, replace=False)
-        memberships[rows, range(self.n_clusters)] = 1
-        return expect(self.cells, maximise(self.cells, self.starts, memberships, None)).memberships
+    def _weighted(self, per_row: np.ndarray) -> np.ndarray:
+        return per_row if self.weights is None else per_row * self.weights
+
+    def _leads(self, fit: Fit, other: Fit, margin: float) -> bool:
+        lead = self._weighted((fit.log_likelihood - other.log_likelihood)[:, None])
+        return bool(lead.mean() > margin * lead.std() / np.sqrt(len(lead)) + 1e-9)
+
+    def _seeded(self, cells: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+        """Memberships around k rows that lie apart, drawn as in k-means++."""
+        tries = rng.random((k, 2 + int(np.log(k))))
+        distances = _seed_distances(cells, self.starts, tries)
+        closeness = np.exp(np.maximum(0.5 * (distances.min(axis=1, keepdims=True) - distances), -100))
+        return closeness / closeness.sum(axis=1, keepdims=True)
+
+    def _relocated(self, memberships: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Dissolve a small or blurred cluster and split a large one, which EM alone never does."""
+        spare = np.argmin((memberships**2).sum(axis=0) * rng.exponential(size=self.n_clusters) ** 0.5)
+        moved = memberships.copy()
+        moved[:, spare] = 0
+        moved /= moved.sum(axis=1, keepdims=True)
+        large = np.argmax(moved.sum(axis=0) * rng.exponential(size=self.n_clusters) ** 0.5)
+        members = np.flatnonzero(moved[:, large] >= 0.5 * moved[:, large].max())
+        halves = self._seeded(self.cells[members], 2, rng)
+        moved[members[:, None], [spare, large]] = moved[members, large, None] * halves
+        return moved
 
 
-def renumbered(fit: Fit, previous: np.ndarray) -> Fit:
-    """The same fit, its clusters numbered so that most rows keep their `previous` number."""
-    model, posterior = fit.model, fit.posterior
-    order = np.argsort(
-        matching_numbers(posterior.memberships.argmax(axis=1), previous, model.counts.shape[1])
+def renumbered(model: Parameters, cells: np.ndarray, previous: np.ndarray) -> Parameters:
+    """The same model, its clusters numbered so that most rows keep their `previous` number."""
+    labels = expect(cells, model).memberships.argmax(axis=1)
+    order = np.argsort(matching_numbers(labels, previous, len(model.shares)))
+    return model._replace(
+        shares=model.shares[order], counts=model.counts.take(order, 1), means=model.means.take(order, 1)
     )
-    return Fit(
-        model._replace(counts=model.counts.take(order, 1), means=model.means.take(order, 1)),
-        posterior._replace(
-            memberships=posterior.memberships.take(order, 1), factors=posterior.factors.take(order, 1)
-        ),
-        fit.n_iter,
-    )
+
+
+@cache
+def _first_loadings(n_columns: int) -> np.ndarray:
+    """Always the same, so that the same clusters are always refined in the same way."""
+    return np.random.default_rng(0).normal(scale=0.2, size=(n_columns, RANK))
+
+
+@kernel
+def _seed_distances(cells: np.ndarray, starts: np.ndarray, tries: np.ndarray) -> np.ndarray:
+    """Squared distances to one seed per line of `tries`: the best of the rows that those numbers draw."""
+    n, d = cells.shape
+    distances, least, tried = np.empty((n, len(tries))), np.ones(n), np.empty(n)
+    for c in range(len(tries)):
+        total, lowest = 0.0, np.inf
+        for i in range(n):
+            total += least[i]
+        for draw in tries[c]:
+            seed, passed = 0, least[0]
+            while seed < n - 1 and passed < draw * total:
+                seed += 1
+                passed += least[seed]
+            left = 0.0
+            for i in range(n):
+                tried[i] = 0.0
+                for j in range(d):
+                    value, centre = cells[i, j], cells[seed, j]
+                    if starts[j + 1] - starts[j] > 1:
+                        square = 2.0 * (value != centre) if centre == centre else 1.0
+                    else:
+                        square = (value - centre) ** 2 if centre == centre else value * value + 0.5
+                    tried[i] += square if value == value else 0.0
+                left += min(tried[i], least[i])
+            if left < lowest:
+                lowest = left
+                for i in range(n):
+                    distances[i, c] = tried[i]
+            if c == 0:
+                break
+        for i in range(n):
+            least[i] = min(least[i], distances[i, c]) if c else distances[i, c]
+    return distances

@@ -1,7 +1,7 @@
 """The two steps of EM, over known cells only.
 
 Given its cluster c, a row's numbers are means[c] + loadings · u + noise, where u holds `RANK` standard normal
-factors. Its categories are drawn independently, with the chances in means[c]. The work is linear in the cells.
+factors. Its categories are drawn independently, with the chances in means[c].
 """
 
 from typing import NamedTuple
@@ -12,18 +12,22 @@ from afa_lib.clustering.compiled import kernel
 
 RANK = 4
 # Priors, each counted in imaginary rows.
-MEAN_PRIOR = 1.0
+MEAN_PRIOR = 0.5
 NOISE_PRIOR = 4.0
-LOADING_PRIOR = 5.0
+LOADING_PRIOR = 4.0
 CATEGORY_PRIOR = 2.0
 # However many rows there are, no single column may decide the clusters alone.
 CATEGORY_BLUR = 0.05
-NOISE_POOLING = 0.2
-NOISE_FLOOR = 0.05
+NOISE_POOLING, FACTORED_POOLING = 0.35, 0.12
+NOISE_FLOOR, FACTORED_FLOOR = 0.05, 0.03
+EVEN_SHARES = 0.5  # nor may a cluster shrink to a handful of odd rows
+# Correlated numbers repeat their evidence in a diagonal model, and would outvote the categories.
+CATEGORY_WEIGHT = 1.3
 
 
 class Parameters(NamedTuple):
     starts: np.ndarray  # column j owns the lines starts[j]:starts[j + 1] of `means`
+    shares: np.ndarray  # per cluster
     counts: np.ndarray  # columns × clusters: the known cells behind each mean
     means: np.ndarray  # lines × clusters: a number's mean or a category's chance
     overall: np.ndarray  # per line: a category's chance in the whole table
@@ -38,10 +42,15 @@ class Posterior(NamedTuple):
     log_likelihood: np.ndarray  # per row
 
 
-def expect(cells: np.ndarray, model: Parameters, own: np.ndarray | None = None) -> Posterior:
+def expect(
+    cells: np.ndarray,
+    model: Parameters,
+    own: np.ndarray | None = None,
+    category_weight: float = CATEGORY_WEIGHT,
+) -> Posterior:
     """What each row's known cells say of its cluster and its factors.
 
-    `own` holds the weights with which these rows went into `model`. Each row is then judged by the means of the
+    `own` holds the weights with which these rows went into `model`. Each is then judged by the means of the
     other rows, since a mean of few cells would otherwise hold on to whichever rows it began with.
     """
     n, k = len(cells), model.counts.shape[1]
@@ -49,7 +58,7 @@ def expect(cells: np.ndarray, model: Parameters, own: np.ndarray | None = None) 
     found = Posterior(
         np.empty((n, k)), np.empty((n_factored, k, RANK)), np.empty((n_factored, RANK, RANK)), np.empty(n)
     )
-    _expect(cells, np.zeros((n, k)) if own is None else own, *model, *found)
+    _expect(cells, np.zeros((n, k)) if own is None else own, category_weight, *model, *found)
     return found
 
 
@@ -61,7 +70,13 @@ def maximise(
     factors, spread = (np.empty((0, k, RANK)), np.empty((0, RANK, RANK))) if given is None else given[1:3]
     loadings = np.zeros((d if len(factors) else 0, RANK))
     model = Parameters(
-        starts, np.zeros((d, k)), np.zeros((starts[-1], k)), np.zeros(starts[-1]), np.ones(d), loadings
+        starts,
+        np.zeros(k),
+        np.zeros((d, k)),
+        np.zeros((starts[-1], k)),
+        np.zeros(starts[-1]),
+        np.ones(d),
+        loadings,
     )
     _maximise(cells, weights, factors, spread, *model)
     return model
@@ -71,7 +86,9 @@ def maximise(
 def _expect(
     cells: np.ndarray,
     own: np.ndarray,
+    category_weight: float,
     starts: np.ndarray,
+    shares: np.ndarray,
     counts: np.ndarray,
     means: np.ndarray,
     overall: np.ndarray,
@@ -114,7 +131,7 @@ def _expect(
                     seen = max(means[line, c] * (counts[j, c] + prior) - own[i, c], prior * overall[line])
                     chance[c] *= seen / (counts[j, c] + prior - own[i, c])
                     if chance[c] < 1e-200:
-                        misfit[c], chance[c] = misfit[c] - 2 * np.log(chance[c]), 1.0
+                        misfit[c], chance[c] = misfit[c] - 2 * category_weight * np.log(chance[c]), 1.0
                 continue
             log_volume += log_noise[j]
             for c in range(k):
@@ -144,14 +161,14 @@ def _expect(
         least, total = np.inf, 0.0
         for c in range(k):
             if chance[c] != 1:
-                misfit[c] -= 2 * np.log(chance[c])
+                misfit[c] -= 2 * category_weight * np.log(chance[c])
             least = min(least, misfit[c])
         for c in range(k):
-            chance[c] = np.exp(max(0.5 * (least - misfit[c]), -100.0))  # subnormal numbers are slow
+            chance[c] = shares[c] * np.exp(max(0.5 * (least - misfit[c]), -100.0))  # subnormals are slow
             total += chance[c]
         for c in range(k):
             memberships[i, c] = chance[c] / total
-        log_likelihood[i] = np.log(total / k) - 0.5 * (least + log_volume)
+        log_likelihood[i] = np.log(total) - 0.5 * (least + log_volume)
 
 
 @kernel
@@ -161,6 +178,7 @@ def _maximise(
     factors: np.ndarray,
     spread: np.ndarray,
     starts: np.ndarray,
+    shares: np.ndarray,
     counts: np.ndarray,
     means: np.ndarray,
     overall: np.ndarray,
@@ -174,7 +192,7 @@ def _maximise(
     size = (k + RANK) * RANK
     flat, of_row = np.zeros((d, size)), np.zeros(size)
     squares, with_value, mean_factor = np.zeros(d), np.zeros((d, RANK)), np.zeros(RANK)
-    known = np.empty(d + 1, dtype=np.int64)
+    known, total = np.empty(d + 1, dtype=np.int64), 0.0
     for i in range(len(cells)):
         n_known, weight = 0, 0.0
         for j in range(d):
@@ -182,6 +200,8 @@ def _maximise(
             n_known += cells[i, j] == cells[i, j]
         for c in range(k):
             weight += weights[i, c]
+            shares[c] += weights[i, c]
+        total += weight
         if factored:
             for p in range(RANK):
                 mean_factor[p] = 0.0
@@ -209,6 +229,8 @@ def _maximise(
                 for p in range(RANK):
                     with_value[j, p] += value * mean_factor[p]
 
+    for c in range(k):
+        shares[c] = (1 - EVEN_SHARES) * (shares[c] + 1) / (total + k) + EVEN_SHARES / k
     moments = flat.reshape((d, k + RANK, RANK))
     system, target, slope = np.empty((RANK, RANK)), np.empty(RANK), np.zeros(RANK)
     pooled = n_pooled = 0.0
@@ -258,9 +280,10 @@ def _maximise(
             freedom -= counts[j, c] / (counts[j, c] + MEAN_PRIOR)
         noise[j] = (max(residual, 0.0) + 0.5 * NOISE_PRIOR) / (max(freedom, 0.0) + NOISE_PRIOR)
         pooled, n_pooled = pooled + noise[j], n_pooled + 1
+    pooling, floor = (FACTORED_POOLING, FACTORED_FLOOR) if factored else (NOISE_POOLING, NOISE_FLOOR)
     for j in range(d):
         if starts[j + 1] - starts[j] == 1 and squares[j] > 0:
-            noise[j] += NOISE_POOLING * (pooled / n_pooled - noise[j]) + NOISE_FLOOR
+            noise[j] += pooling * (pooled / n_pooled - noise[j]) + floor
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 from afa_lib.clustering.compiled import kernel
 
 N_KNOTS = 17
-RANK_WEIGHT = 0.5
+# A column goes up to halfway to its ranks, as its correlation with them falls from BELL_SHAPED to SKEWED.
+RANK_WEIGHT, BELL_SHAPED, SKEWED = 0.5, 0.97, 0.94
 FEWEST_FOR_BINARY = 8  # two different values among fewer cells say little about the column
 GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same column in other units differs
 
@@ -44,7 +45,7 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray) -> Scale:
 def _fit(
     ordered: np.ndarray, n_known: np.ndarray, n_levels: np.ndarray, knots: np.ndarray, heights: np.ndarray
 ) -> None:
-    ranks = np.empty(N_KNOTS)
+    ranks, gap = np.empty(N_KNOTS), np.empty(N_KNOTS)
     for j in range(len(ordered)):
         values, n = ordered[j, : n_known[j]], n_known[j]
         if n == 0 or values[0] == values[-1]:
@@ -59,6 +60,7 @@ def _fit(
                 knots[j, t], heights[j, t] = (top if n_levels[j] > 1 else values[-1]), top
             n_levels[j] = top + 1
             continue
+        # A wild value is pulled in to twice the width of the column's bulk beyond it.
         low, high = values[(n + 8) // 16], values[n - 1 - (n + 8) // 16]
         reach = 2 * (high - low) if high > low else np.inf
         for t in range(N_KNOTS):
@@ -72,13 +74,24 @@ def _fit(
         _standardise(values, knots[j], heights[j])
         _standardise(values, knots[j], ranks)
         for t in range(N_KNOTS):
-            heights[j, t] += RANK_WEIGHT * (ranks[t] - heights[j, t])
+            gap[t] = ranks[t] - heights[j, t]
+        correlation = 1 - _moments(values, knots[j], gap)[1] / 2
+        weight = RANK_WEIGHT * min(max((BELL_SHAPED - correlation) / (BELL_SHAPED - SKEWED), 0.0), 1.0)
+        for t in range(N_KNOTS):
+            heights[j, t] += weight * gap[t]
         _standardise(values, knots[j], heights[j])
 
 
 @kernel
 def _standardise(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> None:
-    """Shift and stretch `heights`, so that the mapped values have mean 0 and variance 1."""
+    mean, variance = _moments(values, knots, heights)
+    for t in range(N_KNOTS):
+        heights[t] = (heights[t] - mean) / np.sqrt(variance)
+
+
+@kernel
+def _moments(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> tuple[float, float]:
+    """The mean and variance of sorted values after the map."""
     mean = square = 0.0
     t = 1
     for value in values:
@@ -87,8 +100,7 @@ def _standardise(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> 
         mapped = _between(value, knots[t - 1], knots[t], heights[t - 1], heights[t])
         mean += mapped / len(values)
         square += mapped * mapped / len(values)
-    for t in range(N_KNOTS):
-        heights[t] = (heights[t] - mean) / np.sqrt(square - mean * mean)
+    return mean, square - mean * mean
 
 
 @kernel
