@@ -78,8 +78,9 @@ class HeldOut:
             self.gains(SEGMENTS, self.n_clusters) - self.gains(K_MEANS, self.n_clusters)
         )
         sample = f" This was measured on a sample of {MOST_ROWS:,} rows." if self.sampled else ""
+        headline = "The segments pay" if self.gain.low > 0 else "No clear gain: one action for all is as safe"
         return (
-            f"**{'The segments pay.' if self.gain.low > 0 else 'No clear gain.'}** Per held-out row, with "
+            f"**{headline}.** Per held-out row, with "
             f"95% intervals, they earn **{self.gain:{spec}}** over {single} for everyone, and "
             f"**{lead:{spec}}** over plain k-means. The best action for each row would gain "
             f"{attainable:{spec}}, so they capture {self.gain.value / attainable:z.0%} of what is "

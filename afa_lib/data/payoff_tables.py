@@ -85,8 +85,9 @@ def _action_by_outcome(layout: Layout, outcomes: list[str]) -> pd.DataFrame:
     lacking = _absent(outcomes, cells.columns), _absent(outcomes, cells.index)
     in_header, in_lines = (not absent for absent in lacking)
     if not in_header and not in_lines:
+        fewer = min(lacking, key=len)
         raise ValueError(
-            f"it lacks the {listed('outcome', min(lacking, key=len))}. Put every outcome in the header, "
+            f"it lacks the {listed('outcome', fewer)}. Put every outcome in the header, "
             "and an action at the start of each line below."
         )
     if in_header and in_lines:

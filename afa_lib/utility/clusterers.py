@@ -32,7 +32,7 @@ class WeightedKMeans:
     ) -> None:
         self.X, self.n_clusters = np.asarray(X, dtype=float), n_clusters
         self._tiles = Tiles(self.X)
-        self._seed = np.random.default_rng(random_state).integers(2**31)
+        self._seed = int(np.random.default_rng(random_state).integers(2**31))
         self._starts: dict[tuple[int, int], np.ndarray] = {}
 
     def start(self, n_clusters: int, restart: int = 0) -> np.ndarray:
@@ -87,7 +87,7 @@ class AnyClusterer:
 def _weights(given: ArrayLike | None, X: np.ndarray) -> np.ndarray:
     weights = np.ones(X.shape[1]) if given is None else np.array(given, dtype=float)
     if weights.shape != X.shape[1:] or not weights.min() >= 0:
-        raise ValueError(f"feature_weights is {given}; give {X.shape[1]} numbers, none of them negative.")
+        raise ValueError(f"feature_weights is {given!r}; give {X.shape[1]} numbers, none of them negative.")
     return weights
 
 
