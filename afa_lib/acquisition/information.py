@@ -9,6 +9,7 @@ import numpy as np
 from afa_lib.acquisition.information_kernel import marginal_gains, sharpening, twin_novelty
 from afa_lib.acquisition.state import Cells, Policy, State
 from afa_lib.clustering.mixture import MaskedMixture
+from afa_lib.clustering.mixture_confidence import TEMPER
 from afa_lib.clustering.mixture_kernels import RANK, Parameters
 
 SCORED_CELLS = 200_000  # a table up to this size is scored whole
@@ -41,6 +42,8 @@ def information_gains(state: State, cells: Cells, rng: np.random.Generator) -> n
     order = np.argsort(places, kind="stable")
     places, columns, known = places[order], cells.columns[order], state.X[rows]
     memberships, factors, spread, _ = mixture.posterior(known)
+    memberships **= TEMPER
+    memberships /= memberships.sum(axis=1, keepdims=True)
     loadings = model.loadings
     if not len(loadings):
         loadings, factors, spread = (

@@ -22,12 +22,12 @@ from afa_lib.clustering.mixture_scale import fit_scale
 
 SEARCH_ROWS = 4096  # starts compete on so many rows,
 FINISH_ROWS = 32768  # and the winner is finished on so many
-FINISH_STEPS = 5
+FINISH_STEPS = 3
 FEWEST_CELLS = 20  # of each column, per cluster, in either sample
 WARM_STARTS = 2
 # By how many standard errors other clusters must fit better to replace the last ones.
 # Clusters given as `start` have been seen, and perhaps acted on, so they give way less readily.
-WARM_LEAD, START_LEAD = 0.5, 3.0
+WARM_LEAD, START_LEAD = 0.5, 2.5
 
 
 class MaskedMixture(ClusterMixin, BaseEstimator):
@@ -37,8 +37,8 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
     Text, true/false and `category` columns are categorical, and so are those in `categorical`: a mask, a
     DataFrame's labels, or positions. In an array their cells are the codes 0, 1, ….
 
-    A start ends after `max_iter` steps, or once a step changes a row's memberships by less than `tol` on
-    average. The best of `n_init` starts is kept. With `warm_start`, a later `fit` begins at the last clusters
+    A start ends after `max_iter` steps, or once a step changes the log-likelihood per row by less than
+    `tol`. The best of `n_init` starts is kept. With `warm_start`, a later `fit` begins at the last clusters
     and keeps their numbers. A large table is fitted on a sample of its rows.
     """
 
@@ -50,7 +50,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         covariance: str = "low-rank",
         n_init: int = 8,
         max_iter: int = 30,
-        tol: float = 3e-3,
+        tol: float = 1e-4,
         warm_start: bool = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -86,9 +86,14 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         lead = WARM_LEAD if start is None else START_LEAD
         found = search.best(held, lead, self.n_init if held is None else WARM_STARTS, rng)
         finish, fit = search, found
+        if start is not None and held is not None:
+            # Sparse cells fit many clusterings about equally well, and EM would wander among them.
+            loyal = search._replace(anchors=held)
+            if not search.leads(found, near := loyal.diagonal(held), START_LEAD):
+                finish, fit = loyal, near
         if len(many) > len(few):
             finish = search._replace(cells=scale.apply(codes[many]), max_iter=FINISH_STEPS)
-            fit = finish.diagonal(expect(finish.cells, found.model).memberships)
+            fit = finish.diagonal(expect(finish.cells, fit.model).memberships)
         model = finish.refine(fit)
         if held is not None:
             model = renumbered(model, search.cells, np.where(held.any(axis=1), held.argmax(axis=1), -1))

@@ -11,6 +11,10 @@ from afa_lib.clustering.mixture_kernels import RANK, Parameters, expect, maximis
 
 SETTLING_STEPS = 3  # the factors first learn the spread within the clusters as they are
 REFINING_STEPS = 15
+LOYALTY = 0.4  # the part of a row that stays with its anchor
+# Pooling and floor of the noise. Without them, EM locks on to any column with a few distinct values.
+# The more the clusters may still move, the more of both it takes.
+SEARCHING, REFINING, LAST_STEP = (0.35, 0.05), (0.12, 0.03), (0.0, 0.01)
 
 
 class Fit(NamedTuple):
@@ -32,6 +36,7 @@ class Search(NamedTuple):
     max_iter: int
     tol: float
     weights: np.ndarray | None = None  # rows × 1
+    anchors: np.ndarray | None = None  # rows × clusters: memberships to stay near; a line of zeros for none
 
     def best(self, held: np.ndarray | None, lead: float, n_starts: int, rng: np.random.Generator) -> Fit:
         """The best diagonal fit. Memberships `held` from before yield only to a `lead` in standard errors."""
@@ -42,38 +47,46 @@ class Search(NamedTuple):
                 fit = self.diagonal(self._relocated(best.memberships, rng))
             else:
                 fit = self.diagonal(self._seeded(self.cells, self.n_clusters, rng))
-            if best is None or self._leads(fit, best, lead if best is kept else 0):
+            if best is None or self.leads(fit, best, lead if best is kept else 0):
                 best = fit
         assert best is not None
         return best
 
     def diagonal(self, memberships: np.ndarray) -> Fit:
-        n_iter, change = 0, np.inf
-        while n_iter < self.max_iter and change > self.tol:
-            own = self._weighted(memberships)
-            model = maximise(self.cells, self.starts, own, None)
+        n_iter, last, score = 0, -np.inf, 0.0
+        while n_iter < self.max_iter and (n_iter < 2 or abs(score - last) > self.tol):
+            own = self._own(memberships)
+            model = maximise(self.cells, self.starts, own, None, *SEARCHING)
             posterior = expect(self.cells, model, own)
-            change = np.abs(posterior.memberships - memberships).sum() / len(memberships)
+            last, score = score, self._weighted(posterior.log_likelihood[:, None]).sum() / len(own)
             memberships, n_iter = posterior.memberships, n_iter + 1
         return Fit(model, memberships, posterior.log_likelihood, n_iter)
 
     def refine(self, fit: Fit) -> Parameters:
         """A few steps only: left to run, the factors take over the direction that parts the clusters."""
+        own = self._own(fit.memberships)
         if not self.factored or (np.diff(self.starts) > 1).all():
-            return fit.model
+            return maximise(self.cells, self.starts, own, None, *LAST_STEP)
         model = fit.model._replace(loadings=_first_loadings(self.cells.shape[1]))
-        own = self._weighted(fit.memberships)
         for step in range(REFINING_STEPS):
             posterior = expect(self.cells, model, own)
             if step >= SETTLING_STEPS:
-                own = self._weighted(posterior.memberships)
-            model = maximise(self.cells, self.starts, own, posterior)
+                own = self._own(posterior.memberships)
+            model = maximise(self.cells, self.starts, own, posterior, *REFINING)
         return model
+
+    def _own(self, memberships: np.ndarray) -> np.ndarray:
+        """The weight with which each row goes into each cluster."""
+        if self.anchors is not None:
+            pull = self.anchors - memberships * self.anchors.sum(axis=1, keepdims=True)
+            memberships = memberships + LOYALTY * pull
+        return self._weighted(memberships)
 
     def _weighted(self, per_row: np.ndarray) -> np.ndarray:
         return per_row if self.weights is None else per_row * self.weights
 
-    def _leads(self, fit: Fit, other: Fit, margin: float) -> bool:
+    def leads(self, fit: Fit, other: Fit, margin: float) -> bool:
+        """Whether `fit` is likelier than `other` by `margin` standard errors."""
         lead = self._weighted((fit.log_likelihood - other.log_likelihood)[:, None])
         return bool(lead.mean() > margin * lead.std() / np.sqrt(len(lead)) + 1e-9)
 

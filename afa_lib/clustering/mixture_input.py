@@ -64,7 +64,7 @@ def sample_rows(codes: np.ndarray, draws: np.ndarray, size: int, fewest_cells: n
     for column in np.flatnonzero(count_known(codes[chosen[0]])[1] < fewest_cells):
         rows = np.flatnonzero(~np.isnan(codes[:, column]))
         chosen.append(rows[np.argsort(draws[rows])[: fewest_cells[column]]])
-    return np.unique(np.concatenate(chosen))
+    return np.flatnonzero(np.bincount(np.concatenate(chosen)))
 
 
 def _numbers(X: Any) -> np.ndarray:

@@ -16,10 +16,7 @@ MEAN_PRIOR = 0.5
 NOISE_PRIOR = 4.0
 LOADING_PRIOR = 4.0
 CATEGORY_PRIOR = 2.0
-# However many rows there are, no single column may decide the clusters alone.
-CATEGORY_BLUR = 0.05
-NOISE_POOLING, FACTORED_POOLING = 0.35, 0.12
-NOISE_FLOOR, FACTORED_FLOOR = 0.05, 0.03
+CATEGORY_BLUR = 0.05  # however many rows there are, no single category may decide the clusters,
 EVEN_SHARES = 0.5  # nor may a cluster shrink to a handful of odd rows
 # Correlated numbers repeat their evidence in a diagonal model, and would outvote the categories.
 CATEGORY_WEIGHT = 1.3
@@ -63,9 +60,17 @@ def expect(
 
 
 def maximise(
-    cells: np.ndarray, starts: np.ndarray, weights: np.ndarray, given: Posterior | None
+    cells: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    given: Posterior | None,
+    pooling: float,
+    floor: float,
 ) -> Parameters:
-    """The parameters for rows × clusters `weights`: with the factors of `given`, or diagonal for None."""
+    """The parameters for rows × clusters `weights`: with the factors of `given`, or diagonal for None.
+
+    Each column's noise goes the share `pooling` of the way to the mean of all columns, and rises by `floor`.
+    """
     d, k = cells.shape[1], weights.shape[1]
     factors, spread = (np.empty((0, k, RANK)), np.empty((0, RANK, RANK))) if given is None else given[1:3]
     loadings = np.zeros((d if len(factors) else 0, RANK))
@@ -78,7 +83,7 @@ def maximise(
         np.ones(d),
         loadings,
     )
-    _maximise(cells, weights, factors, spread, *model)
+    _maximise(cells, weights, factors, spread, pooling, floor, *model)
     return model
 
 
@@ -177,6 +182,8 @@ def _maximise(
     weights: np.ndarray,
     factors: np.ndarray,
     spread: np.ndarray,
+    pooling: float,
+    floor: float,
     starts: np.ndarray,
     shares: np.ndarray,
     counts: np.ndarray,
@@ -280,7 +287,6 @@ def _maximise(
             freedom -= counts[j, c] / (counts[j, c] + MEAN_PRIOR)
         noise[j] = (max(residual, 0.0) + 0.5 * NOISE_PRIOR) / (max(freedom, 0.0) + NOISE_PRIOR)
         pooled, n_pooled = pooled + noise[j], n_pooled + 1
-    pooling, floor = (FACTORED_POOLING, FACTORED_FLOOR) if factored else (NOISE_POOLING, NOISE_FLOOR)
     for j in range(d):
         if starts[j + 1] - starts[j] == 1 and squares[j] > 0:
             noise[j] += pooling * (pooled / n_pooled - noise[j]) + floor
