@@ -86,11 +86,14 @@ def _tile_distances(tile: np.ndarray, centre: np.ndarray, weights: np.ndarray, o
         out[row] = 0.0
     for column in range(len(centre)):
         coordinate, weight = centre[column], weights[column]
-        if weight > 0:
+        if weight == 1:  # the usual case, a multiplication cheaper
             for row in range(TILE_ROWS):
-                difference = tile[column, row] - coordinate
-                term = weight * (difference * difference)
+                term = (tile[column, row] - coordinate) ** 2
                 out[row] += term if term > 0 else 0.0  # drops NaN without a branch
+        elif weight > 0:
+            for row in range(TILE_ROWS):
+                term = weight * (tile[column, row] - coordinate) ** 2
+                out[row] += term if term > 0 else 0.0
 
 
 @kernel
@@ -139,14 +142,18 @@ def _assign(
         for cluster in range(len(centres)):
             _tile_distances(tile, centres[cluster], weights, distance)
             for row in range(TILE_ROWS):
-                closer = distance[row] < least[row]
-                nearest[row] = cluster if closer else nearest[row]
-                least[row] = distance[row] if closer else least[row]
-        for row in range(min(TILE_ROWS, stop - first)):
-            distances[first + row] = least[row]
-            if nearest[row] != labels[first + row]:
-                _relabel(tile, row, labels[first + row], nearest[row], totals)
-                labels[first + row] = nearest[row]
+                new, old, label = distance[row], least[row], nearest[row]
+                # Clusters come in rising order; an if would compile to slow masked stores.
+                nearest[row] = max(label, cluster * (new < old))
+                least[row] = min(new, old)
+        size = min(TILE_ROWS, stop - first)
+        tile_labels, tile_distances = labels[first : first + size], distances[first : first + size]
+        for row in range(size):
+            tile_distances[row] = least[row]
+        for row in range(size):
+            if nearest[row] != tile_labels[row]:
+                _relabel(tile, row, tile_labels[row], nearest[row], totals)
+                tile_labels[row] = nearest[row]
                 moved += 1
     return moved
 

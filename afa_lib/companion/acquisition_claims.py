@@ -22,6 +22,15 @@ from afa_lib.companion.curves import BASELINE, MEASURE_NAMES, curves, fifth, gai
 
 TABLE1 = published.ACQUISITION_TABLE1
 WON_BY_IBS_EU = [name for name, row in TABLE1.items() if max(row, key=row.__getitem__) == "ibs-eu"]
+FIGURE2_ORDERS = {
+    "a": [("eu", BASELINE), ("eu", "eu-objective")],
+    "b": [("ibs-eu", "eu"), ("ibs-random", BASELINE)],
+}
+
+
+def with_printed_sign(runs: pd.DataFrame) -> pd.DataFrame:
+    """The same race, with the printed formula in the role of EU-Objective."""
+    return runs[runs.policy != "eu-objective"].replace({"policy": {"eu-objective-printed": "eu-objective"}})
 
 
 def beside_paper(table: pd.DataFrame) -> pd.DataFrame:
@@ -101,6 +110,17 @@ class Judge:
             }
             claims.append(self._general("IBS-EU adds less to EU than EU adds to Random", margins, three))
         return claims
+
+    def figure2(self, panel: str, dataset: str) -> list[Claim]:
+        return [
+            order_claim(
+                f"Figure 2({panel}): {policy} is above {rival} on {dataset}",
+                self.lead(dataset, policy, rival),
+                self.reading,
+            )
+            for policy, rival in FIGURE2_ORDERS[panel]
+            if {policy, rival} <= self.policies and dataset in self.curves
+        ]
 
     def all(self) -> list[Claim]:
         """The published numbers are about F; under another measure only the orders can be checked."""

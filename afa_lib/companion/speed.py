@@ -115,7 +115,7 @@ def kmeans_fit(n_rows: int, seeds: range) -> list[Race]:
     ]
 
 
-def mixture_fit(n_rows: int, seeds: range, tol: float = 1e-3) -> list[Race]:
+def mixture_fit(n_rows: int, seeds: range, tol: float = 1e-5) -> list[Race]:
     from stepmix import StepMix
 
     data, results = blobs(n_rows, 0.5, seeds[0]), []
