@@ -49,9 +49,12 @@ def lloyd(
         return _assign(tiles.cells, start, stop, centres, weights, labels, distances, block)
 
     n_iter = 0
-    while sum(in_blocks(assign, tiles.n_rows)) and n_iter < max_iter:
-        _move_centres(tiles.cells, centres, labels, distances, totals)
-        n_iter += 1
+    if len(totals) == 1:  # nothing to share between threads, and returning to Python would cost a fifth
+        n_iter = _iterate(tiles.cells, centres, weights, labels, distances, totals, max_iter)
+    else:
+        while sum(in_blocks(assign, tiles.n_rows)) and n_iter < max_iter:
+            _move_centres(tiles.cells, centres, labels, distances, totals)
+            n_iter += 1
     return Solution(centres, labels, float(distances.sum()), n_iter)
 
 
@@ -186,6 +189,23 @@ def _move_centres(
                 _relabel(tile, worst % TILE_ROWS, labels[worst], cluster, block)
                 labels[worst] = cluster
     _means(totals.sum(axis=0), centres)
+
+
+@kernel
+def _iterate(
+    cells: np.ndarray,
+    centres: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    distances: np.ndarray,
+    totals: np.ndarray,
+    max_iter: int,
+) -> int:
+    n_iter, everything = 0, (cells, np.int64(0), len(labels))
+    while _assign(*everything, centres, weights, labels, distances, totals[0]) and n_iter < max_iter:
+        _move_centres(cells, centres, labels, distances, totals)
+        n_iter += 1
+    return n_iter
 
 
 @kernel
