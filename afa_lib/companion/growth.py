@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from afa_lib import MaskedKMeans, MaskedMixture
+from afa_lib import MaskedKMeans, MaskedMixture, UtilityClustering
 from afa_lib.acquisition.expected_utility import expected_moves
 from afa_lib.acquisition.state import State, uniform
 from afa_lib.companion.speed import COLUMNS, K, blobs, buy, timed
@@ -44,6 +44,11 @@ def _weight_search(X: np.ndarray, seed: int) -> float:
     return timed(WeightedKMeans(X, K, seed))[0]
 
 
+def _segments(X: np.ndarray, seed: int) -> float:
+    payoff = np.sign(np.nansum(X[:, :4] - np.nanmean(X[:, :4], axis=0), axis=1))[:, None] * [1, -1]
+    return timed(UtilityClustering(random_state=seed).fit, X, payoff)[0]
+
+
 # Name: (the work, whether to widen the table too, the share of the rows that it gets).
 WORK: dict[str, tuple[Callable[[np.ndarray, int], float], bool, float]] = {
     "MaskedKMeans": (_kmeans, True, 1),
@@ -51,6 +56,7 @@ WORK: dict[str, tuple[Callable[[np.ndarray, int], float], bool, float]] = {
     "Default policy": (_default_policy, True, 1),
     "EU of every gap": (_eu, False, 0.1),
     "One step of the weight search": (_weight_search, False, 0.1),
+    "UtilityClustering": (_segments, False, 0.1),
 }
 
 
