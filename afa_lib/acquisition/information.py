@@ -13,7 +13,7 @@ from afa_lib.clustering.mixture_confidence import TEMPER
 from afa_lib.clustering.mixture_kernels import RANK, Parameters
 
 SCORED_CELLS = 200_000  # a table up to this size is scored whole
-LEARNING = 0.2
+LEARNING = 0.1
 FIRST_LOOK = 8  # cells that a column gets however sure the clusters look,
 CURIOSITY = 0.01  # each for this gain
 NEGLIGIBLE = 1e-3

@@ -27,7 +27,7 @@ FEWEST_CELLS = 20  # of each column, per cluster, in either sample
 WARM_STARTS = 2
 # By how many standard errors other clusters must fit better to replace the last ones.
 # Clusters given as `start` have been seen, and perhaps acted on, so they give way less readily.
-WARM_LEAD, START_LEAD = 0.5, 2.5
+WARM_LEAD, START_LEAD = 0.25, 2.5
 
 
 class MaskedMixture(ClusterMixin, BaseEstimator):

@@ -9,12 +9,12 @@ from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.metrics import matching_numbers
 from afa_lib.clustering.mixture_kernels import RANK, Parameters, expect, maximise
 
-SETTLING_STEPS = 3  # the factors first learn the spread within the clusters as they are
+SETTLING_STEPS = 6  # the factors first learn the spread within the clusters as they are
 REFINING_STEPS = 15
 LOYALTY = 0.4  # the part of a row that stays with its anchor
 # Pooling and floor of the noise. Without them, EM locks on to any column with a few distinct values.
 # The more the clusters may still move, the more of both it takes.
-SEARCHING, REFINING, LAST_STEP = (0.35, 0.05), (0.12, 0.03), (0.0, 0.01)
+SEARCHING, REFINING, LAST_STEP = (0.35, 0.05), (0.05, 0.02), (0.0, 0.01)
 
 
 class Fit(NamedTuple):

@@ -14,10 +14,10 @@ RANK = 4
 # Priors, each counted in imaginary rows.
 MEAN_PRIOR = 0.5
 NOISE_PRIOR = 4.0
-LOADING_PRIOR = 4.0
+LOADING_PRIOR = 12.0
 CATEGORY_PRIOR = 2.0
 CATEGORY_BLUR = 0.05  # however many rows there are, no single category may decide the clusters,
-EVEN_SHARES = 0.5  # nor may a cluster shrink to a handful of odd rows
+EVEN_SHARES = 0.6  # nor may a cluster shrink to a handful of odd rows
 # Correlated numbers repeat their evidence in a diagonal model, and would outvote the categories.
 CATEGORY_WEIGHT = 1.3
 

@@ -8,7 +8,7 @@ from afa_lib.clustering.compiled import kernel
 
 N_KNOTS = 17
 # A column goes up to halfway to its ranks, as its correlation with them falls from BELL_SHAPED to SKEWED.
-RANK_WEIGHT, BELL_SHAPED, SKEWED = 0.5, 0.97, 0.94
+RANK_WEIGHT, BELL_SHAPED, SKEWED = 0.5, 0.98, 0.94
 FEWEST_FOR_BINARY = 8  # two different values among fewer cells say little about the column
 GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same column in other units differs
 
