@@ -11,11 +11,11 @@ from afa_lib.acquisition.state import Cells, Policy, State
 from afa_lib.clustering.mixture import MaskedMixture
 from afa_lib.clustering.mixture_confidence import TEMPER
 from afa_lib.clustering.mixture_kernels import RANK, Parameters
+from afa_lib.clustering.mixture_scale import FEW_CELLS
 
 SCORED_CELLS = 200_000  # a table up to this size is scored whole
-LEARNING = 0.1
-FIRST_LOOK = 8  # cells that a column gets however sure the clusters look,
-CURIOSITY = 0.01  # each for this gain
+LEARNING = 0.1  # the weight of what a cell teaches about the means
+CURIOSITY = 0.01  # the least gain of a column's first few cells, however sure the clusters look
 NEGLIGIBLE = 1e-3
 
 
@@ -54,7 +54,7 @@ def information_gains(state: State, cells: Cells, rng: np.random.Generator) -> n
     novelty = np.ones((len(rows), d))
     for j in np.flatnonzero((twins < 1).any(axis=1)):
         np.minimum(novelty, twins[j], out=novelty, where=~np.isnan(known[:, j, None]))
-    novelty[:, (model.counts.sum(axis=1) == 0) & (mixture.n_known_ >= FIRST_LOOK)] = 0  # constant
+    novelty[:, (model.counts.sum(axis=1) == 0) & (mixture.n_known_ >= FEW_CELLS)] = 0  # constant
 
     gains = np.empty(len(order))
     gains[order] = marginal_gains(
@@ -89,8 +89,8 @@ def _lessons(
     queue = np.argsort(rng.permutation(len(memberships))[places], kind="stable")
     lessons = np.empty(len(queue))
     lessons[queue] = LEARNING * sharpening(places[queue], columns[queue], memberships, counts.copy(), doubt)
-    for j in np.flatnonzero(mixture.n_known_ < FIRST_LOOK):
-        lessons[queue[columns[queue] == j][: FIRST_LOOK - mixture.n_known_[j]]] += CURIOSITY
+    for j in np.flatnonzero(mixture.n_known_ < FEW_CELLS):
+        lessons[queue[columns[queue] == j][: FEW_CELLS - mixture.n_known_[j]]] += CURIOSITY
     return lessons
 
 

@@ -18,7 +18,7 @@ from afa_lib.clustering.mixture_confidence import extend, keeping_chances
 from afa_lib.clustering.mixture_fit import Search, renumbered
 from afa_lib.clustering.mixture_input import Categorical, Layout, count_known, read, sample_rows
 from afa_lib.clustering.mixture_kernels import Posterior, expect
-from afa_lib.clustering.mixture_scale import fit_scale
+from afa_lib.clustering.mixture_scale import FEW_CELLS, fit_scale
 
 SEARCH_ROWS = 4096  # starts compete on so many rows,
 FINISH_ROWS = 32768  # and the winner is finished on so many
@@ -111,7 +111,8 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         """Per row, the chance that it keeps its cluster once every gap is filled and all is refitted."""
         check_is_fitted(self)
         search, rows, share, per_row, seed = self._future
-        chances = keeping_chances(search, self.parameters_, share, np.random.default_rng(seed))
+        unseen = self.n_known_ < min(FEW_CELLS, len(per_row))
+        chances = keeping_chances(search, self.parameters_, unseen, share, np.random.default_rng(seed))
         if len(rows) == len(per_row):
             return chances
         if (per_row == self.n_features_in_).all():

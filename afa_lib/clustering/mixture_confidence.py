@@ -16,15 +16,21 @@ RIVAL_LEAD = -2.0  # standard errors: clusters that fit nearly as well may yet w
 TEMPER = 0.7  # real rows stray from their cluster more often than Gaussian ones
 
 
-def keeping_chances(search: Search, model: Parameters, share: float, rng: np.random.Generator) -> np.ndarray:
+def keeping_chances(
+    search: Search, model: Parameters, unseen: np.ndarray, share: float, rng: np.random.Generator
+) -> np.ndarray:
     """Play the future many times: other clusters that the known cells allow, and other values in the gaps.
 
-    The rows of `search` are a `share` of those behind `model`.
+    The rows of `search` are a `share` of those behind `model`. A column that shows no spread is constant,
+    unless it is still `unseen`; it is then imagined to be like one of the others.
     """
     cells = search.cells
-    gaps = np.isnan(cells) & ~np.isnan(cells).all(axis=0)
+    telling = ~np.isnan(cells).all(axis=0)
+    gaps, imagined = np.isnan(cells) & (telling | unseen), np.flatnonzero(unseen & ~telling)
     if not gaps.any():
         return np.ones(len(cells))
+    if not telling.any():
+        return np.full(len(cells), 1 / search.n_clusters)
     held = expect(cells, model).memberships
     labels, kept = held.argmax(axis=1), np.zeros(len(cells))
     # A bootstrap that moves a mean as far as the missing cells would.
@@ -32,6 +38,9 @@ def keeping_chances(search: Search, model: Parameters, share: float, rng: np.ran
     for _ in range(N_WORLDS):
         world = search._replace(weights=rng.gamma(1 / variance, variance, size=(len(cells), 1)))
         other = renumbered(world.refine(world.best(held, RIVAL_LEAD, N_RIVALS, rng)), cells, labels)
+        columns = np.arange(cells.shape[1])
+        columns[imagined] = rng.choice(np.flatnonzero(telling), len(imagined))
+        other = _of_columns(other, columns)
         posterior = expect(cells, other)
         for _ in range(N_COMPLETIONS):
             completed = np.where(gaps, _draw(other, posterior, rng), cells)
@@ -46,6 +55,18 @@ def extend(chances: np.ndarray, rows: np.ndarray, doubt: np.ndarray, known_share
     sizes = np.bincount(groups[rows], minlength=groups.max() + 1)
     corrections = np.bincount(groups[rows], chances - (1 - doubt[rows]), len(sizes)) / np.maximum(sizes, 1)
     return np.clip(1 - doubt + corrections[groups], 0, 1)
+
+
+def _of_columns(model: Parameters, columns: np.ndarray) -> Parameters:
+    lines = np.concatenate([np.arange(model.starts[j], model.starts[j + 1]) for j in columns])
+    return model._replace(
+        starts=np.concatenate([[0], np.cumsum(np.diff(model.starts)[columns])]),
+        counts=model.counts[columns],
+        means=model.means[lines],
+        overall=model.overall[lines],
+        noise=model.noise[columns],
+        loadings=model.loadings[columns] if len(model.loadings) else model.loadings,
+    )
 
 
 def _draw(model: Parameters, posterior: Posterior, rng: np.random.Generator) -> np.ndarray:

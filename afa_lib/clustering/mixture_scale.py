@@ -9,7 +9,7 @@ from afa_lib.clustering.compiled import kernel
 N_KNOTS = 17
 # A column goes up to halfway to its ranks, as its correlation with them falls from BELL_SHAPED to SKEWED.
 RANK_WEIGHT, BELL_SHAPED, SKEWED = 0.5, 0.98, 0.94
-FEWEST_FOR_BINARY = 8  # two different values among fewer cells say little about the column
+FEW_CELLS = 8  # fewer cannot show that a column is constant, or has just two values
 GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same column in other units differs
 
 
@@ -53,7 +53,7 @@ def _fit(
         n_distinct = 1
         for i in range(1, n):
             n_distinct += values[i] != values[i - 1]
-        if n_levels[j] > 1 or (n_distinct == 2 and n >= FEWEST_FOR_BINARY):
+        if n_levels[j] > 1 or (n_distinct == 2 and n >= FEW_CELLS):
             top = n_levels[j] - 1.0 if n_levels[j] > 1 else 1.0
             knots[j, 0], heights[j, 0] = (0.0 if n_levels[j] > 1 else values[0]), 0.0
             for t in range(1, N_KNOTS):

@@ -1,4 +1,4 @@
-"""The default method on tables as a user would pass them: against EU, and against its own confidence."""
+"""Tests of the default method: against the paper's policies, on users' tables, and of its confidence."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -13,14 +13,12 @@ from sklearn.metrics import adjusted_rand_score
 
 from afa_lib.acquisition.clusters import Acquisition
 from afa_lib.acquisition.simulation import hide
-from afa_lib.companion.claims import bootstrap_curves
-from afa_lib.companion.curves import curves, values_needed
+from afa_lib.companion.claims import Estimate, bootstrap_curves
+from afa_lib.companion.curves import curves, percentage_increase, points_gained, values_needed
 from afa_lib.companion.parallel import run_all
 from afa_lib.data.benchmarks import labelled_table
 from afa_lib.data.datasets import MissingData
 
-# Named before the method was first run on them. No default was chosen by looking at them.
-HELD_OUT = "biopsy,bodies,cars,colleges,credit,hawks,olive,penguins"
 ROWS_PER_RUN = 300
 KNOWN_SHARE = 0.2
 N_ROUNDS = 20
@@ -132,6 +130,48 @@ def leads(runs: pd.DataFrame) -> pd.DataFrame:
         for name, gap in (gaps | {"average": np.mean(list(gaps.values()), axis=0)}).items():
             lines.append((prices, name, *bootstrap_curves(lambda lead: lead[..., 1:].mean(axis=-1), gap)))
     return pd.DataFrame(lines, columns=["prices", "table", "ours", "low", "high"])
+
+
+def lead_in_f(runs: pd.DataFrame, policy: str, rival: str) -> pd.Series:
+    """By data set of a race, one policy's percentage increase in F over Random minus another's."""
+
+    def lead(ours: np.ndarray, theirs: np.ndarray, random: np.ndarray) -> np.ndarray:
+        return percentage_increase(ours, random) - percentage_increase(theirs, random)
+
+    found = {name: curves(phases) for name, phases in runs.groupby("dataset", sort=False)}
+    return pd.Series(
+        {name: bootstrap_curves(lead, f[policy], f[rival], f["random"]) for name, f in found.items()}
+    )
+
+
+def against_best(runs: pd.DataFrame, rivals: list[str]) -> pd.DataFrame:
+    """By data set of a race, how `information` compares with the rival that gains most F."""
+    lines = {}
+    for name, phases in runs.groupby("dataset", sort=False):
+        f, ari = curves(phases), curves(phases, "ARI")
+        best = max(
+            rivals, key=lambda rival: percentage_increase(f[rival].mean(0), f["random"].mean(0)).item()
+        )
+        lines[name] = {
+            "best paper policy": best,
+            "lead in F": lead_in_f(phases, "information", best)[name],
+            "lead in ARI": bootstrap_curves(points_gained, ari["information"], ari[best]),
+            "ARI above Random": bootstrap_curves(points_gained, ari["information"], ari["random"]),
+        }
+    return pd.DataFrame(list(lines.values()), list(lines))
+
+
+def on_average(runs: pd.DataFrame, statistic: Callable[..., np.ndarray]) -> Estimate:
+    """The mean over a race's data sets of `statistic(information's F, Random's F, values bought)`."""
+    arrays = []
+    for _, phases in runs.groupby("dataset", sort=False):
+        f = curves(phases)
+        arrays += [f["information"], f["random"], curves(phases, "bought")["random"]]
+
+    def mean(*means: np.ndarray) -> np.ndarray:
+        return np.mean([statistic(*means[i : i + 3]) for i in range(0, len(means), 3)], axis=0)
+
+    return bootstrap_curves(mean, *arrays)
 
 
 def share_needed(ours: np.ndarray, baseline: np.ndarray, bought: np.ndarray) -> np.ndarray:
