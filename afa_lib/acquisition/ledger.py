@@ -142,8 +142,12 @@ class Ledger:
         return line.row in self.original.index and line.column in self.original.columns
 
 
+def for_supplier(lines: pd.DataFrame) -> pd.DataFrame:
+    """A list's open lines, with nothing in their memos about the clusters or any other row."""
+    wanted = lines[lines["value"].isna()]
+    return wanted.assign(memo=[str(replace(Memo.parse(memo), clusters={})) for memo in wanted["memo"]])
+
+
 def _by_row(lines: list[Line]) -> list[Line]:
-    rows: dict[Hashable, list[Line]] = {}
-    for line in lines:
-        rows.setdefault(line.row, []).append(line)
-    return [line for group in rows.values() for line in group]
+    order = {row: i for i, row in enumerate(dict.fromkeys(line.row for line in lines))}
+    return sorted(lines, key=lambda line: order[line.row])

@@ -17,7 +17,7 @@ from afa_lib.data.cells import Cell, read_cells
 from afa_lib.data.identifiers import BY_LINE, as_index
 from afa_lib.data.layout import listed
 from afa_lib.data.matching import Labels
-from afa_lib.data.reading import Reading, naming
+from afa_lib.data.reading import Reading, first_faults, naming
 from afa_lib.data.spelling import as_number, folded, is_date
 
 Record = dict[str, Cell]
@@ -42,7 +42,7 @@ def read_ledger(
     files = []
     for path in paths:
         with naming(path):
-            files.append((path, *_records(Path(path).expanduser())))
+            files.append((path, *_records(path)))
     # A copy without memos borrows its prices and rounds from a full list, so full lists go first.
     for path, records, separator in sorted(files, key=lambda f: not any(r["memo"] for r in f[1].values())):
         with naming(path):
@@ -72,7 +72,7 @@ class _ListReader:
             except ValueError as error:
                 faults[n] = error
         if self.by_line and records:
-            self._check_order(self.memos)
+            self._check_order()
         _refuse(faults)
         if cells and not any(
             row in self.table.index and column in self.table for row, column in cells.values()
@@ -120,10 +120,10 @@ class _ListReader:
         known = {self.row_of[k]: c for memo in memos for k, c in memo.clusters.items() if k in self.row_of}
         ledger.clusters = pd.Series(known, dtype=int) if known else None
 
-    def _check_order(self, memos: list[Memo]) -> None:
-        if not memos:
+    def _check_order(self) -> None:
+        if not self.memos:
             raise ValueError("the table has no identifier, so the list needs its `memo` column.")
-        if any(row_key not in self.row_of for memo in memos for row_key in (memo.row, *memo.clusters)):
+        if any(memo.row not in self.row_of for memo in self.memos):
             raise ValueError(
                 "the table has no identifier, and was reordered or changed since this list was written, so "
                 "answers could land in the wrong rows. Pass the table as it was, with the same options."
@@ -176,7 +176,7 @@ class _ListReader:
         )
 
 
-def _records(path: Path) -> tuple[dict[int, Record], str]:
+def _records(path: str | Path) -> tuple[dict[int, Record], str]:
     """The list's lines by number, wherever sorting has left the header and whatever columns were added."""
     grid = read_cells(path)
     names = {n: [folded(cell) for cell in row] for n, row in grid.rows.items()}
@@ -229,9 +229,8 @@ def _amount(cell: Cell, listed_at: float | None, default: float, numbers: TypedN
     if listed_at is not None:
         number = as_number(cell)
         digits = re.sub(r"\D", "", str(cell)).rstrip("0")
-        lost_mark = len(f"{listed_at!r}".partition(".")[2]) > 2 and digits == f"{listed_at!r}".replace(
-            ".", ""
-        )
+        whole, _, fraction = repr(listed_at).partition(".")
+        lost_mark = len(fraction) > 2 and digits == whole + fraction
         if not cell or is_date(cell) or lost_mark or (number and listed_at in number[:2]):
             return listed_at
     if cell and not (as_number(cell) and numbers.read(cell) >= 0):
@@ -247,6 +246,4 @@ def _same(a: object, b: object) -> bool:
 
 def _refuse(faults: dict[int, ValueError]) -> None:
     if faults:
-        lines = sorted(faults)
-        more = [f"The same goes for {listed('line', lines[5:])}."] if lines[5:] else []
-        raise ValueError("\n".join([f"line {n}: {faults[n]}." for n in lines[:5]] + more))
+        raise ValueError(first_faults({n: f"line {n}: {error}." for n, error in faults.items()}))

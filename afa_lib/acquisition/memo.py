@@ -5,6 +5,7 @@ This is a stored format, described in docs/what-to-buy.md. Every release must re
 
 import base64
 import hashlib
+import json
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -63,13 +64,15 @@ def key(label: object) -> bytes:
 
 
 def row_keys(table: pd.DataFrame) -> dict[Hashable, bytes]:
-    """Each row's key. A row without an identifier is known by its line and by what it holds."""
+    """Each row's key. A row without an identifier is known by its line and by all that the table holds.
+
+    A key of the row's own few values would give them away to anyone who tries the likely ones.
+    """
     if table.index.name != BY_LINE:
         return {label: key(label) for label in table.index}
-    return {
-        line: key([line, *sorted(_spelt(cell) for cell in cells if pd.notna(cell))])
-        for line, *cells in table.itertuples(name=None)
-    }
+    rows = [[line, *sorted(_spelt(c) for c in cells if pd.notna(c))] for line, *cells in table.itertuples()]
+    whole = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+    return {line: key(f"{line} {whole}") for line in table.index}
 
 
 def _spelt(cell: object) -> str:

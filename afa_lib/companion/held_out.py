@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy import stats
 from sklearn.model_selection import KFold
+from sklearn.tree import DecisionTreeRegressor
 
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion import plots
 from afa_lib.companion.claims import Estimate, bootstrap
-from afa_lib.companion.own_segments import History, decimals
+from afa_lib.companion.own_segments import History, decimals, single_action
 from afa_lib.data.writing import markdown_text
 from afa_lib.utility.estimator import UtilityClustering
 from afa_lib.utility.payoffs import earned
@@ -21,20 +22,23 @@ from afa_lib.utility.payoffs import earned
 N_FOLDS = 5
 MOST_ROWS = 10_000
 COUNTS = (1, 2, 3, 5, 8)
-COLUMNS_TESTED = 2
+MOST = 0.5  # of the gain
+LEANED_ON = 0.15  # the importance from which a column is worth the fits without it
 SEGMENTS, K_MEANS = "segments for payoff", "plain k-means"
 
 
 class HeldOut:
     """Cross-validation on one history. Every comparison uses the same folds, so that rows are paired."""
 
-    def __init__(self, history: History, n_clusters: int, seed: int) -> None:
+    def __init__(self, history: History, n_clusters: int, seed: int, limits: Any = None) -> None:
+        self.history, self.limits = history, limits
         self.n_clusters, self.seed, self.sampled = n_clusters, seed, len(history.payoff) > MOST_ROWS
         self.payoff = history.payoff.sample(MOST_ROWS, random_state=seed) if self.sampled else history.payoff
         self.features = history.features.loc[self.payoff.index]
         self.digits = decimals(self.payoff)
         # Chosen with hindsight, which can only understate the gain over it.
-        self.single_action = self.payoff.sum().idxmax()
+        self.single_action, self.attainable = single_action(self.payoff, limits)
+        self.folds = list(KFold(N_FOLDS, shuffle=True, random_state=seed).split(self.payoff))
         self._actions: dict[tuple, np.ndarray] = {}
 
     def actions(self, method: str, n_clusters: int, columns: Any = None) -> np.ndarray:
@@ -43,10 +47,9 @@ class HeldOut:
         key = (method, n_clusters, *features.columns)
         if key not in self._actions:
             chosen = np.full(len(features), self.payoff.columns.get_loc(self.single_action))
-            folds = KFold(N_FOLDS, shuffle=True, random_state=self.seed).split(features)
-            for fitted, held in folds if n_clusters > 1 and not features.columns.empty else ():
+            for fitted, held in self.folds if n_clusters > 1 and not features.columns.empty else ():
                 k = min(n_clusters, len(fitted))
-                model = UtilityClustering(k, random_state=self.seed)
+                model = UtilityClustering(k, limits=self.limits, random_state=self.seed)
                 if method == K_MEANS:
                     distinct = len(features.iloc[fitted].drop_duplicates())
                     model.set_params(method={}, clusterer=MaskedKMeans(min(k, distinct)))
@@ -70,10 +73,10 @@ class HeldOut:
 
     def verdict(self) -> str:
         """The gain per row over one action for everyone and over plain k-means, in Markdown."""
-        attainable = (self.payoff.max(axis=1) - self.payoff[self.single_action]).mean()
+        attainable, within = self.attainable, ", within the limits," if self.limits else ""
         single, spec = f"*{markdown_text(self.single_action)}*", f"z,.{self.digits}f"
-        if attainable == 0:
-            return f"**Nothing is attainable:** {single} is the best action for every row. Check the payoffs."
+        if attainable <= 0:
+            return f"**Nothing is attainable:** {single} is{within} the best action for every row."
         lead = mean_with_interval(
             self.gains(SEGMENTS, self.n_clusters) - self.gains(K_MEANS, self.n_clusters)
         )
@@ -82,7 +85,7 @@ class HeldOut:
         return (
             f"**{headline}.** Per held-out row, with "
             f"95% intervals, they earn **{self.gain:{spec}}** over {single} for everyone, and "
-            f"**{lead:{spec}}** over plain k-means. The best action for each row would gain "
+            f"**{lead:{spec}}** over plain k-means. The best action for each row{within} would gain "
             f"{attainable:{spec}}, so they capture {self.gain.value / attainable:z.0%} of what is "
             f"attainable.{sample}"
         )
@@ -102,30 +105,49 @@ class HeldOut:
         plots.legend_below(figure)
         return figure, pd.concat(curves, names=["method", "segments"])
 
-    def leaning_on(self, model: UtilityClustering) -> pd.DataFrame:
-        """For each column that `model` uses most: the part of the gain with it alone, and without it."""
-        importance = pd.Series(model.feature_importances_, self.features.columns)
-        parts = {}
-        for name in importance[importance > 0].nlargest(COLUMNS_TESTED).index if self.gain.value > 0 else ():
-            choices = [name], self.features.columns.drop(name)
-            parts[name] = [self.gains(SEGMENTS, self.n_clusters, c).mean() / self.gain.value for c in choices]
-        return pd.DataFrame.from_dict(parts, "index", columns=["alone", "without"]).rename_axis("column")
+    def gain_from(self, name: str) -> float:
+        """The held-out gain of the best action for each of a column's categories, or ranges of numbers."""
+        column, payoff = self.features[name], self.payoff.to_numpy()
+        groups, chosen = pd.factorize(column)[0] + 1, np.empty(len(payoff), int)  # a gap is a group too
+        for fitted, held in self.folds:
+            if pd.api.types.is_numeric_dtype(column):
+                tree = DecisionTreeRegressor(
+                    max_leaf_nodes=self.n_clusters + 1, min_samples_leaf=3, random_state=0
+                )
+                ranks = column.rank().to_frame().to_numpy()
+                lead = payoff - payoff.mean(axis=1, keepdims=True)
+                groups = tree.fit(ranks[fitted], lead[fitted] / np.abs(lead).max()).apply(ranks)
+            totals = np.tile(
+                1e-9 * payoff[fitted].mean(axis=0), (groups.max() + 1, 1)
+            )  # decides for unseen ones
+            np.add.at(totals, groups[fitted], payoff[fitted])
+            chosen[held] = totals.argmax(axis=1)[groups[held]]
+        return float(earned(payoff, chosen).mean() - self.payoff[self.single_action].mean())
 
     def leak_warning(self, model: UtilityClustering) -> str:
-        """Names, in Markdown, each column that earns nearly all the gain alone or takes most of it along."""
-        if not self.gain.low > 0 or (parts := self.leaning_on(model)).empty:
+        """Names, in Markdown, each column that earns most of the gain alone, or takes most of it along."""
+        if self.limits:  # they cap what any column can earn
+            return HeldOut(self.history, self.n_clusters, self.seed).leak_warning(model)
+        if not self.gain.low > 0:
             return "There is no clear gain to trace to a column."
-        # Among honest, correlated columns, several may each earn half of the gain alone.
-        suspect = (parts["alone"] > 0.8) | (parts["without"] < 0.5)
+        columns = self.features.columns
+        alone = pd.Series([self.gain_from(name) / self.gain.value for name in columns], columns)
+        left = {
+            name: self.gains(SEGMENTS, self.n_clusters, columns.drop(name)).mean() / self.gain.value
+            for name in columns[model.feature_importances_ >= LEANED_ON]
+        }
+        facts = [
+            f"- *{markdown_text(name)}*: alone it earns {share:z.0%} of the gain"
+            + (f", and without it {left[name]:z.0%} remains." if name in left else ".")
+            for name, share in alone.sort_values(ascending=False, kind="stable").items()
+            if share > MOST or left.get(name, 1) < 1 - MOST
+        ]
+        if not facts:
+            best = f"*{markdown_text(alone.idxmax())}*, earns {alone.max():z.0%}"
+            return f"No column carries most of the gain. The best one alone, {best} of it."
         opening = (
-            "**Check for leakage.** A column that is only filled in after the outcome belongs in `ignore`."
-            if suspect.any()
-            else "The gain does not rest on any one column."
-        )
-        facts = (
-            f"- *{markdown_text(name)}*{' **carries most of the gain**' if suspect[name] else ''}: "
-            f"alone it earns {alone:z.0%} of the gain, and without it {without:z.0%} remains."
-            for name, (alone, without) in parts.iterrows()
+            "**A sign to check:** each column below carries most of the gain. That is fine if you know it "
+            "before you decide. If it is only filled in after the outcome, it belongs in `ignore`."
         )
         return "\n".join([opening, "", *facts])
 

@@ -12,7 +12,7 @@ import pandas as pd
 from afa_lib.companion.report import Report
 from afa_lib.data.cells import read_cells
 from afa_lib.data.identifiers import BY_LINE
-from afa_lib.data.layout import find_table
+from afa_lib.data.layout import find_table, listed
 from afa_lib.data.matching import Labels
 from afa_lib.data.reading import Reading, find_column, naming, understand
 from afa_lib.data.spelling import folded
@@ -29,6 +29,7 @@ READ_AS = {
     "text": "left out: free text",
     "date": "left out: dates",
 }
+RESULTS = (["cluster", "confidence"], ["segment", "action"])  # as our files begin, after the identifier
 
 
 def names(text: Any) -> list[str]:
@@ -45,66 +46,59 @@ def files(text: Any) -> list[str]:
     return [str(text)] if len(whole.name) < 250 and whole.is_file() else names(text)
 
 
-def read(
-    file: str | Path,
-    *,
-    sheet: Any = "",
-    header: Any = "",
-    skip_lines: Any = "",
-    missing: Any = "",
-    decimal: str = "",
-    encoding: str = "",
-    identifier: Any = "",
-    ignore: Any = "",
-    categorical: Any = "",
-    numeric: Any = "",
-) -> Reading:
+def read(file: str | Path, **options: Any) -> Reading:
     """`read_table` with its options as a notebook gets them. Rows without an identifier go by their line."""
+    given = {option: value for option, value in options.items() if value != ""}
+    given |= {option: names(given.get(option, "")) for option in ("ignore", "categorical", "numeric")}
+    given["skip_lines"] = _line_numbers(given.get("skip_lines", ""), "skip_lines")
+    if "header" in given:
+        given["header"] = _line_numbers(given["header"], "header")[0]
+    if str(given.get("identifier", "")).lower() in ("none", "false"):
+        given["identifier"] = False
     marks: dict[str | None, list[str]] = {}
-    for item in names(missing):
+    for item in names(given.pop("missing", "")):
         column, _, mark = item.rpartition("=")
         marks.setdefault(column.strip() or None, []).append(mark)
-    reading = understand(
-        file,
-        sheet=sheet if sheet != "" else None,
-        header=None if header == "" else _line_numbers(header, "header")[0],
-        skip_lines=_line_numbers(skip_lines, "skip_lines"),
-        missing=marks,
-        decimal=decimal or None,
-        encoding=encoding or None,
-        identifier=False if str(identifier).lower() in ("none", "false") else str(identifier) or None,
-        ignore=names(ignore),
-        categorical=names(categorical),
-        numeric=names(numeric),
-    )
+    reading = understand(file, missing=marks, **given)
+    first = list(reading.kinds)[1:3]
+    if first in RESULTS and first[0] not in map(
+        folded, given["ignore"] + given["categorical"] + given["numeric"]
+    ):
+        raise ValueError(
+            f"{Path(file).name} holds an earlier run's {listed('column', first)}, which would shape this "
+            f"one. Pass your own table. If this is it, name {first[0]!r} in `categorical` or `ignore`."
+        )
     if reading.table.index.name is None:
         reading.table.index = pd.Index(reading.lines, name=BY_LINE)
     return reading
 
 
-def read_like(file: str | Path, first: Reading, **options: Any) -> Reading:
+def read_like(
+    file: str | Path, first: Reading, sheet: Any = "", encoding: str = "", **spelling: Any
+) -> Reading:
     """A second file whose columns are read as the first file's were. It may lack some of them."""
-    kinds = {"category": "categorical", "number": "numeric", "identifier": "identifier"}
     with naming(file):
-        grid = read_cells(
-            Path(file).expanduser(), options.get("sheet") or None, options.get("encoding") or None
-        )
-        header = _line_numbers(options.get("header", ""), "header")
-        present = find_table(
-            grid, next(iter(header), None), _line_numbers(options.get("skip_lines", ""), "skip_lines")
-        ).columns
-    known = {folded(name): kind for name, kind in first.kinds.items()}
+        present = find_table(read_cells(file, sheet or None, encoding or None)).columns
+    kinds = {"category": "categorical", "number": "numeric", "identifier": "identifier"}
+    option_for = {folded(name): kinds.get(kind) for name, kind in first.kinds.items()}
     chosen: dict[str, Any] = {"categorical": [], "numeric": [], "identifier": [], "ignore": []}
     for name in present:
-        chosen[kinds.get(known.get(folded(name), ""), "ignore")].append(name)
+        chosen[option_for.get(folded(name)) or "ignore"].append(name)
     chosen["identifier"] = next(iter(chosen["identifier"]), "none")
-    second = read(file, **options | chosen)
+    second = read(file, sheet=sheet, encoding=encoding, **spelling, **chosen)
     table = second.table.rename(columns=lambda name: find_column(name, first.table.columns))
     for name in table.select_dtypes("str"):  # spelt as in the first file
         levels = Labels(first.table[name].dropna().unique())
         found = {level: levels.candidates(level) for level in table[name].dropna().unique()}
         table[name] = table[name].replace({level: same[0] for level, same in found.items() if len(same) == 1})
     return replace(second, table=table)
+
+
+def budget_from(text: float | str, otherwise: float) -> float:
+    try:
+        return otherwise if text == "" else float(text)
+    except ValueError:
+        raise ValueError(f"`budget` is {text!r}; give a plain number, such as 1500 or 99.5.") from None
 
 
 def example(table: pd.DataFrame) -> Reading:

@@ -1,6 +1,8 @@
 """From a user's files to features and payoffs, and from fitted segments back to files."""
 
 import math
+import re
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +19,9 @@ from afa_lib.data.payoff_tables import PayoffTable, read_payoff_table
 from afa_lib.data.reading import Reading, find_column
 from afa_lib.data.spelling import folded
 from afa_lib.utility.estimator import UtilityClustering
-from afa_lib.utility.payoffs import payoff_matrix
+from afa_lib.utility.limits import capacities
+from afa_lib.utility.payoffs import earned, payoff_matrix
+from afa_lib.utility.scoring import baseline_and_room
 
 FEWEST_ROWS = 20
 
@@ -69,6 +73,8 @@ def read_history(
     columns = list(dict.fromkeys(find_column(name, table) for name in columns))
 
     if payoffs:
+        if table[outcome].isna().all():
+            raise ValueError(f"The column {outcome!r} is empty, so there is no outcome to learn from.")
         terms = read_payoff_table(payoffs, table[outcome].dropna().unique(), options.get("encoding") or None)
         history = with_payoff_table(reading, outcome, terms, scale_by)
     else:
@@ -121,18 +127,23 @@ def telecom(call_cost: float, success_rate: float) -> History:
     return with_payoff_table(own_data.example(table), "Churn", terms, "Customer Value")
 
 
-def read_new(file: str, history: History, model: UtilityClustering, **options: Any) -> Reading:
-    """New rows with the columns of the history. Only a column that the segments do not use may be absent."""
+def read_new(file: str, history: History, **options: Any) -> Reading:
+    """New rows, with those columns of the history that the file has."""
     features = history.reading.table.columns
     marks = [(item, item.rpartition("=")[0].strip()) for item in own_data.names(options.get("missing", ""))]
     options["missing"] = [item for item, name in marks if not name or folded(name) in map(folded, features)]
     try:
-        new = own_data.read_like(file, history.reading, **options)
+        return own_data.read_like(file, history.reading, **options)
     except ValueError as error:
         note = (
             "This is the file of new rows: `new_sheet` chooses its sheet, and bad lines must be mended in it."
         )
         raise ValueError(f"{error}\n{note}") from None
+
+
+def as_history(new: Reading, history: History, model: UtilityClustering) -> Reading:
+    """New rows with all the history's columns. Only one that the segments do not use may be absent."""
+    features = history.reading.table.columns
     if absent := [name for name in features[model.feature_importances_ > 0] if name not in new.table]:
         raise ValueError(
             f"The new rows lack the {listed('column', absent)}, which the segments use. Add what is lacking, "
@@ -147,17 +158,36 @@ def read_new(file: str, history: History, model: UtilityClustering, **options: A
     return replace(new, table=table, kinds=kinds, notices=notices)
 
 
+def read_limits(text: str, history: History, new: Reading | None = None) -> dict[Hashable, float]:
+    """Text such as call=200,visit=5% as shares. A count is one of the new rows, or else of the table's."""
+    limits, n_rows = {}, len((new or history.reading).table)
+    for item in own_data.names(text):
+        action, _, most = item.rpartition("=")
+        number = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?) ?%", most.strip())
+        found = Labels(history.payoff.columns).candidates(action.strip())
+        if not number or len(found) != 1:
+            raise ValueError(
+                f"`limits` has {item!r}. Write action=200 for rows or action=10% for a share, with one of "
+                f"the {listed('action', history.payoff.columns)}."
+            )
+        limits[found[0]] = min(int(number[1]) / n_rows if number[1] else float(number[2]) / 100, 1.0)
+    return limits
+
+
+def single_action(payoff: pd.DataFrame, limits: Mapping[Hashable, float] | None) -> tuple[Hashable, float]:
+    """The best action that every row may get, and what the best choice within the limits gains per row."""
+    single, room = baseline_and_room(payoff.to_numpy(), capacities(limits, payoff.columns, len(payoff)))
+    return payoff.columns[single], room / len(payoff)
+
+
 def describe_segments(model: UtilityClustering, history: History) -> pd.DataFrame:
     """Each segment's action, size and payoff, then its typical values, the most telling column first."""
     payoff = history.payoff
     order = np.argsort(-model.feature_importances_, kind="stable")
     typical = own_data.profile(history.features.iloc[:, order], model.labels_, "segment")
-    earned = payoff.to_numpy()[
-        np.arange(len(payoff)), payoff.columns.get_indexer(model.actions_[model.labels_])
-    ]
-    rows = pd.DataFrame(
-        {"payoff per row": earned, "over one action for all": earned - payoff[payoff.sum().idxmax()]}
-    )
+    paid = earned(payoff, payoff.columns.get_indexer(model.actions_[model.labels_]))
+    single, _ = single_action(payoff, model.limits)
+    rows = pd.DataFrame({"payoff per row": paid, "over one action for all": paid - payoff[single]})
     means = rows.groupby(model.labels_).mean()
     money = pd.concat([means, rows.mean().to_frame().T]).map(lambda value: f"{value:z,.{decimals(payoff)}f}")
     top = money.assign(action=[*model.actions_[means.index], ""]).set_axis(typical.columns)
@@ -181,10 +211,7 @@ def next_list(
     model: UtilityClustering, ledger: Ledger, budget: float | str, batch_size: int, seed: int
 ) -> tuple[pd.DataFrame, list[str]]:
     """The shopping list after the ledger's rounds, and notices on it."""
-    try:
-        most = math.inf if budget == "" else float(budget)
-    except ValueError:
-        raise ValueError(f"`budget` is {budget!r}; give a plain number, or nothing for no limit.") from None
+    most = own_data.budget_from(budget, otherwise=math.inf)
     plan = ledger.plan(most)
     buyer = DecisionAcquisition(
         model, ledger.table, costs=plan.costs, row_fee=ledger.row_fee, budget=plan.budget, random_state=seed

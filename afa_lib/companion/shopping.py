@@ -63,7 +63,7 @@ def next_round(ledger: Ledger, n_clusters: int, budget: float, batch_size: int =
         elif previous is None and ledger.lines:
             before = ledger.table_after(ledger.round - 1).reindex(**order)
             previous = replace(market, table=before).buyer(seed).labels_
-            notices.append("The list has lost its memo column, so the last clusters were worked out again.")
+            notices.append("The list does not hold the last clusters, so they were worked out again.")
         buyer = replace(market, labels=previous).buyer(seed, budget=plan.budget)
     notices += dict.fromkeys(str(warning.message) for warning in caught or ())
 
@@ -98,6 +98,11 @@ def ask_within(
         notices.append(buyer.status_)
     if plan.open:
         notices.append(f"Open lines carried over from the last list, at today's prices: {len(plan.open):,}.")
+    last = [line for line in ledger.lines if line.round == ledger.round and ledger.in_table(line)]
+    if any(line.fee != ledger.row_fee for line in last):
+        notices.append(f"`row_fee` is now {ledger.row_fee:g}, unlike on the last list.")
+    if changed := {line.column for line in last if line.cost != ledger.prices.at[line.row, line.column]}:
+        notices.append(f"`costs` differs from the last list in the {listed('column', sorted(changed))}.")
     if plan.dropped:
         cells = listed("cell", [f"{line.row}, {line.column}" for line in plan.dropped])
         notices.append(f"Taken off the list, as no longer for sale or within the budget: the {cells}.")

@@ -18,6 +18,11 @@ Cell = str | float  # a float is a workbook's fraction, which needs no parsing; 
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# What other alphabets look like in cp1252, and Western words do not: Ìîñêâà, Wroc³aw, Budìjovice, Gyõr.
+MISSPELT = re.compile(
+    r"[À-ÿ]{4}|[ðþýÐÞÝ]|[a-z][¹³º¼¾¿][a-zà-ÿ]|[£¥¯][a-zà-ÿ]{2}|(?<![a-zA-Z])[œÈ][a-df-tv-z]"
+    r"|[ìù]\w|õ(?!e)|ñ(?![aeiouáéíóú])|iæ\b|è[aiouáí]|øí|íè|ƒ|[ÂÃ][¡-¿]|â€"
+)
 SEPARATORS = ",;\t|"
 INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
 BADLY_SPLIT = re.compile(r'[;\t|"]|,(?!\d|\s)|[^\d],\d')
@@ -32,8 +37,11 @@ class Grid:
     notices: list[str] = field(default_factory=list)
 
 
-def read_cells(path: Path, sheet: str | int | None = None, encoding: str | None = None) -> Grid:
+def read_cells(path: str | Path, sheet: str | int | None = None, encoding: str | None = None) -> Grid:
     """The file's lines that hold anything. Its content, not its extension, tells a workbook from text."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise ValueError(f"there is no such file in the folder {path.absolute().parent}.")
     raw = path.read_bytes()
     grid = _from_workbook(raw, sheet) if raw.startswith(WORKBOOK_SIGNATURES) else _from_text(raw, encoding)
     grid.rows = {line: row for line, row in grid.rows.items() if any(row)}
@@ -48,35 +56,50 @@ def tidy(text: str) -> str:
     return unguard(text) if "'" in text else text
 
 
-def _from_text(raw: bytes, encoding: str | None) -> Grid:
+def _decoded(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
     # A table holds too little prose for the library's statistics, which take UTF-8 prices in euros for
     # cp1252 and Spanish for Polish. So they are turned down, and the bytes alone decide.
     candidates = [encoding] if encoding else ENCODINGS
     decoded = from_bytes(raw, steps=1, chunk_size=1, threshold=10, cp_isolation=candidates).best()
+    if decoded is not None and (encoding or decoded.encoding != "cp1252"):
+        return str(decoded), []
+    text, as_utf8 = str(decoded or ""), raw.decode("utf-8", "replace")
+    if len(re.findall(r"[^\x00-\x7f\ufffd]", as_utf8)) >= as_utf8.count("\ufffd") > 0:
+        fault = f"{_place(as_utf8, as_utf8.index(chr(0xFFFD)))} has a byte that is not UTF-8, unlike the rest"
+        raise ValueError(f"{fault}. Type that cell again, and save the file as CSV UTF-8 or .xlsx.")
     if decoded is None:
-        raise ValueError(
-            f"it is neither a workbook nor text in {encoding or 'Unicode or cp1252'}. "
-            "Save it as CSV UTF-8 or .xlsx, or name its `encoding`, such as cp932."
-        )
-    text = str(decoded)
+        fault = f"it is neither a workbook nor text in {encoding or 'Unicode or cp1252'}"
+    elif odd := MISSPELT.search(text):
+        fault = f"it is not Unicode, and {_place(text, odd.start())} looks misspelt as Western European"
+    else:
+        sample = _place(text, next((i for i, letter in enumerate(text) if not letter.isascii()), 0))
+        return text, [f"The file is not Unicode. If {sample} is misspelt, name its `encoding`."]
+    raise ValueError(
+        f"{fault}. Save it as CSV UTF-8 or .xlsx, or name its `encoding`: cp1250 is Central European, "
+        "cp1251 Cyrillic, cp1252 Western European."
+    )
+
+
+def _place(text: str, position: int) -> str:
+    before, after = text[: position + 1].splitlines(), text[position:][:12].splitlines()
+    return f"line {len(before)} ({before[-1][-12:-1] + after[0]!r})"
+
+
+def _from_text(raw: bytes, encoding: str | None) -> Grid:
+    text, notices = _decoded(raw, encoding)
     declared = re.match(r'"?sep=(.)"?(?=[\r\n])', text)
     if declared:
         text = text[declared.end() :]
     separator = declared[1] if declared else max(SEPARATORS, key=lambda s: _well_split_cells(text, s))
-    grid = Grid({}, separator)
-    if not encoding and not decoded.encoding.startswith(("ascii", "utf")):
-        sample = re.search(r"\w*[^\x00-\x7f]\w*", text)
-        grid.notices.append(
-            f"The file is not Unicode and was read as {decoded.encoding}. "
-            f"If {sample[0] if sample else text[:20]!r} is misspelt, name its `encoding`, such as cp1251."
-        )
+    grid = Grid({}, separator, notices)
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for row in reader:
             if reader.line_num > line and _swallows_rows(row, separator):
                 raise csv.Error("a quotation mark is never closed")
-            grid.rows[line] = [tidy(cell) for cell in row]
+            clean = " " not in (joined := ",".join(row)) and tidy(joined) == joined  # one call for most rows
+            grid.rows[line] = [*row] if clean else [tidy(cell) for cell in row]
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line}: {error}. Check the quotation marks on that line.") from None

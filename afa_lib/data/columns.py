@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from afa_lib.data.cells import Cell
@@ -16,12 +16,14 @@ from afa_lib.data.spelling import (
     Number,
     as_number,
     both_readings,
+    decimal_mark,
     is_currency,
     is_date,
     usual_spellings,
 )
 
 MANY_LEVELS = 20
+SAMPLE = 1000
 
 
 class Column:
@@ -32,8 +34,16 @@ class Column:
         self.marks = {mark.casefold() for mark in marks}
         self.marked_numbers = [number for mark in marks if (number := as_number(mark))]
         self.counts = Counter(cells)
-        self.numbers = {cell: number for cell in self.counts if (number := as_number(cell))}
-        self.words = [str(cell) for cell in self.counts if cell not in self.numbers]
+        distinct = list(self.counts)
+        self.numbers = _parsed(distinct[:SAMPLE])
+        # Once a sample has shown the decimal mark, further cells of bare digits need no closer look.
+        self.bulk_mark = decimal_mark(self.numbers.values())
+        bare = re.compile(r"-?[0-9]{1,30}" + (rf"(?:[{self.bulk_mark}][0-9]+)?" if self.bulk_mark else ""))
+        rest = [] if any(number.unit for number in self.numbers.values()) else distinct[SAMPLE:]
+        self.bulk = {c: float(c.replace(",", ".")) for c in rest if isinstance(c, str) and bare.fullmatch(c)}
+        others = [cell for cell in distinct if cell not in self.bulk and cell not in self.numbers]
+        self.numbers |= _parsed(others)
+        self.words = [str(cell) for cell in others if cell not in self.numbers]
         self.na_is_value = False
 
     @cached_property
@@ -52,7 +62,8 @@ class Column:
         gaps = (GAP_MARKS_AMONG_NUMBERS if good else GAP_MARKS) | self.marks
         bad = [word for word in self.words if word.casefold() not in gaps]
         bad_cells = sum(self.counts[c] for c in bad) + sum(self.counts[c] for c in self.numbers.keys() - good)
-        good_cells = sum(self.counts[cell] for cell in good)
+        good += self.bulk
+        good_cells = sum(map(self.counts.__getitem__, good))
         if self.unit.isalpha():  # "1 low" and "2 high" are categories
             return good_cells >= 4 * bad_cells and len(good) > 1
         return good_cells >= bad_cells or len(good) > max(len(bad), 2)
@@ -74,6 +85,8 @@ class Column:
 
     def kind(self, named: bool, first: bool) -> str:
         """One of number, category, label (a value for nearly every row), date and text."""
+        if any(value % 1 for value in self.bulk.values()) and self.mostly_numbers:
+            return kind_by_name(self.name, list(self.bulk)) or "number"
         known = [label for label in self.labels() if label is not None]
         levels = len(set(known))
         if holds_labels("" if first and not named else self.name, known):
@@ -104,7 +117,6 @@ class Column:
 
     def as_numbers(self, decimal: str | None) -> tuple[list[float], list[Problem]]:
         """The values, and the cells that have none. With no `decimal`, 1.234 is such a cell."""
-        values = dict.fromkeys(self.counts, math.nan)
         gaps = GAP_MARKS_AMONG_NUMBERS | self.marks
         faults: dict[Cell, str] = {
             w: f"{w!r} is not a number" for w in self.words if w.casefold() not in gaps
@@ -112,7 +124,9 @@ class Column:
         marked = {
             number.value(mark) for number in self.marked_numbers for mark in ".," if not number.ambiguous
         }
-        for cell, number in self.numbers.items():
+        bulk = self.bulk if self.bulk_mark in (None, decimal) and not self.unit else {}
+        values: dict[Cell, float] = {c: v for c, v in bulk.items() if v not in marked and c not in self.marks}
+        for cell, number in (self.numbers if bulk else self.numbers | _parsed(self.bulk)).items():
             value = number.value(decimal or ("," if math.isnan(number.with_point) else "."))
             if value in marked or (self.marks and str(cell).casefold() in self.marks):
                 continue
@@ -126,12 +140,12 @@ class Column:
                 values[cell] = value
         cells = zip(self.lines, self.cells, strict=True) if faults else ()
         problems = [Problem(line, self.name, faults[cell]) for line, cell in cells if cell in faults]
-        return [values[cell] for cell in self.cells], problems
+        return [values.get(cell, math.nan) for cell in self.cells], problems
 
     def grouping_mark(self) -> str | None:
         """The mark in 1,200 beside 850. As decimals, the one would be 1,2 or the other 850,000."""
         digits = {cell: re.sub(r"[^\d.,]", "", str(cell)) for cell in self.numbers}
-        bare = any(text.isdecimal() and int(text) > 0 for text in digits.values())
+        bare = any(text.isdecimal() and int(text) > 0 for text in [*digits.values(), *self.bulk])
         padded = [text for cell, text in digits.items() if self.numbers[cell].ambiguous and text[-1] == "0"]
         return padded[0][-4] if bare and padded else None
 
@@ -144,3 +158,7 @@ class Column:
     @cached_property
     def _units(self) -> set[str]:
         return {number.unit for number in self.numbers.values()} - {""}
+
+
+def _parsed(cells: Iterable[Cell]) -> dict[Cell, Number]:
+    return {cell: number for cell in cells if (number := as_number(cell))}

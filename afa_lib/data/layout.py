@@ -184,7 +184,7 @@ def _adds_up(row: list[Cell], above: list[list[Cell]], mean: bool = False, fewes
             sums = {mark: sum(part.value(mark) for part in parts) / divisor for mark in ".,"}
             agrees = any(math.isclose(number.value(m), sums[m], rel_tol=tolerance) for m in sums)
             checks.append(agrees and sum(part.with_point != 0 for part in parts) >= fewest)
-            if not any(checks) and len(checks) > 3:
+            if not any(checks) and len(checks) > (3 if fewest == 1 else 0):
                 break
     return checks
 

@@ -26,7 +26,7 @@ def read_payoff_table(path: str | Path, outcomes: Iterable[str], encoding: str |
     """Read the payoffs for exactly these outcomes, whichever way round the table is laid out."""
     outcomes = sorted(outcomes)
     with naming(path):
-        grid = read_cells(Path(path).expanduser(), encoding=encoding)
+        grid = read_cells(path, encoding=encoding)
         layout = _layout(grid, outcomes)
         cells = _action_by_outcome(layout, outcomes)
         numbers = _numbers(cells, grid.separator)
@@ -36,7 +36,8 @@ def read_payoff_table(path: str | Path, outcomes: Iterable[str], encoding: str |
             if len(found) != 1:
                 raise ValueError(
                     f"{name!r} is not one of the table's {listed('outcome', outcomes)}. Remove it, or call "
-                    "it cost if it is what each action costs. If `missing` made gaps of it, use column=mark."
+                    "it cost if it is what each action costs. A blank in the table is no outcome, so write "
+                    "it out. If `missing` made gaps of it, use column=mark."
                 )
             columns[name] = found[0]
         numbers = numbers.set_axis(list(columns.values()), axis=1)

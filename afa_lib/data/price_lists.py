@@ -4,7 +4,6 @@ import math
 import re
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from afa_lib.data.answers import TypedNumbers
@@ -43,7 +42,7 @@ def read_prices(costs: str | float | Path, reading: Reading) -> float | dict[str
             f"`costs` is {text!r}: not a number, a list like income=5,age=1, or an existing file."
         )
     with naming(text):
-        return _from_file(Path(text).expanduser(), reading)
+        return _from_file(text, reading)
 
 
 class _Prices(TypedNumbers):
@@ -75,7 +74,7 @@ def _is_price(cell: Cell) -> bool:
     return as_number(cell) is not None or folded(cell) in {*NOT_FOR_SALE, "free"}
 
 
-def _from_file(path: Path, reading: Reading) -> dict[str, float] | pd.DataFrame:
+def _from_file(path: str, reading: Reading) -> dict[str, float] | pd.DataFrame:
     grid = read_cells(path)
     names = Labels([*reading.kinds, OTHERS])
     hits = {
@@ -142,7 +141,7 @@ def _under_names(layout: Layout, reading: Reading, separator: str) -> dict[str, 
         seen |= dict.fromkeys(found, position)
     if not seen:
         raise ValueError("it has no row whose identifier is in the table.")
-    return frame.iloc[np.array(list(seen.values()))].set_axis(list(seen)).reindex_like(table)
+    return frame.take(list(seen.values())).set_axis(list(seen)).reindex_like(table)
 
 
 def _by_column(pairs: list[tuple[str, float]], reading: Reading) -> dict[str, float]:

@@ -92,7 +92,7 @@ def understand(
         if decimal not in (None, ".", ","):
             raise ValueError(f'`decimal` must be "." or ",", not {decimal!r}.')
         skipped = [int(line) for line in _several(skip_lines)]
-        grid = read_cells(Path(path).expanduser(), sheet, encoding)
+        grid = read_cells(path, sheet, encoding)
         layout = find_table(grid, header, skipped)
         if not layout.lines:
             raise ValueError("it has no rows under its header.")
@@ -151,19 +151,22 @@ def find_column(name: object, names: Iterable[str]) -> str:
 
 def refuse(problems: list[Problem], skipped: list[int]) -> None:
     """Raise one error for all bad lines, so that they can be mended in one go."""
-    first = {problem.line: problem for problem in reversed(problems)}
-    if not first:
+    lines = {line: f"line {line}, column {name!r}: {text}." for line, name, text in reversed(problems)}
+    if not lines:
         return
-    lines = sorted(first)
-    report = [f"line {line}, column {first[line].column!r}: {first[line].text}." for line in lines[:5]]
-    if len(lines) > 5:
-        report.append(f"The same goes for {listed('line', lines[5:])}.")
     skip = f" ({', '.join(map(str, sorted({*lines, *skipped})))})" if len(lines) <= 20 else ""
     raise ValueError(
-        "\n".join(report) + f"\nCorrect the file, or leave lines out with `skip_lines`{skip}. If a value "
+        f"{first_faults(lines)}\nCorrect the file, or leave lines out with `skip_lines`{skip}. If a value "
         "marks a gap, add it to `missing`; if a column holds no numbers, name it in `categorical` "
         "or `ignore`."
     )
+
+
+def first_faults(faults: dict[int, str]) -> str:
+    """The faults of the first lines in full, and the numbers of the other lines."""
+    lines = sorted(faults)
+    more = [f"The same goes for {listed('line', lines[5:])}."] if lines[5:] else []
+    return "\n".join([faults[line] for line in lines[:5]] + more)
 
 
 def _several(value: Any) -> list[Any]:

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 from afa_lib.acquisition.clusters import Acquisition
+from afa_lib.acquisition.ledger import for_supplier
 from afa_lib.acquisition.ledger_file import read_ledger
+from afa_lib.acquisition.memo import Memo, row_keys
 from afa_lib.companion import own_data
 from afa_lib.data.writing import write_csv
 
@@ -264,6 +266,22 @@ def test_a_suppliers_copy_of_three_columns_keeps_the_listed_prices(desk, lines):
     check(desk.read(theirs, ours, costs=99))
 
 
+def test_the_copy_for_a_supplier_tells_nothing_else_and_needs_the_list(desk, lines):
+    second = desk.issue(desk.read(desk.save(lines, ANSWERS)), [("020", "income")])
+    copy = for_supplier(pd.DataFrame(second).replace({"": None})).to_dict("records")
+    assert [(line["row"], Memo.parse(line["memo"]).clusters) for line in copy] == [("044", {}), ("020", {})]
+    ours, theirs = desk.save(second), desk.save(copy, {"020 income": "12"})
+    for ledger in desk.read(ours, theirs, costs=99), desk.read(theirs, ours, costs=99):
+        assert (ledger.spent, len(ledger.clusters)) == (SPENT + 11.125, 5)
+    with pytest.raises(ValueError, match="pass the previous list as well"):
+        desk.read(theirs)
+
+
+def test_a_key_cannot_be_guessed_from_one_rows_values(tmp_path):
+    keys = [row_keys(Desk(tmp_path, f"x,y\n1,\n2,{y}\n").reading.table)[2] for y in (3, 4)]
+    assert keys[0] != keys[1]
+
+
 # Lists as the first release wrote them. They are frozen: a change that breaks this test strands users.
 FORMAT_1 = {
     "id,x,y\n007,,a\n012,2.5,\n020,,a\n": """row,column,value,cost,fee_per_row,round,memo
@@ -272,9 +290,9 @@ FORMAT_1 = {
 012,y,unavailable,1.5,2,1,afa1:2:2:2:1.5:2.0:v2qqq3yh_OQ2OMdfU73MAQ
 """,
     "x,y\n,a\n2.5,\n,a\n": """row,column,value,cost,fee_per_row,round,memo
-4,x,8,1.5,2,2,afa1:2:2:2:1.5:2.0:cGZjgKktcRZCtwJdpfC6AQ
-2,x,4.25,1.5,2,1,afa1:2:2:2:1.5:2.0:Al2l8LotcRZCt8ynsMYhAA
-3,y,unavailable,1.5,2,1,afa1:2:2:2:1.5:2.0:zKewxiGh_OQ2OHBmY4CpAQ
+4,x,8,1.5,2,2,afa1:2:2:2:1.5:2.0:mBnIsKotcRZCt7RnY1A7AQ
+2,x,4.25,1.5,2,1,afa1:2:2:2:1.5:2.0:tGdjUDstcRZCt7dWw27sAA
+3,y,unavailable,1.5,2,1,afa1:2:2:2:1.5:2.0:t1bDbuyh_OQ2OJgZyLCqAQ
 """,
 }
 

@@ -1,5 +1,7 @@
 """An analyst's files: through the helpers, and through the notebook from a folder of their own."""
 
+import re
+
 import nbformat
 import numpy as np
 import pandas as pd
@@ -124,13 +126,55 @@ def test_a_leaking_column_is_named_even_beside_its_twin(copies):
     leaks = {f"exit {n}": table["churn"].map({0: "open", 1: "closed"}) for n in range(copies)}
     history = history_of(table.assign(**leaks))
     warning = held_out.HeldOut(history, 3, 0).leak_warning(fitted(history))
-    assert any(f"*{name}* **carries most of the gain**: alone it earns 100%" in warning for name in leaks)
+    assert "A sign to check" in warning and all(f"*{name}*: alone it earns 100%" in warning for name in leaks)
+
+
+def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank():
+    rng = np.random.default_rng(0)
+    churn = np.arange(400) % 2
+    table = pd.DataFrame({"value": 80, "churn": churn, "empty": np.nan})
+    for name, wrong in {"a": 0, "b": 0, "c": 0.18, "d": 0.35}.items():  # alone, each earns 1 - 2 × wrong
+        table[name] = np.where(rng.permutation(400) < 400 * wrong, 1 - churn, churn)
+    history = history_of(table.assign(refund=np.where(churn, rng.random(400), np.nan)))
+    warning = held_out.HeldOut(history, 2, 0).leak_warning(fitted(history, 2))
+    assert re.findall(r"- \*(\w+)\*: alone it earns (\d+)%", warning) == [
+        *[(name, "100") for name in ("a", "b", "refund")],
+        ("c", "64"),
+    ]
+
+
+def test_columns_that_earn_only_together_are_named():
+    table = customers(400)
+    history = history_of(table.assign(churn=((table["calls"] > 0) ^ (table["bill"] > 0)).astype(int)))
+    warning = held_out.HeldOut(history, 4, 0).leak_warning(fitted(history, 4))
+    assert sorted(re.findall(r"- \*(\w+)\*.*without it", warning)) == ["bill", "calls"]
+
+
+def test_a_limit_holds_for_the_new_rows_and_in_every_test():
+    history = history_of(customers())
+    customers(49, seed=2).to_csv("new.csv")
+    new = own_segments.read_new("new.csv", history)
+    assert own_segments.read_limits(f"{NASTY}=20%", history) == {NASTY: 0.2}
+    shares = own_segments.read_limits(f"{NASTY}=7", history, new)
+    model = UtilityClustering(3, limits=shares, random_state=0).fit(history.features, history.payoff)
+    assert (model.decide(new.table) == NASTY).sum() == 7
+    test = held_out.HeldOut(history, 3, 0, shares)
+    assert 0 < test.given(NASTY, held_out.SEGMENTS).sum() <= 150 / 7 and "within the limits" in test.verdict()
+    assert test.attainable == pytest.approx(history.payoff[NASTY].nlargest(150 // 7).sum() / 150)
+    for wrong in "wait", "wait=0.1", "wait=-3", "visit=3":
+        with pytest.raises(ValueError, match=r"`limits` has .*'wait'"):
+            own_segments.read_limits(wrong, history)
+
+
+def test_an_empty_outcome_is_named():
+    with pytest.raises(ValueError, match="'churn' is empty"):
+        history_of(customers().assign(churn=None))
 
 
 def test_no_column_is_named_where_many_share_the_gain():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 10)).round(2)).add_prefix("x")
     history = history_of(table.assign(value=80, churn=(table.sum(axis=1) > 0).astype(int)))
-    assert held_out.HeldOut(history, 2, 0).leak_warning(fitted(history, 2)).startswith("The gain does not")
+    assert held_out.HeldOut(history, 2, 0).leak_warning(fitted(history, 2)).startswith("No column carries")
 
 
 def test_the_interval_is_students():
@@ -154,11 +198,13 @@ def test_new_rows_may_be_reordered_and_lack_what_the_segments_do_not_use():
     model = fitted(history, 2)
     unused = history.features.columns[model.feature_importances_ == 0].tolist()
     new.drop(columns=[*unused, "churn"]).iloc[:, ::-1].rename(columns=str.upper).to_csv("new.csv", sep=";")
-    reading = own_segments.read_new("new.csv", history, model, missing="churn=9")
+    reading = own_segments.as_history(
+        own_segments.read_new("new.csv", history, missing="churn=9"), history, model
+    )
     assert unused and (model.decide(reading.table) == model.decide(new.drop(columns="churn"))).all()
     new.drop(columns="calls").to_csv("new.csv")
     with pytest.raises(ValueError, match="lack the column 'calls'"):
-        own_segments.read_new("new.csv", history, model)
+        own_segments.as_history(own_segments.read_new("new.csv", history), history, model)
 
 
 def test_two_rounds_through_the_notebook(tmp_path):

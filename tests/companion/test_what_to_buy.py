@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from afa_lib.acquisition.ledger_file import read_ledger
 from afa_lib.companion import own_data, rehearsal, shopping
 from afa_lib.companion.report import Report
-from afa_lib.companion.runner import run_notebook
+from afa_lib.companion.runner import NotebookFailed, run_notebook
 from afa_lib.data.writing import write_csv
 
 NASTY = "=<b>$x^$</b>"
@@ -58,8 +58,15 @@ def test_three_rounds_through_the_notebook(tmp_path, monkeypatch):
     first.to_csv(folder / "shopping_list_1.csv", index=False, encoding="cp1252", **german)
     filled_in = (folder / "shopping_list_1.csv").read_bytes()
 
+    with pytest.raises(NotebookFailed, match="Give `budget` again"):
+        run(2, answers=str(folder / "shopping_list_1.csv"), budget="")
+    with pytest.raises(ValueError, match="earlier run's columns 'cluster', 'confidence'"):
+        own_data.read(folder / "clusters_1.csv")
+    assert "cluster" not in own_data.read(folder / "clusters_1.csv", ignore="cluster,confidence").table
+
     second, clusters_2, shown = run(2, answers=str(folder / "shopping_list_1.csv"), costs="2")
     assert f"**{price(first.dropna(subset='value')):.2f}**" in shown
+    assert "costs differs from the last list" in shown and "row_fee is now" not in shown
     assert clusters_2.previous_cluster.equals(clusters_1.cluster)
     moved = (clusters_2.cluster != clusters_1.cluster).sum()
     assert moved < 0.2 * len(table) and f"last round: **{moved}**" in shown

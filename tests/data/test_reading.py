@@ -279,10 +279,59 @@ def test_no_header(read):
     assert read("5.1,3.5\n4.9,3\n", header=0).table.to_numpy().tolist() == [[5.1, 3.5], [4.9, 3]]
 
 
-def test_another_encoding_is_named_and_can_be_given(read):
-    content = column("город", ["Москва", "Казань", "Москва"]).encode("cp1251")
-    assert "`encoding`" in read(content).notices[0]
-    assert read(content, encoding="cp1251").table["город"][1] == "Казань"
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", "Москва Казань"),
+        ("cp1250", "Kraków Wrocław"),
+        ("cp1250", "Łódź Gdańsk"),
+        ("cp1250", "Brno Třebíč"),
+        ("cp1250", "Tábor Budějovice"),
+        ("cp1250", "Pécs Győr"),
+        ("cp1250", "Horvat Marić"),
+        ("cp1250", "Arad Constanţa"),
+        ("cp1254", "Ankara Muğla"),
+        ("cp1253", "Αθήνα Πάτρα"),
+        ("cp932", "大阪 さいたま"),
+    ],
+)
+def test_another_alphabet_is_refused_until_its_encoding_is_given(read, encoding, words):
+    content = column("city", 2 * words.split()).encode(encoding)
+    with pytest.raises(ValueError, match="`encoding`"):
+        read(content)
+    assert list(read(content, encoding=encoding).table.city) == 2 * words.split()
+
+
+def test_western_european_needs_no_option(read):
+    words = "Größe Logroño Besançon Sète Cœur œuvre Camões São København Næstved Forlì Cantù Hämeenlinna"
+    words = [*words.split(), "¿Qué?", "m³", "1º", "£12", "«Noël»", "l’été", "5 €", "où est", "ÉTÉ"]
+    assert list(read(column("word", 3 * words).encode("cp1252")).table.word) == 3 * words
+
+
+@pytest.mark.parametrize("stray", [b"\x92", b"\x81", b"\xa0", b"\xe9\xe9\xe9 \xe9\xe9"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_stray_byte_never_garbles_the_rest(read, stray, encoding):
+    with pytest.raises(ValueError, match="line 4 .*not UTF-8" if len(stray) == 1 else "line . .*UTF-8"):
+        read(CLEAN.encode(encoding).replace(b"020,", b"020," + stray))
+
+
+def test_a_wrong_path_names_the_folder_that_was_looked_in(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=rf"nope\.csv: there is no such file in .*{tmp_path.name}"):
+        read_table("nope.csv")
+
+
+@pytest.mark.parametrize("last", ["", "n/a", "7,5", "7.5", "1.234", "12 kg", "$3", "oops", "0", "1e3"])
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}, {"missing": [0, 13.25]}])
+def test_the_shortcut_for_long_columns_changes_nothing(read, monkeypatch, last, options):
+    def outcome(sample):
+        monkeypatch.setattr("afa_lib.data.columns.SAMPLE", sample)
+        try:
+            return read(column("x", [*(n * 0.25 for n in range(1, 60)), last]), **options).table.to_csv()
+        except ValueError as error:
+            return str(error)
+
+    assert outcome(sample=5) == outcome(sample=10**6)
 
 
 def test_a_workbook_equals_the_clean_file(tmp_path):
