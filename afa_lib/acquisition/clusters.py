@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Hashable, Iterable
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from afa_lib.acquisition.buyer import Buyer
+from afa_lib.acquisition.clusterers import configure, fitted
 from afa_lib.acquisition.geometry import stability, takes_raw_columns
 from afa_lib.acquisition.policies import POLICIES, PolicyLike, as_policy
 from afa_lib.clustering.kmeans import MaskedKMeans
@@ -91,7 +93,7 @@ class Acquisition(Buyer):
 
     def _cluster(self, known: np.ndarray) -> tuple[np.ndarray, Any]:
         # Copies, so that a fit that fails leaves the last round as it was.
-        models = [copy(model) for model in self._models]
+        models = [deepcopy(model) if isinstance(model, Pipeline) else copy(model) for model in self._models]
         views = [self._view(model, known) for model in models]
         labels = self._labels
         for model, view in zip(models, views, strict=True):
@@ -101,17 +103,13 @@ class Acquisition(Buyer):
 
     def _fit(self, model: Any, X: np.ndarray, start: np.ndarray | None) -> np.ndarray:
         raw, categorical = takes_raw_columns(model), self._encoder.categorical.copy()
-        settings = {"n_clusters": self._n_clusters, "warm_start": raw, "categorical": categorical}
-        if getattr(model, "random_state", None) is None:
-            settings["random_state"] = self._seed
-        accepted = model.get_params()
-        model.set_params(**{name: value for name, value in settings.items() if name in accepted})
+        configure(model, self._n_clusters, self._seed, warm_start=raw, categorical=categorical)
         points = X if raw else one_hot(X, categorical)[0]
         if raw and hasattr(model, "labels_"):
             return model.fit(points).labels_
         if "start" in inspect.signature(model.fit).parameters:
             return model.fit(points, start=start).labels_
-        labels = model.fit(points).labels_
+        labels = fitted(model, points).labels_
         return labels if start is None else matching_numbers(labels, start, self._n_clusters)[labels]
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import config_context
 
+from afa_lib.acquisition.clusterers import fitted
 from afa_lib.acquisition.loop import Cluster, Loop
 from afa_lib.acquisition.state import Policy
 
@@ -26,7 +27,7 @@ def hide(complete: np.ndarray, known_per_row: int, rng: np.random.Generator) -> 
 
 def refitting(model: Any) -> Cluster:
     """Cluster by fitting the same estimator again; with `warm_start` it goes on from the last phase."""
-    return lambda known: (known, model.fit(known))
+    return lambda known: (known, fitted(model, known))
 
 
 def simulate(

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.preprocessing import KBinsDiscretizer
 
+from afa_lib.acquisition.clusterers import configure
 from afa_lib.acquisition.dendrogram import expected_regrouping
 from afa_lib.acquisition.expected_utility import (
     expected_moves,
@@ -130,7 +131,7 @@ class _TrustingKMeans(MaskedKMeans):
 
 def race(
     problems: Iterable[Problem],
-    policies: Iterable[str] | Mapping[str, PolicyLike | Contender],
+    policies: Iterable[PolicyLike | Contender] | Mapping[str, PolicyLike | Contender],
     n_runs: int,
     reading: Reading = Reading(),
     *,
@@ -146,14 +147,26 @@ def race(
     """
     if n_runs < 2:
         raise ValueError(f"n_runs must be 2 or more, to give an interval; got {n_runs}.")
-    named = dict(policies) if isinstance(policies, Mapping) else {name: name for name in policies}
-    contenders = {name: _contender(entry, reading) for name, entry in named.items()}
+    if not isinstance(policies, Mapping):
+        entries = list(policies)
+        policies = {_name(entry): entry for entry in entries}
+        if len(policies) < len(entries):
+            raise ValueError("Two policies have the same name. Pass them as {name: policy}.")
+    contenders = {name: _contender(entry, reading) for name, entry in policies.items()}
     jobs = [
         (problem, contenders, reading, costs(run) if costs else 1.0, seed, run)
         for problem in problems
         for run in range(n_runs)
     ]
     return pd.concat(run_all(_run, jobs, n_jobs, scheduler, label), ignore_index=True)
+
+
+def _name(entry: Any) -> str:
+    if isinstance(entry, Contender):
+        own = "" if entry.clusterer is None else f", {_name(entry.clusterer)}"
+        return _name(entry.policy) + own
+    named = getattr(entry, "gains", entry)
+    return entry if isinstance(entry, str) else getattr(named, "__name__", type(named).__name__)
 
 
 def _contender(entry: PolicyLike | Contender, reading: Reading) -> tuple[Policy, Any]:
@@ -185,9 +198,10 @@ def _cluster(clusterer: Any, drawn: Draw, reading: Reading) -> Cluster:
         }
         return refitting(_TrustingKMeans(drawn.n_clusters, warm_start=reading.warm_start, **one_run))
     warm = reading.warm_start or takes_raw_columns(clusterer)
-    settings = {"n_clusters": drawn.n_clusters, "random_state": drawn.seed, "warm_start": warm}
-    accepted = {name: value for name, value in settings.items() if name in clusterer.get_params()}
-    return refitting(clone(clusterer).set_params(**accepted))
+    model = configure(
+        clone(clusterer), drawn.n_clusters, drawn.seed, random_state=drawn.seed, warm_start=warm
+    )
+    return refitting(model)
 
 
 def _run(

@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.cluster import KMeans
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 from afa_lib import MaskedKMeans
 from afa_lib.companion.acquisition_claims import Judge, target_claims
@@ -76,3 +79,16 @@ def test_the_claims_about_reaching_a_target():
     assert [claim.verdict for claim in target_claims(met)] == ["reproduced"] * 2
     assert [claim.verdict for claim in target_claims(met, already_known=150)] == ["not reproduced", "partly"]
     assert [claim.verdict for claim in target_claims(never)] == ["not reproduced"] * 2
+
+
+def test_a_function_and_a_pipeline_join_the_list_of_policies():
+    def last_column(state, cells, rng):
+        return cells.columns
+
+    imputing = Contender("random", make_pipeline(SimpleImputer(), KMeans(n_init=1)))
+    quick = Problem("iris", IRIS.X, IRIS.classes, known_per_row=1, batch_size=150)
+    runs, again = (race([quick], [last_column, imputing], 2, n_jobs=1) for _ in range(2))
+    assert runs.policy.unique().tolist() == ["last_column", "random, Pipeline"]
+    assert_frame_equal(runs, again)
+    with pytest.raises(ValueError, match="same name"):
+        race([quick], [imputing, imputing], 2)

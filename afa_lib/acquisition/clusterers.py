@@ -1,0 +1,23 @@
+"""Lets any scikit-learn clusterer serve the loop, alone or at the end of a `Pipeline`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+
+def configure(model: Any, n_clusters: int, seed: int, **settings: Any) -> Any:
+    """Set the number of clusters, every seed that is unset, and those of `settings` that `model` takes."""
+    last = model[-1] if isinstance(model, Pipeline) else model
+    own = last.get_params(deep=False)
+    for name in [name for name in ("n_clusters", "n_components") if name in own][:1]:
+        last.set_params(**{name: n_clusters})
+    accepted = model.get_params()
+    settings |= {name: seed for name in accepted if name.endswith("random_state") and accepted[name] is None}
+    return model.set_params(**{name: value for name, value in settings.items() if name in accepted})
+
+
+def fitted(model: Any, X: np.ndarray) -> Any:
+    """Fit `model`, and leave its clusters in `labels_`, which pipelines and Gaussian mixtures lack."""
+    model.labels_ = model.fit_predict(X)
+    return model
