@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from afa_lib.acquisition.buyer import Buyer
 from afa_lib.acquisition.decisions_policy import Planner
 from afa_lib.acquisition.loop import Batch
+from afa_lib.acquisition.prices import align_prices
 from afa_lib.acquisition.state import Policy
 from afa_lib.data.encoding import Encoder, as_table
 from afa_lib.utility.estimator import UtilityClustering
@@ -37,12 +38,12 @@ class DecisionAcquisition(Buyer):
         check_is_fitted(model, "labels_")
         self.model_ = deepcopy(model)
         self._n_known = [len(model.encoder_.categories.get(name, ())) for name in model.encoder_.columns]
-        planner = Planner(self.model_)
+        planner = Planner(self.model_.segmentation_, model.capacities(len(as_table(new))))
         super().__init__(
             new,
             _encoder_for(model, new),
             Policy(planner.gains, planner.sample, alpha=1),
-            costs=costs,
+            costs=_prices_for(model, new, costs),
             row_fee=row_fee,
             budget=budget,
             random_state=random_state,
@@ -65,7 +66,7 @@ class DecisionAcquisition(Buyer):
         return wanted.iloc[rows_together].reset_index(drop=True)
 
     def _segments(self) -> np.ndarray:
-        return self.model_.segments_of(self._loop.X)
+        return self.model_.segmentation_.labels(self._loop.X, self.model_.capacities(len(self._rows)))
 
     def _cluster(self, known: np.ndarray) -> tuple[np.ndarray, Any]:
         """The model stays as it is. A category that it has never seen tells it no more than a gap."""
@@ -79,9 +80,20 @@ class DecisionAcquisition(Buyer):
         if len(batch.rows) == n or not self._loop.on_offer.any():
             return super()._explain(batch, n)
         if len(batch.rows):
-            return f"Only {len(batch.rows):,} cell(s) pay for now. Their answers may make others pay."
+            return f"Only {len(batch.rows):,} cell(s) are wanted for now. Their answers may make others pay."
         within = " that the budget covers" if self._loop.budget < np.inf else ""
-        return f"No further value{within} is expected to earn more than its price."
+        cut = self._loop.row_fee and n < self._loop.on_offer.sum(axis=1).max()
+        advice = " A larger batch would let more of a row's values share its fee." if cut else ""
+        return f"No further value{within} is expected to earn more than its price.{advice}"
+
+
+def _prices_for(model: UtilityClustering, new: Any, costs: Any) -> np.ndarray:
+    """Prices are given for the columns of `new`, which may be more than the model's, or in another order."""
+    table = as_table(new)
+    columns = model.encoder_.columns if model.matches_by_label(new) else table.columns
+    gaps = table.isna().to_numpy() & table.columns.isin(columns)
+    prices = np.broadcast_to(align_prices(costs, table.index, table.columns, gaps), table.shape)
+    return prices[:, table.columns.get_indexer(columns)]
 
 
 def _encoder_for(model: UtilityClustering, new: Any) -> Encoder:

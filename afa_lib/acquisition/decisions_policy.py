@@ -11,8 +11,8 @@ import numpy as np
 
 from afa_lib.acquisition.loop import MONEY_DIGITS
 from afa_lib.acquisition.state import Cells, State
-from afa_lib.utility.estimator import UtilityClustering
 from afa_lib.utility.forecast import Belief
+from afa_lib.utility.segmentation import Segmentation
 
 SINGLES = 6  # columns tried alone, of those that reveal most for their price
 PAIRED = 4  # columns tried in all pairs, of those that weigh most for their price
@@ -25,30 +25,41 @@ class Step(NamedTuple):
     columns: np.ndarray
     gain: float
     cost: float  # with the row's fee
+    reserve: float  # the cost of the whole set that it starts on
 
 
-NOTHING = Step(np.empty(0, dtype=int), 0.0, 0.0)
+NOTHING = Step(np.empty(0, dtype=int), 0.0, 0.0, 0.0)
 
 
 class Planner:
     """Supplies a `Policy`'s two functions. A row is planned again only when it or its prices change."""
 
-    def __init__(self, model: UtilityClustering) -> None:
-        if model.forecast_ is None:
+    def __init__(self, segmentation: Segmentation, most: np.ndarray) -> None:
+        if segmentation.forecast is None:
             raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
-        self.model, self.forecast = model, model.forecast_
+        self.preparation, self.forecast = segmentation.preparation, segmentation.forecast
+        self.handicaps = np.where(most > 0, segmentation.handicaps(), -np.inf)
         self._steps: dict[bytes, Step] = {}
+        self._fees = np.empty(0)  # by the size of a set
 
     def sample(self, state: State, size: int | None, rng: np.random.Generator) -> Cells:
-        """Whole steps by gain per cost, as far as the budget goes; the batch's end may cut the last one."""
-        rows = rng.permutation(np.flatnonzero(state.for_sale.any(axis=1)))
+        """Whole steps by gain per cost, as far as the batch and the budget go.
+
+        Money is kept back for what may follow a step, or a large batch would spend it all on first values.
+        """
+        # The loop asks for free values itself. They may settle a row, so its other values wait for them.
+        free = state.for_sale & (state.costs + state.row_fee == 0)
+        rows = rng.permutation(np.flatnonzero(state.for_sale.any(axis=1) & ~free.any(axis=1)))
         wanted = [(row, step) for row, step in zip(rows, self._plan(state, rows), strict=True) if step.gain]
         wanted.sort(key=lambda item: item[1].cost / item[1].gain)
-        cells, left = [], state.budget_left
+        cells: list[tuple[int, int]] = []
+        left, room = state.budget_left, state.batch_size - free.sum()
         for row, step in wanted:
-            if round(step.cost - left, MONEY_DIGITS) <= 0:
+            # Only a step that no batch could hold is cut.
+            fits = len(cells) + min(len(step.columns), state.batch_size) <= room
+            if fits and round(step.reserve - left, MONEY_DIGITS) <= 0:
                 cells += [(row, column) for column in step.columns]
-                left -= step.cost
+                left -= step.reserve
         return Cells(*np.array(cells[:size], dtype=int).reshape(-1, 2).T)
 
     def gains(self, state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
@@ -63,28 +74,32 @@ class Planner:
         return gains
 
     def _plan(self, state: State, rows: np.ndarray) -> list[Step]:
-        points = self.model.preparation_.points(state.X[rows])
+        points = self.preparation.points(state.X[rows])
         prices = np.where(state.for_sale[rows], state.costs[rows], np.inf)
-        everything = np.where(state.for_sale[rows], prices, 0).sum(axis=1) + state.row_fee
+        # A set that is larger than a batch takes several rounds, and each has its fee.
+        fees = state.row_fee * np.ceil(np.arange(prices.shape[1] + 1) / state.batch_size)
+        everything = np.where(state.for_sale[rows], prices, 0).sum(axis=1) + fees[-1]
         purses = np.minimum(everything, state.budget_left)
         keys = [situation.tobytes() for situation in np.column_stack([points, prices, purses])]
+        if not np.array_equal(fees, self._fees):
+            self._steps, self._fees = {}, fees
         fresh = np.array(list({key: i for i, key in enumerate(keys) if key not in self._steps}.values()), int)
         # A value, once bought, is no gap, so the plan counts nothing on what being a gap may tell.
-        points[:, self.model.preparation_.of_gaps] = self.model.preparation_.no_gap
+        points[:, self.preparation.of_gaps] = self.preparation.no_gap
         for chunk, belief in self.forecast.beliefs(points[fresh]):
             chunk = fresh[chunk]
-            steps = self._steps_for(belief, prices[chunk], state.row_fee, purses[chunk])
+            steps = self._steps_for(belief, prices[chunk], purses[chunk])
             self._steps.update({keys[i]: step for i, step in zip(chunk, steps, strict=True)})
         return [self._steps[key] for key in keys]
 
-    def _steps_for(self, belief: Belief, prices: np.ndarray, fee: float, purses: np.ndarray) -> list[Step]:
-        handicaps = self.model.handicaps()
-        columns = self.model.preparation_.columns[belief.coordinates]
+    def _steps_for(self, belief: Belief, prices: np.ndarray, purses: np.ndarray) -> list[Step]:
+        fee = self._fees[1]
+        handicaps, columns = self.handicaps, self.preparation.columns[belief.coordinates]
         # Nothing gains more than knowing everything, which rules out most rows and sets unseen.
         ceilings = _gain(belief.weights, belief.payoffs + handicaps)
         most = np.minimum(ceilings, purses + 0.4 * 10**-MONEY_DIGITS)
         sets = _promising_sets(belief, columns, np.where(prices + fee <= most[:, None], prices, np.inf))
-        costs = np.where(sets, prices, 0).sum(axis=2) + fee
+        costs = np.where(sets, prices, 0).sum(axis=2) + self._fees[sets.sum(axis=2)]
         gains = np.zeros(costs.shape)
         for place, chosen in enumerate(sets):
             repeated = (sets[:place] == chosen).all(axis=2).any(axis=0)
@@ -131,4 +146,4 @@ def _first_step(sets: np.ndarray, gains: np.ndarray, costs: np.ndarray, fee: flo
     # Coming back for the rest costs a second fee, taken to happen half the time.
     parts = parts[(costs[best] - costs[parts] >= fee) | (parts == best)]
     first = min(parts, key=lambda part: (sets[part].sum(), -profits[part]))
-    return Step(np.flatnonzero(sets[first]), gains[first], costs[first])
+    return Step(np.flatnonzero(sets[first]), gains[first], costs[first], costs[best])

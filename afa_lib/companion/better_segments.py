@@ -109,7 +109,7 @@ def contest(
     values = payoff.to_numpy()
     with threadpool_limits(1):
         model = UtilityClustering(k, random_state=seed).fit(X, values)
-        prepare = model.preparation_
+        prepare = model.segmentation_.preparation
         fitted, unseen = (prepare.fill(prepare.points(model.encoder_.encode(rows))) for rows in (X, new))
         return {OURS: model.decide(new)} | {
             name: RIVALS[name](fitted, values, unseen, k, seed) for name in rivals
@@ -139,13 +139,11 @@ def thyroid_run(version: str, mix: str, utility: str, k: int, seed: int, rivals:
     new, new_classes = thyroid("thyroid-test", "skewed", version, seed)
     in_mix = new.index.isin(thyroid("thyroid-test", mix, version, seed)[0].index)
     payoff = thyroid_payoff(new_classes, setting, utility)
-    lines = [
-        (name, share(payoff[in_mix], actions[in_mix]), share(payoff, actions))
-        for name, actions in contest(
-            X, thyroid_payoff(classes, setting, utility), new, k, seed, rivals
-        ).items()
-    ]
+    chosen = contest(X, thyroid_payoff(classes, setting, utility), new, k, seed, rivals)
+    lines = [(name, share(payoff[in_mix], its[in_mix]), share(payoff, its)) for name, its in chosen.items()]
     table = pd.DataFrame(lines, columns=["method", "share", "share of everyone"])
+    ours = bootstrap(share, payoff[in_mix], chosen[OURS][in_mix])  # resamples the test patients
+    table.loc[table.method == OURS, ["low", "high"]] = ours.low, ours.high
     return table.assign(files=version, mix=mix, utility=utility, seed=seed)
 
 
@@ -191,7 +189,7 @@ def draw_shares(shares: pd.DataFrame) -> Figure:
     shares = shares.sort_values(OURS)
     for place, name in enumerate(shares):
         look: dict[str, Any] = {"markersize": 9} if name == OURS else {"markerfacecolor": "none"}
-        look = style(place) | look | {"linestyle": "none"}
+        look = style(name) | look | {"linestyle": "none"}
         ax.plot(shares[name], np.arange(len(shares)) + 0.07 * (3.5 - place), label=name, **look)
     ax.set_yticks(range(len(shares)), shares.index)
     ax.set_yticks(np.arange(len(shares)) + 0.5, minor=True)

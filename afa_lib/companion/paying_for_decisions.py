@@ -143,15 +143,15 @@ def draw_curves(table: pd.DataFrame, goal: tuple[float, float]) -> Figure:
     """A panel per version of the files and tariff. `goal` is the most spend and the least share."""
     groups = table.groupby(["files", "tariff"], sort=False)
     figure, axes = panels(len(groups), sharex=True, sharey=True)
-    looks: dict[str, dict[str, Any]] = {
-        OURS: style("ours") | {"zorder": 3},
-        FIXED: style(1) | {"drawstyle": "steps-post"},
-        EVERYTHING: style(3) | {"linestyle": "none", "markersize": 8},
+    extras: dict[str, Any] = {
+        OURS: {"zorder": 3},
+        FIXED: {"drawstyle": "steps-post"},
+        EVERYTHING: {"markersize": 8},
     }
     for ax, (names, panel) in zip(axes, groups, strict=True):
         ax.fill_between([0, goal[0]], goal[1], 1, color="0.88", label="the goal")
         for method, line in panel.groupby("method", sort=False):
-            ax.plot(line.spend, line.share, label=method, **looks.get(method, style(method)))
+            ax.plot(line.spend, line.share, label=method, **style(method), **extras.get(method, {}))
         for point in panel[panel.method == OURS].iloc[1:3].itertuples():
             label = f"worth {point.worth:g}"
             ax.annotate(label, (point.spend, point.share), (-52, -3), textcoords="offset points", fontsize=8)

@@ -1,6 +1,7 @@
 """`UtilityClustering`: segments with an action each, as a scikit-learn estimator."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,21 +12,16 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from afa_lib.data.encoding import Encoder, as_table, count_levels, one_hot
-from afa_lib.utility import decisions
+from afa_lib.data.encoding import Encoder, as_table
 from afa_lib.utility.clusterers import AnyClusterer, WeightedKMeans
-from afa_lib.utility.forecast import Forecast
+from afa_lib.utility.decisions import ClusterFunction, Rule, SummedPayoff, Valuation, best_action, one_to_one
 from afa_lib.utility.knobs import Features, Knob, Weights
-from afa_lib.utility.limits import Rationing, capacities
-from afa_lib.utility.payoffs import NothingAttainable, earned
-from afa_lib.utility.preparation import Preparation
-from afa_lib.utility.prototypes import imitate
-from afa_lib.utility.scoring import aligned, baseline_and_room, importances, nothing_attainable
-from afa_lib.utility.search import best_with_momentum, first_improvement, search
-from afa_lib.utility.segments import split, whole
-from afa_lib.utility.selection import select, tame
+from afa_lib.utility.limits import capacities
+from afa_lib.utility.scoring import aligned, importances, share, status
+from afa_lib.utility.search import SearchResult, best_with_momentum, first_improvement, search
+from afa_lib.utility.segmentation import Training, by_prototypes, by_search
 
-METHODS = ("prototypes", "weights", "features")
+METHODS = ("auto", "prototypes", "weights", "features")
 
 
 class UtilityClustering(BaseEstimator):
@@ -36,6 +32,7 @@ class UtilityClustering(BaseEstimator):
     n_clusters : the most segments to form.
     method : "prototypes" learns the boundaries from the payoff. "weights" and "features" are the two
         searches of Raj and Ravindran; `{parameter: knob}` searches any parameters, and `{}` none.
+        "auto" is "prototypes", or "weights" where the payoff or another parameter needs a search.
     clusterer : a scikit-learn clusterer for a search to tune, in place of k-means.
     one_to_one : whether each segment must get an action of its own.
     starts : settings that a search may begin from.
@@ -56,7 +53,7 @@ class UtilityClustering(BaseEstimator):
         self,
         n_clusters: int = 5,
         *,
-        method: str | Mapping[str, Knob] = "prototypes",
+        method: str | Mapping[str, Knob] = "auto",
         clusterer: BaseEstimator | None = None,
         one_to_one: bool = False,
         starts: Iterable[Mapping[str, Any]] = (),
@@ -76,57 +73,47 @@ class UtilityClustering(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, payoff: Any) -> Self:
-        """`payoff` is rows × actions or, for a search, a function from a cluster's rows to their payoffs."""
+        """`payoff` is rows × actions or a function from a cluster's rows to their payoffs."""
         for name in ("labels_", "setting_", "path_"):  # so that a failed fit leaves no half of an earlier one
             self.__dict__.pop(name, None)
         table = as_table(X)
-        self._check_options(len(table), callable(payoff))
+        method = self._checked_method(len(table), callable(payoff))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         encoder = Encoder(table, self.categorical)
         codes = encoder.encode(table)
         if callable(payoff):
             values = None
-            valuation: Any = decisions.ClusterFunction(payoff, X if X is table else np.asarray(X))
+            valuation: Any = ClusterFunction(payoff, X if X is table else np.asarray(X))
         else:
             payoff = aligned(payoff, X, table)
-            values, valuation = payoff.to_numpy(), decisions.SummedPayoff(payoff)
+            values, valuation = payoff.to_numpy(), SummedPayoff(payoff)
         most = capacities(self.limits, valuation.actions, len(table))
 
         self.encoder_, self.all_actions_, self.n_features_in_ = encoder, valuation.actions, table.shape[1]
-        self._labelled, self._levels = X is table, count_levels(codes, encoder.categorical)
-        self.preparation_ = Preparation(codes, encoder.categorical, values, rng)
-        with_gaps = self.preparation_.points(codes)
-        points, gaps = self.preparation_.fill(with_gaps), np.isnan(with_gaps)
-        self.limit_prices_, self._assign = np.zeros(len(most)), None
-        self._rationing = None
-        if self.limits and values is not None:
-            self._rationing = Rationing(points, tame(values), most)
-        with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
-            if self.method == "prototypes" and values is not None:
-                self._fit_prototypes(points, gaps, values, most, rng)
-                found = None
-            else:
-                found = self._fit_search(codes, points, valuation)
+        self._labelled, rule = X is table, one_to_one if self.one_to_one else best_action
 
-        self.forecast_ = None
-        if values is not None:
-            self._keep_an_unlimited_action(points, values, most)
-            drawn = self.preparation_.fill(with_gaps, rng)
-            labels = self.segments_.assign(drawn)
-            self.forecast_ = Forecast(self.segments_.prototypes, points, gaps, tame(values), drawn, labels)
+        with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
+            training = Training(codes, encoder.categorical, values, most, rng)
+            if method == "prototypes" and values is not None:
+                fitted, self.gain_ = by_prototypes(training, values, self.n_clusters, rule)
+            else:
+                fitted, found = by_search(training, partial(self._search, valuation, rule), self.scale)
+                self.setting_, self.path_, self.gain_ = found.setting, found.path, np.nan
+
+        self.segmentation_, self.actions_ = fitted, self.all_actions_.to_numpy()[fitted.segments.actions]
         self.feature_importances_ = importances(
-            self.segments_.prototypes, points, values, self.preparation_.columns, rng
+            fitted.segments.prototypes, training.points, values, fitted.preparation.columns, rng
         )
-        self.actions_ = self.all_actions_.to_numpy()[self.segments_.actions]
+        self.status_ = status(self.gain_, values, most, self.all_actions_)
         # A search's own labels are kept, since only they obey its constraints.
-        self.labels_ = self.segments_of(codes) if found is None or self.limits else found
-        self.status_ = self._status(values, most)
+        keep = fitted.searched and not self.limits
+        self.labels_ = found.clustering.labels if keep else fitted.labels(codes, most)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's segment."""
         table = self.own_columns(X)
-        return self.segments_of(self.encoder_.encode(table))
+        return self.segmentation_.labels(self.encoder_.encode(table), self.capacities(len(table)))
 
     def fit_predict(self, X: Any, payoff: Any) -> np.ndarray:
         return self.fit(X, payoff).labels_
@@ -145,11 +132,12 @@ class UtilityClustering(BaseEstimator):
         if callable(payoff):
             raise ValueError("A share of the attainable payoff needs a payoff per row, not a function.")
         values = aligned(payoff, X, as_table(X), self.all_actions_).to_numpy()
-        most = capacities(self.limits, self.all_actions_, len(values))
-        single, attainable = baseline_and_room(values, most)
-        if attainable <= 0:
-            raise NothingAttainable(nothing_attainable(self.all_actions_.tolist()[single]))
-        return float((earned(values, self.segments_.actions[labels]) - values[:, single]).sum() / attainable)
+        chosen = self.segmentation_.segments.actions[labels]
+        return share(values, chosen, self.capacities(len(values)), self.all_actions_)
+
+    def capacities(self, n_rows: int) -> np.ndarray:
+        """How many of `n_rows` rows each action may get."""
+        return capacities(self.limits, self.all_actions_, n_rows)
 
     def matches_by_label(self, X: Any) -> bool:
         """Columns go by label if both `X` and the fitted table have labels, or else by position."""
@@ -167,27 +155,7 @@ class UtilityClustering(BaseEstimator):
             raise ValueError(f"X has {table.shape[1]} columns; the fitted table had {len(columns)}.")
         return table.set_axis(columns, axis=1)
 
-    def segments_of(self, codes: np.ndarray) -> np.ndarray:
-        """`predict` for encoded rows."""
-        with_gaps = self.preparation_.points(codes)
-        points, segments = self.preparation_.fill(with_gaps), self.segments_
-        labels = self._assign(self._searched(codes, points)) if self._assign else segments.assign(points)
-        if self.forecast_ is None:
-            return labels
-        actions = segments.actions[labels]
-        unsure = np.isnan(with_gaps[:, segments.prototypes.weights() > 0]).any(axis=1)
-        actions[unsure] = (self.forecast_.expected(with_gaps[unsure]) + self.handicaps()).argmax(axis=1)
-        if self._rationing:
-            most = capacities(self.limits, self.all_actions_, len(codes))
-            actions = self._rationing.enforce(points, actions, self.handicaps(), most)
-        return segments.moved(points, labels, actions)
-
-    def handicaps(self) -> np.ndarray:
-        """What to add to each action's payoff: less the price of its limit, or −∞ if no segment has it."""
-        offered = np.isin(np.arange(len(self.all_actions_)), self.segments_.actions)
-        return np.where(offered, -self.limit_prices_, -np.inf)
-
-    def _check_options(self, n_rows: int, by_function: bool) -> None:
+    def _checked_method(self, n_rows: int, by_function: bool) -> str | Mapping[str, Knob]:
         if not isinstance(self.n_clusters, Integral) or not 1 <= self.n_clusters <= n_rows:
             raise ValueError(f"n_clusters is {self.n_clusters!r}; give a whole number from 1 to {n_rows}.")
         if not isinstance(self.method, Mapping) and self.method not in METHODS:
@@ -205,81 +173,26 @@ class UtilityClustering(BaseEstimator):
                 raise ValueError(f'{option} needs a search: set method to "weights", "features" or knobs.')
         if by_function and self.limits:
             raise ValueError("limits need a payoff per row, not a function, to tell which rows give way.")
+        if self.method == "auto":
+            return "weights" if any(for_searches.values()) else "prototypes"
+        return self.method
 
-    def _rule(self) -> Callable[[np.ndarray], np.ndarray]:
-        return decisions.one_to_one if self.one_to_one else decisions.best_action
-
-    def _fit_prototypes(
-        self,
-        points: np.ndarray,
-        gaps: np.ndarray,
-        payoff: np.ndarray,
-        most: np.ndarray,
-        rng: np.random.Generator,
-    ) -> None:
-        self._rule()(np.zeros((self.n_clusters, len(most))))  # refuses too few actions before any work
-        prices = self._rationing.prices if self._rationing else np.zeros(len(most))
-        # Charging for a scarce action steers it to the rows that gain most. The charge is lowered if it
-        # leaves them too little gain to learn from.
-        for part in (1.0, 0.7, 0.35, 0.0):
-            self.limit_prices_ = part * prices
-            found = select(points, gaps, payoff - self.limit_prices_, self.n_clusters, self._rule(), rng)
-            if np.isin(np.flatnonzero((prices > 0) & (most > 0)), found.prototypes.actions).all():
-                break
-        self.gain_ = np.nan if found.gain and prices.any() else found.gain  # it was measured without limits
-        self.segments_ = split(found.prototypes, points, 1 if self.one_to_one else self.n_clusters, rng)
-
-    def _fit_search(
-        self, codes: np.ndarray, points: np.ndarray, valuation: decisions.Valuation
-    ) -> np.ndarray:
-        searched = self._searched(codes, points)
+    def _search(self, valuation: Valuation, rule: Rule, X: np.ndarray) -> SearchResult:
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
-        if isinstance(self.method, Mapping):
-            knobs = self.method
-        else:
-            knobs = {
-                "feature_weights": (Weights if self.method == "weights" else Features)(searched.shape[1])
-            }
-        result = search(
-            WeightedKMeans(searched, self.n_clusters, seed)
+        weights = (Features if self.method == "features" else Weights)(X.shape[1])
+        return search(
+            WeightedKMeans(X, self.n_clusters, seed)
             if self.clusterer is None
-            else AnyClusterer(searched, self.clusterer, seed),
+            else AnyClusterer(X, self.clusterer, seed),
             valuation,
-            knobs,
-            rule=self._rule(),
+            self.method if isinstance(self.method, Mapping) else {"feature_weights": weights},
+            rule=rule,
             strategy=first_improvement if self.method == "features" else best_with_momentum,
             starts=self.starts,
             random_state=seed,
         )
-        labels, self._assign = result.clustering
-        self.setting_, self.path_, self.gain_ = result.setting, result.path, np.nan
-        self.segments_ = whole(imitate(points, labels, result.actions), points, labels)
-        return labels
-
-    def _searched(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return points if self.scale else one_hot(codes, self.encoder_.categorical, self._levels)[0]
-
-    def _keep_an_unlimited_action(self, points: np.ndarray, payoff: np.ndarray, most: np.ndarray) -> None:
-        """Rows beyond a limit need a segment to go to. If there is none, the one that loses least changes."""
-        segments, free = self.segments_, np.flatnonzero(np.isinf(most))
-        if not np.isin(segments.actions, free).any():
-            totals = np.eye(len(segments.actions))[segments.assign(points)].T @ payoff
-            losses = earned(totals, segments.actions)[:, None] - totals[:, free]
-            segment, action = np.unravel_index(losses.argmin(), losses.shape)
-            segments.actions = np.where(np.arange(len(totals)) == segment, free[action], segments.actions)
-
-    def _status(self, payoff: np.ndarray | None, most: np.ndarray) -> str:
-        if payoff is not None:
-            single, attainable = baseline_and_room(payoff, most)
-            if attainable <= 0:
-                return nothing_attainable(self.all_actions_.tolist()[single])
-        if np.isnan(self.gain_):
-            return "After a search or under a limit that binds, measure the gain with score on other rows."
-        if self.gain_ == 0:
-            return "No gain: on held-out rows, no segments earned clearly more than one action for all."
-        return f"On held-out rows the segments earned {self.gain_:.0%} of the attainable payoff."
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

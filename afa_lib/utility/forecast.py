@@ -19,6 +19,7 @@ from afa_lib.utility.prototypes import Prototypes
 LENDERS = 100
 LEAST_LENDERS = 8  # per segment
 CHUNK_ROWS = 24
+CHUNK_CELLS = 5_000_000  # rows × gaps × coordinates held at once
 SHARPNESS = 2.0 ** np.arange(-1, 6)  # standard deviations of the scores to try
 
 
@@ -97,8 +98,9 @@ class Forecast:
         """The rows with gaps, a few at a time, each lot with what may be believed about it."""
         n_gaps = np.isnan(points).sum(axis=1)
         rows = np.argsort(n_gaps, kind="stable")[(n_gaps == 0).sum() :]
-        for first in range(0, len(rows), CHUNK_ROWS):
-            chunk = rows[first : first + CHUNK_ROWS]
+        size = np.clip(CHUNK_CELLS // (n_gaps.max(initial=1) * points.shape[1]), 1, CHUNK_ROWS)
+        for first in range(0, len(rows), size):
+            chunk = rows[first : first + size]
             yield chunk, Belief(self, points[chunk])
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+UNLABELLED = "unlabelled rows"  # in a payoff's attrs: how many outcomes came without row labels
+
 
 class NothingAttainable(ValueError):
     """One action is best for every row, so no segmentation can earn more than that action does."""
@@ -45,7 +47,10 @@ def payoff_matrix(
         if (weights < 0).any():
             raise ValueError(f"class_weights holds {weights.min():g}; a weight cannot be negative.")
         table = table.mul(weights, axis=0)
-    return as_payoff(table.iloc[codes].set_axis(seen.index))
+    payoff = as_payoff(table.iloc[codes].set_axis(seen.index))
+    if not isinstance(outcomes, pd.Series):
+        payoff.attrs[UNLABELLED] = len(payoff)
+    return payoff
 
 
 def as_payoff(payoff: ArrayLike) -> pd.DataFrame:

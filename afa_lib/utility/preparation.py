@@ -11,6 +11,8 @@ LEAST_SPREAD = 0.25  # of a yes/no coordinate, so that a rare yes does not becom
 LEAST_CATEGORY = 3  # rows
 LEAST_VARIANCE = 0.01
 TELLING = 1e-3  # p-value below which a column's gaps count as information
+MOST_COORDINATES = 5000  # memory grows with their square
+MOST_WORK = 2e11  # gaps² × coordinates, summed over the rows of one call: a minute or two
 
 
 class Number(NamedTuple):
@@ -56,6 +58,11 @@ class Preparation:
             if payoff is not None and _gaps_tell(np.isnan(values), payoff):
                 self.coordinates.append(Gap(column))
         self.columns = np.array([coordinate.column for coordinate in self.coordinates])
+        if len(self.columns) > MOST_COORDINATES:
+            raise ValueError(
+                f"The table has {len(self.columns):,} numbers and categories per row; the most is "
+                f"{MOST_COORDINATES:,}. Leave columns out, or group their categories."
+            )
         self.of_gaps = np.array([isinstance(coordinate, Gap) for coordinate in self.coordinates])
 
         raw = np.ma.masked_invalid(self._raw(codes))
@@ -75,8 +82,16 @@ class Preparation:
 
     def points(self, codes: np.ndarray) -> np.ndarray:
         """Rows × coordinates, NaN where the column has a gap."""
+        raw = self._raw(codes)
+        n_gaps = np.isnan(raw).sum(axis=1, dtype=float)
+        if n_gaps @ n_gaps * raw.shape[1] > MOST_WORK:
+            raise ValueError(
+                f"These {len(raw):,} rows lack on average {n_gaps.mean():,.0f} of {raw.shape[1]:,} numbers "
+                "and categories, which would take too long. Group categories, leave out columns with many "
+                "gaps, or use fewer rows."
+            )
         # Rounding wipes out the last bits, in which the same column in other units differs.
-        return np.round((self._raw(codes) - self._mean) / self._spread, 8)
+        return np.round((raw - self._mean) / self._spread, 8)
 
     def fill(self, points: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """Replace each gap by its regression on the rest of the row; with `rng`, by a draw around that."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.utility.limits import allocate
-from afa_lib.utility.payoffs import as_payoff, earned
+from afa_lib.utility.payoffs import UNLABELLED, NothingAttainable, as_payoff, earned
 from afa_lib.utility.prototypes import Prototypes
 from afa_lib.utility.selection import tame
 
@@ -18,17 +18,32 @@ def aligned(payoff: Any, X: Any, table: pd.DataFrame, actions: pd.Index | None =
     if len(frame) != len(table):
         raise ValueError(f"The table has {len(table)} rows and the payoff {len(frame)}; they must match.")
     if labelled and X is table and not frame.index.equals(table.index):
-        if len(absent := table.index.difference(frame.index, sort=False)):
-            raise ValueError(
-                f"The payoff has no row {absent.tolist()[0]!r}. Give it the table's row labels, "
-                "or pass payoff.to_numpy() to match rows by position."
-            )
-        frame = frame.loc[table.index]
+        frame = _in_order_of(table.index, frame, payoff.attrs.get(UNLABELLED, 0))
     if actions is None:
         return frame
+    labelled &= not isinstance(actions, pd.RangeIndex) or set(frame.columns) == set(actions)
     if frame.shape[1] != len(actions) or (labelled and set(frame.columns) != set(actions)):
         raise ValueError(f"The payoff has the actions {frame.columns.tolist()}, not {actions.tolist()}.")
     return frame[actions] if labelled else frame
+
+
+def _in_order_of(rows: pd.Index, payoff: pd.DataFrame, n_unlabelled: int) -> pd.DataFrame:
+    """Match rows by label, unless the payoff's labels merely number a list of outcomes."""
+    absent = rows.difference(payoff.index, sort=False)
+    numbered = payoff.index.isin(range(n_unlabelled)).all()
+    if numbered and len(absent):
+        return payoff
+    if numbered and payoff.index.is_monotonic_increasing:
+        raise ValueError(
+            "The outcomes had no row labels and the table's rows are shuffled, so either order may be meant. "
+            "Give payoff_matrix a Series with row labels, or pass payoff.set_axis(table.index)."
+        )
+    if len(absent):
+        raise ValueError(
+            f"The payoff has no row {absent.tolist()[0]!r}. Give it the table's row labels, "
+            "or pass payoff.set_axis(table.index) to match rows by position."
+        )
+    return payoff.loc[rows]
 
 
 def baseline_and_room(payoff: np.ndarray, most: np.ndarray) -> tuple[int, float]:
@@ -37,7 +52,28 @@ def baseline_and_room(payoff: np.ndarray, most: np.ndarray) -> tuple[int, float]
     return single, float((earned(payoff, allocate(payoff, most).actions) - payoff[:, single]).sum())
 
 
-def nothing_attainable(action: Hashable) -> str:
+def share(payoff: np.ndarray, chosen: np.ndarray, most: np.ndarray, actions: pd.Index) -> float:
+    """Place what the `chosen` actions earn between the baseline (0) and all the room above it (1)."""
+    single, room = baseline_and_room(payoff, most)
+    if room <= 0:
+        raise NothingAttainable(_nothing_attainable(actions.tolist()[single]))
+    return float((earned(payoff, chosen) - payoff[:, single]).sum() / room)
+
+
+def status(gain: float, payoff: np.ndarray | None, most: np.ndarray, actions: pd.Index) -> str:
+    """A cross-validated gain as a sentence."""
+    if payoff is not None:
+        single, room = baseline_and_room(payoff, most)
+        if room <= 0:
+            return _nothing_attainable(actions.tolist()[single])
+    if np.isnan(gain):
+        return "After a search or under a limit that binds, measure the gain with score on other rows."
+    if gain == 0:
+        return "No gain: on held-out rows, no segments earned clearly more than one action for all."
+    return f"On held-out rows the segments earned {gain:.0%} of the attainable payoff."
+
+
+def _nothing_attainable(action: Hashable) -> str:
     return f"Nothing is attainable: no row does better than with the action {action!r}."
 
 

@@ -184,3 +184,43 @@ def test_unsuitable_models_are_refused():
     by_function = UtilityClustering(2, method={}).fit(NEW, lambda members: {"keep": len(members)})
     with pytest.raises(ValueError, match="payoff per row"):
         DecisionAcquisition(by_function, EMPTY)
+
+
+def test_one_large_batch_leaves_money_for_second_values():
+    model = model_of(lambda X: (X.a > 0) & (X.b > -0.7))
+    table = buy(model, NEW, "abcd", costs=0.05, budget=2).table_
+    assert table.count().sum() >= 38
+    assert table.b[table.a > 0.2].notna().mean() > 0.9
+
+
+def test_a_pair_is_not_cut_by_the_end_of_a_batch(xor):
+    wanted = DecisionAcquisition(xor, EMPTY, costs=0.3).ask(5)
+    assert wanted.row.value_counts().tolist() == [2, 2]
+
+
+def test_a_pair_that_takes_two_rounds_must_earn_two_fees(xor):
+    prices = {"costs": 0.1, "row_fee": 0.5}  # knowing both earns 1
+    assert buy(xor, NEW[:5], "abcd", batch_size=2, **prices).spent_ == pytest.approx(5 * 0.7)
+    buyer = buy(xor, NEW[:5], "abcd", batch_size=1, **prices)
+    assert buyer.spent_ == 0
+    assert "A larger batch" in buyer.status_
+
+
+def test_nothing_is_paid_for_a_row_that_a_free_value_may_settle():
+    model = model_of(lambda X: X.a + X.b > 0)
+    buyer = DecisionAcquisition(model, NEW.assign(a=np.nan, b=[np.nan, 0.0] * 30), costs={"a": 0.05, "b": 0})
+    wanted = buyer.ask(100)
+    assert wanted.cost.tolist() == [0] * 30 + [0.05] * 30
+    assert wanted.row.is_unique
+
+
+def test_nothing_is_bought_for_an_action_that_nobody_may_get():
+    model = model_of(lambda X: X.a > 0, limits={"yes": 0.1})
+    assert buy(model, NEW[:9], "abcd", costs=0.001).spent_ == 0
+
+
+@pytest.mark.parametrize("costs", [[9, 9, 9, 9, 0.5], {"note": 1, "a": 0.5, "b": 9, "c": 9, "d": 9}])
+def test_prices_follow_the_columns_of_the_new_table(threshold, costs):
+    new = EMPTY.assign(note=np.nan).iloc[:, ::-1]
+    wanted = DecisionAcquisition(threshold, new, costs=costs).ask(3)
+    assert (wanted.column.tolist(), wanted.cost.tolist()) == (["a"] * 3, [0.5] * 3)

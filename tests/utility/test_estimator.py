@@ -16,7 +16,7 @@ from afa_lib.utility.clusterers import WeightedKMeans
 from afa_lib.utility.decisions import SummedPayoff
 from afa_lib.utility.estimator import UtilityClustering
 from afa_lib.utility.knobs import Choice, Features, Subset, Weights
-from afa_lib.utility.payoffs import NothingAttainable
+from afa_lib.utility.payoffs import NothingAttainable, payoff_matrix
 from afa_lib.utility.search import best_with_momentum, first_improvement, search
 
 
@@ -264,7 +264,7 @@ def test_a_function_of_a_cluster_sees_the_users_rows(wine):
         ({"k": 0}, "n_clusters is 0"),
         ({"k": 500}, "from 1 to 178"),
         ({"method": "best"}, "method is 'best'"),
-        ({"scale": False}, "needs a search"),
+        ({"scale": False, "method": "prototypes"}, "needs a search"),
         ({"one_to_one": True}, "5 clusters and 3 actions"),
         ({"limits": {"z": 3}}, "names 'z'"),
         ({"limits": {"a": 1.5}}, "limit on 'a' is 1.5"),
@@ -298,3 +298,37 @@ def test_a_refused_fit_leaves_no_half_fitted_model(wine):
         model.set_params(one_to_one=True).fit(X.iloc[:, :3], payoff)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_what_needs_a_search_gets_one_by_default(wine):
+    def utility(members):
+        return {"strong": members.alcohol.mean() - 13, "pale": 5 - members.color_intensity.mean()}
+
+    X, payoff = wine
+    assert fit(X, utility).setting_ == fit(X, utility, method="weights").setting_
+    assert fit(X, payoff, scale=False).setting_ == fit(X, payoff, scale=False, method="weights").setting_
+    assert len(fit(X.iloc[:, :3], payoff, clusterer=AgglomerativeClustering(3)).actions_) == 3
+
+
+def test_outcomes_without_labels_are_never_matched_to_the_wrong_rows():
+    X, payoffs = normal(300, 3).sample(frac=1, random_state=0), {"skip": {0: 0, 1: 0}, "call": {0: -1, 1: 1}}
+    payoff = payoff_matrix((X.x0 > 0).to_numpy(int), payoffs)
+    assert fit(X.rename(index=str), payoff).gain_ > 0.9
+    assert cross_val_score(UtilityClustering(2, random_state=0), X, payoff, cv=2).min() > 0.9
+    with pytest.raises(ValueError, match="either order may be meant"):
+        fit(X, payoff)
+    assert fit(X, payoff.set_axis(X.index)).gain_ > 0.9
+
+
+def test_actions_fitted_by_position_are_scored_by_position(wine, wine_model):
+    X, payoff = wine
+    assert fit(X, payoff.to_numpy()).score(X, payoff) == wine_model.score(X, payoff)
+
+
+def test_a_table_that_would_take_too_long_is_refused():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 90, (1500, 12))).astype(str).mask(rng.random((1500, 12)) < 0.5)
+    with pytest.raises(ValueError, match="would take too long"):
+        fit(X, rng.random((1500, 2)))
+    with pytest.raises(ValueError, match="5,001 numbers and categories"):
+        fit(np.zeros((5, 5001)), np.eye(5))

@@ -12,7 +12,7 @@ def forecast():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 4)) @ (np.eye(4) + 0.3)
     payoff = np.eye(3)[X[:, :3].argmax(axis=1)] * np.exp(X[:, 3:] / 2)
-    fitted = UtilityClustering(4, random_state=0).fit(X, payoff).forecast_
+    fitted = UtilityClustering(4, random_state=0).fit(X, payoff).segmentation_.forecast
     assert fitted.slopes[:, -1].any()  # the stakes vary, so every term is in play
     return fitted
 
