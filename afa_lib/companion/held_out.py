@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from scipy import stats
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeRegressor
 
@@ -15,6 +14,7 @@ from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion import plots
 from afa_lib.companion.claims import Estimate, bootstrap
 from afa_lib.companion.own_segments import History, decimals, single_action
+from afa_lib.companion.shopping import mean_with_interval
 from afa_lib.data.writing import markdown_text
 from afa_lib.utility.estimator import UtilityClustering
 from afa_lib.utility.payoffs import earned
@@ -150,12 +150,6 @@ class HeldOut:
             "before you decide. If it is only filled in after the outcome, it belongs in `ignore`."
         )
         return "\n".join([opening, "", *facts])
-
-
-def mean_with_interval(values: np.ndarray) -> Estimate:
-    """Student's 95% interval over rows. It does not cover the luck of the fits themselves."""
-    mean, half = values.mean(), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return Estimate(float(mean), float(mean - half), float(mean + half))
 
 
 def break_even(called: np.ndarray, at_stake: np.ndarray, cost: float) -> Estimate:

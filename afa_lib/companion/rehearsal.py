@@ -1,6 +1,8 @@
 """Buying without money: how many clusters to ask for, what a budget should bring, and a check on that."""
 
 import warnings
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,10 +77,6 @@ class Market:
             random_state=seed,
         )
 
-    def sampled(self, seed: int) -> "Market":
-        rows = sample(self.table, seed)
-        return replace(self, table=rows, costs=self.costs.loc[rows.index])
-
 
 def spend_steps(market: Market, budget: float) -> np.ndarray:
     """Sums to rehearse: up to three times the budget, and at least a quarter of what all gaps would cost."""
@@ -88,10 +86,12 @@ def spend_steps(market: Market, budget: float) -> np.ndarray:
 
 def forecast(market: Market, steps: np.ndarray, seed: int) -> np.ndarray:
     """Mean confidence after spending each sum, when the answers are drawn from the present clusters."""
-    small = market.sampled(seed)
+    rows = sample(market.table, seed)
+    small = replace(market, table=rows, costs=market.costs.loc[rows.index])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         buyer = small.buyer(seed)
-        curve = _rehearse(buyer, _imagined(buyer, seed), steps * len(small.table) / len(market.table))[0]
+        rounds = _rehearse(buyer, _imagined(buyer, seed), steps * len(rows) / len(market.table))
+        curve = np.array([now.confidence_.mean() for now in rounds])
     if market.confidence is None or curve[0] == 1:
         return curve
     # A sample starts from a doubt of its own; what carries over is the share of it that is removed.
@@ -110,15 +110,17 @@ def back_test(market: Market, prices: pd.Series, steps: np.ndarray, seed: int) -
     steps = steps * len(truth) / len(market.table)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         goal = replace(market, table=truth, costs=costs).buyer(seed).labels_.to_numpy()
-        curves = {"forecast": forecast(test, steps, seed)}
+        curves = defaultdict(list, forecast=list(forecast(test, steps, seed)))
         for policy in ("information", "random"):
-            confidence, labelings, curves[f"{policy} spent"] = _rehearse(
-                test.buyer(seed, policy), truth, steps
-            )
-            curves.setdefault("reached", confidence)
-            same = [matching_numbers(labels, goal, market.n_clusters)[labels] == goal for labels in labelings]
-            curves[policy] = np.mean(same, axis=1)
-    return curves
+            for now in _rehearse(test.buyer(seed, policy), truth, steps):
+                labels = now.labels_.to_numpy()
+                curves[policy].append(
+                    np.mean(matching_numbers(labels, goal, market.n_clusters)[labels] == goal)
+                )
+                curves[f"{policy} spent"].append(now.spent_)
+                if policy == "information":  # confidence takes most of the time
+                    curves["reached"].append(now.confidence_.mean())
+    return {name: np.array(curve) for name, curve in curves.items()}
 
 
 def back_test_terms(market: Market, prices: pd.DataFrame) -> tuple[pd.Series, np.ndarray]:
@@ -129,18 +131,16 @@ def back_test_terms(market: Market, prices: pd.DataFrame) -> tuple[pd.Series, np
     return usual, np.linspace(0, worth / 4, N_STEPS + 1)
 
 
-def _rehearse(buyer: Acquisition, answers: pd.DataFrame, steps: np.ndarray) -> list[np.ndarray]:
-    """One round for each step: the mean confidence, the clusters and the spend after it."""
+def _rehearse(buyer: Acquisition, answers: pd.DataFrame, steps: np.ndarray) -> Iterator[Acquisition]:
+    """One round for each step, and the buyer as it stands after it."""
     values = answers.to_numpy(dtype=object)
-    rounds = []
     for step in steps:
         if step > 0:
             wanted = buyer.ask(max(answers.size // 4, 1))
             wanted = wanted[buyer.spent_ + wanted["cost"].cumsum() <= step * (1 + 1e-9)]
             cells = answers.index.get_indexer(wanted["row"]), answers.columns.get_indexer(wanted["column"])
             buyer.tell(wanted.assign(value=values[cells]).fillna({"value": "unavailable"}))
-        rounds.append((buyer.confidence_.mean(), buyer.labels_.to_numpy(), buyer.spent_))
-    return [np.array(series) for series in zip(*rounds, strict=True)]
+        yield buyer
 
 
 def _imagined(buyer: Acquisition, seed: int) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from afa_lib.acquisition.buyer import Buyer
 from afa_lib.acquisition.ledger import Ledger, Plan, total
 from afa_lib.acquisition.simulation import hide
 from afa_lib.companion import own_data, plots
+from afa_lib.companion.claims import Estimate
 from afa_lib.companion.rehearsal import Market
 from afa_lib.data.datasets import load
 from afa_lib.data.layout import listed
@@ -219,8 +220,11 @@ def outlook(market: Market, steps: np.ndarray, runs: list[np.ndarray]) -> str:
 
 def verdict(runs: list[dict[str, np.ndarray]]) -> str:
     """The back test in words. Each figure is a mean over the rounds, with a 95% interval over the runs."""
-    error, error_margin = _difference(runs, "forecast", "reached")
-    lead, lead_margin = _difference(runs, "information", "random")
+    (error, _, error_top), (lead, _, lead_top) = (
+        mean_with_interval(np.array([np.mean(run[first][1:] - run[second][1:]) for run in runs]))
+        for first, second in (("forecast", "reached"), ("information", "random"))
+    )
+    error_margin, lead_margin = error_top - error, lead_top - lead
     trust = "close" if abs(error) <= 0.05 else "too hopeful" if error > 0 else "too cautious"
     race = "was not clearly apart from" if abs(lead) <= lead_margin else "beat" if lead > 0 else "lost to"
     ours, theirs = (sum(run[f"{name} spent"][-1] for run in runs) for name in ("information", "random"))
@@ -232,8 +236,7 @@ def verdict(runs: list[dict[str, np.ndarray]]) -> str:
     )
 
 
-def _difference(runs: list[dict[str, np.ndarray]], first: str, second: str) -> tuple[float, float]:
-    """Student's interval, since a bootstrap of so few runs would be too narrow."""
-    means = [np.mean(run[first][1:] - run[second][1:]) for run in runs]
-    margin = stats.t.ppf(0.975, len(runs) - 1) * stats.sem(means) if len(runs) > 1 else np.inf
-    return float(np.mean(means)), float(margin)
+def mean_with_interval(values: np.ndarray) -> Estimate:
+    """Student's 95% interval, since a bootstrap of a few values would be too narrow."""
+    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else np.inf
+    return Estimate(float(values.mean()), float(values.mean() - half), float(values.mean() + half))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -39,20 +40,7 @@ class Reading:
     notices: list[str]
 
 
-def read_table(
-    path: str | Path,
-    *,
-    sheet: str | int | None = None,
-    missing: Any = (),
-    skip_lines: int | Iterable[int] = (),
-    header: int | None = None,
-    identifier: str | bool | None = None,
-    ignore: str | Iterable[str] = (),
-    categorical: str | Iterable[str] = (),
-    numeric: str | Iterable[str] = (),
-    decimal: str | None = None,
-    encoding: str | None = None,
-) -> pd.DataFrame:
+def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
     """Read a CSV, TSV or workbook. Numbers are floats, categories text, gaps NaN, the identifier the index.
 
     Whatever is left out is named in a `TableNotice` warning. A cell that cannot be read, or could be read
@@ -67,7 +55,7 @@ def read_table(
     decimal: "." or ",".
     encoding: of a text file, such as "cp1252".
     """
-    reading = understand(**locals())
+    reading = understand(path, **options)
     for notice in reading.notices:
         warnings.warn(f"{Path(path).name}: {notice}", TableNotice, stacklevel=2)
     return reading.table
@@ -129,6 +117,10 @@ def understand(
         "," if comma else ".",
         layout.notices,
     )
+
+
+# So that help and tab completion show the options.
+read_table.__signature__ = signature(understand).replace(return_annotation=pd.DataFrame)  # type: ignore[attr-defined]
 
 
 @contextmanager
