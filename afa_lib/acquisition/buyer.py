@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from afa_lib.acquisition.loop import MONEY_DIGITS, Batch, Loop
+from afa_lib.acquisition.loop import Batch, Loop
 from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.acquisition.state import Policy
 from afa_lib.data.encoding import Encoder, as_table
@@ -123,7 +123,7 @@ class Buyer:
         if not remaining.any():
             return "No further gap is for sale."
         cheapest = loop.costs.min(where=remaining, initial=np.inf) + loop.row_fee
-        if round(loop.spent + batch.costs.sum() + cheapest, MONEY_DIGITS) > loop.budget:
+        if round(loop.spent + batch.costs.sum() + cheapest, loop.money_digits) > loop.budget:
             return "The budget covers no further cell."
         if batch.n_negligible:
             return (

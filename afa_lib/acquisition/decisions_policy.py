@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afa_lib.acquisition.loop import MONEY_DIGITS
 from afa_lib.acquisition.state import Cells, State
 from afa_lib.utility.forecast import Belief
 from afa_lib.utility.segmentation import Segmentation
@@ -57,7 +56,7 @@ class Planner:
         for row, step in wanted:
             # Only a step that no batch could hold is cut.
             fits = len(cells) + min(len(step.columns), state.batch_size) <= room
-            if fits and round(step.reserve - left, MONEY_DIGITS) <= 0:
+            if fits and round(step.reserve - left, state.money_digits) <= 0:
                 cells += [(row, column) for column in step.columns]
                 left -= step.reserve
         return Cells(*np.array(cells[:size], dtype=int).reshape(-1, 2).T)
@@ -79,7 +78,7 @@ class Planner:
         # A set that is larger than a batch takes several rounds, and each has its fee.
         fees = state.row_fee * np.ceil(np.arange(prices.shape[1] + 1) / state.batch_size)
         everything = np.where(state.for_sale[rows], prices, 0).sum(axis=1) + fees[-1]
-        purses = np.minimum(everything, state.budget_left)
+        purses = np.minimum(everything, state.budget_left) + 0.4 * 10**-state.money_digits
         keys = [situation.tobytes() for situation in np.column_stack([points, prices, purses])]
         if not np.array_equal(fees, self._fees):
             self._steps, self._fees = {}, fees
@@ -97,7 +96,7 @@ class Planner:
         handicaps, columns = self.handicaps, self.preparation.columns[belief.coordinates]
         # Nothing gains more than knowing everything, which rules out most rows and sets unseen.
         ceilings = _gain(belief.weights, belief.payoffs + handicaps)
-        most = np.minimum(ceilings, purses + 0.4 * 10**-MONEY_DIGITS)
+        most = np.minimum(ceilings, purses)
         sets = _promising_sets(belief, columns, np.where(prices + fee <= most[:, None], prices, np.inf))
         costs = np.where(sets, prices, 0).sum(axis=2) + self._fees[sets.sum(axis=2)]
         gains = np.zeros(costs.shape)

@@ -50,6 +50,9 @@ class Loop:
         self.row_fee, self.budget, self.spent = row_fee, budget, float(initial_cost)
         self.categorical = np.zeros(known.shape[1], dtype=bool) if categorical is None else categorical
         self.n_bins, self.seed = n_bins, seed
+        # Tiny prices get more decimals, or rounding would make them free.
+        dearest = max(np.max(costs, where=np.isfinite(costs), initial=0.0), row_fee) or 1.0
+        self.money_digits = MONEY_DIGITS + max(0, -3 - int(np.floor(np.log10(dearest))))
         self.on_offer = np.isnan(known) & np.isfinite(self.costs)
         self._some_are_free = not row_fee and not np.all(costs)
         self.n_bought = 0
@@ -58,9 +61,9 @@ class Loop:
     def state(self, batch_size: int = 1) -> State:
         for_sale, left = self.on_offer.copy(), self.budget - self.spent
         if left < np.inf:
-            for_sale &= self.costs <= left - self.row_fee + 0.4 * 10**-MONEY_DIGITS
+            for_sale &= self.costs <= left - self.row_fee + 0.4 * 10**-self.money_digits
         market = for_sale, self.costs, self.row_fee, batch_size, left
-        return State(self.X, self.model, self.categorical, *market, self.n_bins)
+        return State(self.X, self.model, self.categorical, *market, self.n_bins, self.money_digits)
 
     def ask(self, n: int) -> Batch:
         """The best `n` cells that fit the budget together. Changes nothing, so asking again repeats it."""
@@ -84,7 +87,7 @@ class Loop:
         if not (np.isnan(self.known[rows, columns]) & np.isfinite(self.costs[rows, columns])).all():
             raise ValueError("Only missing cells that are for sale can be told.")
         cost = self.costs[rows, columns].sum() + self.row_fee * len(set(rows.tolist()))
-        spent = round(self.spent + float(cost), MONEY_DIGITS)
+        spent = round(self.spent + float(cost), self.money_digits)
         if spent > self.budget:
             left = self.budget - self.spent
             raise ValueError(f"These values cost {cost:.10g}, but only {left:.10g} of the budget is left.")
@@ -146,10 +149,10 @@ class Loop:
         chosen: dict[int, float] = {}
         contacted, total, cheapest = set(), self.spent, float(prices.min(initial=np.inf))
         for cell in order:
-            if len(chosen) == n or round(total + cheapest, MONEY_DIGITS) > self.budget:
+            if len(chosen) == n or round(total + cheapest, self.money_digits) > self.budget:
                 break
             cost = float(prices[cell]) + self.row_fee * (rows[cell] not in contacted)
-            if round(total + cost, MONEY_DIGITS) <= self.budget:
+            if round(total + cost, self.money_digits) <= self.budget:
                 chosen[cell], total = cost, total + cost
                 contacted.add(rows[cell])
         return np.array(list(chosen), dtype=int), np.array(list(chosen.values()))

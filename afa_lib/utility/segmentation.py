@@ -33,8 +33,9 @@ class Training:
         self.preparation = Preparation(codes, categorical, payoff, rng)
         self.with_gaps = self.preparation.points(codes)
         self.points, self.gaps = self.preparation.fill(self.with_gaps), np.isnan(self.with_gaps)
-        limited = payoff is not None and np.isfinite(most).any()
-        self.rationing = Rationing(self.points, tame(payoff), most) if limited else None
+        self.rationing = None
+        if payoff is not None and np.isfinite(most).any():
+            self.rationing = Rationing(self.points, tame(payoff), most)
 
 
 class Searched(NamedTuple):

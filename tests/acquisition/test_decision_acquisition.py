@@ -224,3 +224,12 @@ def test_prices_follow_the_columns_of_the_new_table(threshold, costs):
     new = EMPTY.assign(note=np.nan).iloc[:, ::-1]
     wanted = DecisionAcquisition(threshold, new, costs=costs).ask(3)
     assert (wanted.column.tolist(), wanted.cost.tolist()) == (["a"] * 3, [0.5] * 3)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e-6, 1e9])
+def test_the_unit_of_money_changes_nothing(unit):
+    X = normal(300, seed=0)
+    model = UtilityClustering(2, random_state=0).fit(X, unit * guess(X.a > 0))
+    buyer = buy(model, NEW, "abcd", 3, costs=unit / 7, budget=1.05 * unit)
+    assert buyer.table_.count().tolist() == [7, 0, 0, 0]
+    assert buyer.spent_ / unit == pytest.approx(1, rel=1e-5)
