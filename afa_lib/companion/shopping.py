@@ -198,6 +198,7 @@ def draw_back_test(spend: np.ndarray, runs: list[dict[str, np.ndarray]]) -> tupl
     left.lines[0].set_linestyle(":")
     left.set(title="Did the forecast come true?", ylabel="mean confidence")
     right.set(title="Were the right cells bought?", ylabel="rows in the cluster that\nall known cells give")
+    right.locator_params(axis="y", steps=[1, 2, 5, 10])  # whole percentages
     right.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for ax in (left, right):
         ax.set_xlabel("spend allowed (in the unit of the prices)")

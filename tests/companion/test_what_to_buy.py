@@ -58,6 +58,8 @@ def test_three_rounds_through_the_notebook(tmp_path, monkeypatch):
     first.to_csv(folder / "shopping_list_1.csv", index=False, encoding="cp1252", **german)
     filled_in = (folder / "shopping_list_1.csv").read_bytes()
 
+    with pytest.raises(NotebookFailed, match="`n_runs` must be 1 or more"):
+        run(2, n_runs=0)
     with pytest.raises(NotebookFailed, match="Give `budget` again"):
         run(2, answers=str(folder / "shopping_list_1.csv"), budget="")
     with pytest.raises(ValueError, match="earlier run's columns 'cluster', 'confidence'"):
