@@ -136,7 +136,9 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
 
         def total(first: int, stop: int) -> float:
             cells = self._scale.apply(codes[first:stop])
-            return float(expect(cells, self.parameters_, category_weight=1.0).log_likelihood.sum())
+            return float(
+                expect(cells, self.parameters_, emphasis=np.ones(cells.shape[1])).log_likelihood.sum()
+            )
 
         return sum(in_blocks(total, len(codes))) / len(codes)
 

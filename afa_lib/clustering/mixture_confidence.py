@@ -9,11 +9,11 @@ import numpy as np
 from afa_lib.clustering.mixture_fit import Search, renumbered
 from afa_lib.clustering.mixture_kernels import RANK, Parameters, Posterior, expect
 
-N_WORLDS = 16
-N_COMPLETIONS = 3
+N_FUTURES = 48
+SMALL_TABLE = 10_000  # cells; a larger one spreads its futures over fewer refits
 N_RIVALS = 2
 RIVAL_LEAD = -2.0  # standard errors: clusters that fit nearly as well may yet win
-TEMPER = 0.7  # real rows stray from their cluster more often than Gaussian ones
+TEMPER = 0.55  # real rows stray from their cluster more often than Gaussian ones
 
 
 def keeping_chances(
@@ -33,19 +33,20 @@ def keeping_chances(
         return np.full(len(cells), 1 / search.n_clusters)
     held = expect(cells, model).memberships
     labels, kept = held.argmax(axis=1), np.zeros(len(cells))
-    # A bootstrap that moves a mean as far as the missing cells would.
-    variance = gaps.mean() * share
-    for _ in range(N_WORLDS):
+    # The missing cells alone would move a mean by gaps.mean(); cells bought for being hard move it further.
+    variance = 1.5 * gaps.mean() * share
+    n_worlds = 16 if cells.size <= SMALL_TABLE else 6
+    for _ in range(n_worlds):
         world = search._replace(weights=rng.gamma(1 / variance, variance, size=(len(cells), 1)))
         other = renumbered(world.refine(world.best(held, RIVAL_LEAD, N_RIVALS, rng)), cells, labels)
         columns = np.arange(cells.shape[1])
         columns[imagined] = rng.choice(np.flatnonzero(telling), len(imagined))
         other = _of_columns(other, columns)
         posterior = expect(cells, other)
-        for _ in range(N_COMPLETIONS):
+        for _ in range(N_FUTURES // n_worlds):
             completed = np.where(gaps, _draw(other, posterior, rng), cells)
             kept += expect(completed, other).memberships.argmax(axis=1) == labels
-    return kept / (N_WORLDS * N_COMPLETIONS)
+    return kept / N_FUTURES
 
 
 def extend(chances: np.ndarray, rows: np.ndarray, doubt: np.ndarray, known_share: np.ndarray) -> np.ndarray:

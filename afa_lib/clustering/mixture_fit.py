@@ -7,14 +7,14 @@ import numpy as np
 
 from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.metrics import matching_numbers
-from afa_lib.clustering.mixture_kernels import RANK, Parameters, expect, maximise
+from afa_lib.clustering.mixture_kernels import RANK, Parameters, expect, maximise, usual_emphasis
 
 SETTLING_STEPS = 6  # the factors first learn the spread within the clusters as they are
 REFINING_STEPS = 15
 LOYALTY = 0.4  # the part of a row that stays with its anchor
 # Pooling and floor of the noise. Without them, EM locks on to any column with a few distinct values.
 # The more the clusters may still move, the more of both it takes.
-SEARCHING, REFINING, LAST_STEP = (0.35, 0.05), (0.05, 0.02), (0.0, 0.01)
+SEARCHING, REFINING, LAST_STEP = (0.45, 0.05), (0.05, 0.02), (0.0, 0.01)
 
 
 class Fit(NamedTuple):
@@ -53,11 +53,12 @@ class Search(NamedTuple):
         return best
 
     def diagonal(self, memberships: np.ndarray) -> Fit:
+        emphasis = self._emphasis()
         n_iter, last, score = 0, -np.inf, 0.0
         while n_iter < self.max_iter and (n_iter < 2 or abs(score - last) > self.tol):
             own = self._own(memberships)
             model = maximise(self.cells, self.starts, own, None, *SEARCHING)
-            posterior = expect(self.cells, model, own)
+            posterior = expect(self.cells, model, own, emphasis)
             last, score = score, self._weighted(posterior.log_likelihood[:, None]).sum() / len(own)
             memberships, n_iter = posterior.memberships, n_iter + 1
         return Fit(model, memberships, posterior.log_likelihood, n_iter)
@@ -74,6 +75,14 @@ class Search(NamedTuple):
                 own = self._own(posterior.memberships)
             model = maximise(self.cells, self.starts, own, posterior, *REFINING)
         return model
+
+    def _emphasis(self) -> np.ndarray:
+        """The fullest column counts for no more than the next fullest, within limits.
+
+        A policy may buy all of one column, which would then outvote every other grouping for good.
+        """
+        counts = np.count_nonzero(self.cells == self.cells, axis=0) + 1
+        return usual_emphasis(self.starts) * np.clip(np.sort(counts)[-2:][0] / counts, 0.25, 1)
 
     def _own(self, memberships: np.ndarray) -> np.ndarray:
         """The weight with which each row goes into each cluster."""

@@ -17,9 +17,9 @@ NOISE_PRIOR = 4.0
 LOADING_PRIOR = 12.0
 CATEGORY_PRIOR = 2.0
 CATEGORY_BLUR = 0.05  # however many rows there are, no single category may decide the clusters,
-EVEN_SHARES = 0.6  # nor may a cluster shrink to a handful of odd rows
+EVEN_SHARES = 0.35  # nor may a cluster shrink to a handful of odd rows
 # Correlated numbers repeat their evidence in a diagonal model, and would outvote the categories.
-CATEGORY_WEIGHT = 1.3
+CATEGORY_WEIGHT = 1.15
 
 
 class Parameters(NamedTuple):
@@ -39,23 +39,30 @@ class Posterior(NamedTuple):
     log_likelihood: np.ndarray  # per row
 
 
+def usual_emphasis(starts: np.ndarray) -> np.ndarray:
+    return np.where(starts[1:] - starts[:-1] > 1, CATEGORY_WEIGHT, 1.0)
+
+
 def expect(
     cells: np.ndarray,
     model: Parameters,
     own: np.ndarray | None = None,
-    category_weight: float = CATEGORY_WEIGHT,
+    emphasis: np.ndarray | None = None,
 ) -> Posterior:
     """What each row's known cells say of its cluster and its factors.
 
     `own` holds the weights with which these rows went into `model`. Each is then judged by the means of the
     other rows, since a mean of few cells would otherwise hold on to whichever rows it began with.
+    `emphasis` is the power to which each column's likelihood is raised.
     """
     n, k = len(cells), model.counts.shape[1]
     n_factored = n if len(model.loadings) else 0
     found = Posterior(
         np.empty((n, k)), np.empty((n_factored, k, RANK)), np.empty((n_factored, RANK, RANK)), np.empty(n)
     )
-    _expect(cells, np.zeros((n, k)) if own is None else own, category_weight, *model, *found)
+    if emphasis is None:
+        emphasis = usual_emphasis(model.starts)
+    _expect(cells, np.zeros((n, k)) if own is None else own, emphasis, *model, *found)
     return found
 
 
@@ -91,7 +98,7 @@ def maximise(
 def _expect(
     cells: np.ndarray,
     own: np.ndarray,
-    category_weight: float,
+    emphasis: np.ndarray,
     starts: np.ndarray,
     shares: np.ndarray,
     counts: np.ndarray,
@@ -108,7 +115,7 @@ def _expect(
     factored = len(loadings) > 0
     log_noise, precision, leverage = np.empty(d), np.empty(d), np.empty((d, k))
     for j in range(d):
-        log_noise[j], precision[j] = np.log(2 * np.pi * noise[j]), 1 / noise[j]
+        log_noise[j], precision[j] = emphasis[j] * np.log(2 * np.pi * noise[j]), emphasis[j] / noise[j]
         for c in range(k):
             leverage[j, c] = 1 / (counts[j, c] + MEAN_PRIOR)
     known = np.empty(d + 1, dtype=np.int64)
@@ -119,7 +126,7 @@ def _expect(
             known[n_known] = j
             n_known += cells[i, j] == cells[i, j]
         for c in range(k):
-            misfit[c], chance[c] = 0.0, 1.0
+            misfit[c] = 0.0
             for p in range(RANK):
                 pull[c, p] = 0.0
         for p in range(RANK):
@@ -134,9 +141,7 @@ def _expect(
                 for c in range(k):
                     prior = CATEGORY_PRIOR + CATEGORY_BLUR * counts[j, c]
                     seen = max(means[line, c] * (counts[j, c] + prior) - own[i, c], prior * overall[line])
-                    chance[c] *= seen / (counts[j, c] + prior - own[i, c])
-                    if chance[c] < 1e-200:
-                        misfit[c], chance[c] = misfit[c] - 2 * category_weight * np.log(chance[c]), 1.0
+                    misfit[c] -= 2 * emphasis[j] * np.log(seen / (counts[j, c] + prior - own[i, c]))
                 continue
             log_volume += log_noise[j]
             for c in range(k):
@@ -165,8 +170,6 @@ def _expect(
                     misfit[c] -= factor * pull[c, p]
         least, total = np.inf, 0.0
         for c in range(k):
-            if chance[c] != 1:
-                misfit[c] -= 2 * category_weight * np.log(chance[c])
             least = min(least, misfit[c])
         for c in range(k):
             chance[c] = shares[c] * np.exp(max(0.5 * (least - misfit[c]), -100.0))  # subnormals are slow

@@ -7,8 +7,8 @@ import numpy as np
 from afa_lib.clustering.compiled import kernel
 
 N_KNOTS = 17
-# A column goes up to halfway to its ranks, as its correlation with them falls from BELL_SHAPED to SKEWED.
-RANK_WEIGHT, BELL_SHAPED, SKEWED = 0.5, 0.98, 0.94
+# A column goes up to halfway to its ranks, as its skewness rises from BALANCED to SKEWED.
+RANK_WEIGHT, BALANCED, SKEWED = 0.5, 0.6, 1.4
 FEW_CELLS = 8  # fewer cannot show that a column is constant, or has just two values
 GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same column in other units differs
 
@@ -45,7 +45,7 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray) -> Scale:
 def _fit(
     ordered: np.ndarray, n_known: np.ndarray, n_levels: np.ndarray, knots: np.ndarray, heights: np.ndarray
 ) -> None:
-    ranks, gap = np.empty(N_KNOTS), np.empty(N_KNOTS)
+    ranks = np.empty(N_KNOTS)
     for j in range(len(ordered)):
         values, n = ordered[j, : n_known[j]], n_known[j]
         if n == 0 or values[0] == values[-1]:
@@ -73,26 +73,24 @@ def _fit(
             heights[j, t] = (knots[j, t] - knots[j, 0]) / (knots[j, -1] - knots[j, 0])
         _standardise(values, knots[j], heights[j])
         _standardise(values, knots[j], ranks)
+        skew = abs(_moments(values, knots[j], heights[j])[2])
+        weight = RANK_WEIGHT * min(max((skew - BALANCED) / (SKEWED - BALANCED), 0.0), 1.0)
         for t in range(N_KNOTS):
-            gap[t] = ranks[t] - heights[j, t]
-        correlation = 1 - _moments(values, knots[j], gap)[1] / 2
-        weight = RANK_WEIGHT * min(max((BELL_SHAPED - correlation) / (BELL_SHAPED - SKEWED), 0.0), 1.0)
-        for t in range(N_KNOTS):
-            heights[j, t] += weight * gap[t]
+            heights[j, t] += weight * (ranks[t] - heights[j, t])
         _standardise(values, knots[j], heights[j])
 
 
 @kernel
 def _standardise(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> None:
-    mean, variance = _moments(values, knots, heights)
+    mean, variance, _ = _moments(values, knots, heights)
     for t in range(N_KNOTS):
         heights[t] = (heights[t] - mean) / np.sqrt(variance)
 
 
 @kernel
-def _moments(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> tuple[float, float]:
-    """The mean and variance of sorted values after the map."""
-    mean = square = 0.0
+def _moments(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> tuple[float, float, float]:
+    """The mean, variance and mean cube of sorted values after the map."""
+    mean = square = cube = 0.0
     t = 1
     for value in values:
         while t < N_KNOTS - 1 and knots[t] < value:
@@ -100,7 +98,8 @@ def _moments(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> tupl
         mapped = _between(value, knots[t - 1], knots[t], heights[t - 1], heights[t])
         mean += mapped / len(values)
         square += mapped * mapped / len(values)
-    return mean, square - mean * mean
+        cube += mapped * mapped * mapped / len(values)
+    return mean, square - mean * mean, cube
 
 
 @kernel

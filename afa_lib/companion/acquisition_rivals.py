@@ -2,11 +2,12 @@
 
 import warnings
 from importlib.util import find_spec
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,6 +15,14 @@ from sklearn.preprocessing import StandardScaler
 from afa_lib.acquisition.state import Cells, Policy, State
 from afa_lib.clustering.mixture import MaskedMixture
 from afa_lib.companion.acquisition_paper import Contender
+
+
+class QuietMixture(MaskedMixture):
+    """In a race, an early phase that leaves a cluster empty is scored like any other and needs no warning."""
+
+    def fit(self, X: Any, y: Any = None, *, start: Any = None) -> Self:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return super().fit(X, start=start)
 
 
 class Habit(BaseEstimator):
@@ -48,8 +57,8 @@ def fullest_column(state: State, cells: Cells, rng: np.random.Generator) -> np.n
 def habits() -> dict[str, Contender]:
     """Whole rows and whole columns get our own clusterer. StepMix takes part if it is installed."""
     found = {
-        "whole rows, mixture": Contender(Policy(fullest_row, alpha=None), MaskedMixture()),
-        "whole columns, mixture": Contender(Policy(fullest_column, alpha=None), MaskedMixture()),
+        "whole rows, mixture": Contender(Policy(fullest_row, alpha=None), QuietMixture()),
+        "whole columns, mixture": Contender(Policy(fullest_column, alpha=None), QuietMixture()),
         "random, column means and k-means": Contender("random", Habit("means")),
         "random, nearest neighbours and k-means": Contender("random", Habit("neighbours")),
     }
