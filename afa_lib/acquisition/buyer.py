@@ -12,9 +12,8 @@ from sklearn.utils import check_random_state
 from afa_lib.acquisition.loop import Batch, Loop
 from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.acquisition.state import Policy
+from afa_lib.data.answers import UNAVAILABLE
 from afa_lib.data.encoding import Encoder, as_table
-
-UNAVAILABLE = "unavailable"
 
 
 class Buyer:

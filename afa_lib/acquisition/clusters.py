@@ -16,6 +16,7 @@ from afa_lib.acquisition.buyer import Buyer
 from afa_lib.acquisition.clusterers import configure, fitted
 from afa_lib.acquisition.geometry import stability, takes_raw_columns
 from afa_lib.acquisition.policies import POLICIES, PolicyLike, as_policy
+from afa_lib.clustering.checks import checked_start
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.clustering.metrics import matching_numbers
 from afa_lib.clustering.mixture import MaskedMixture
@@ -128,7 +129,6 @@ def _check_n_clusters(table: pd.DataFrame, n_clusters: int) -> None:
 def _align_start(start: Any, rows: pd.Index, n_clusters: int) -> np.ndarray | None:
     if start is None:
         return None
-    labels = np.asarray(start.reindex(rows).fillna(-1) if isinstance(start, pd.Series) else start)
-    if labels.shape != (len(rows),) or not np.isin(labels, range(-1, n_clusters)).all():
-        raise ValueError(f"start needs a cluster from 0 to {n_clusters - 1} for each row, or -1 for none.")
-    return labels.astype(int) if (labels >= 0).any() else None
+    given = start.reindex(rows).fillna(-1) if isinstance(start, pd.Series) else start
+    labels = checked_start(given, len(rows), n_clusters)
+    return labels if (labels >= 0).any() else None

@@ -6,7 +6,7 @@ standard deviations apart, given the row's known cells, leaves the share exp(−
 
 import numpy as np
 
-from afa_lib.acquisition.information_kernel import marginal_gains, sharpening, twin_novelty
+from afa_lib.acquisition.information_kernel import column_lessons, marginal_gains, twin_novelty
 from afa_lib.acquisition.state import Cells, Policy, State
 from afa_lib.clustering.mixture import MaskedMixture
 from afa_lib.clustering.mixture_confidence import TEMPER
@@ -17,6 +17,11 @@ SCORED_CELLS = 200_000  # a table up to this size is scored whole
 LEARNING = 0.1  # the weight of what a cell teaches about the means
 CURIOSITY = 0.01  # the least gain of a column's first few cells, however sure the clusters look
 NEGLIGIBLE = 1e-3
+# Buying only what parts the present clusters would confirm them for good, right or wrong. So while they
+# overlap, a column that a cluster knows less well than the table's average gains a little more.
+BALANCE = 0.4
+OVERLAP = 0.1  # the mean doubt from which that counts in full
+WITNESSES = 200  # so many rows can speak for a cluster of any size
 
 
 def doubtful_rows(state: State, size: int | None, rng: np.random.Generator) -> Cells:
@@ -86,9 +91,19 @@ def _lessons(
     counts = mixture.parameters_.counts
     fitted_share = (counts.sum() + 1) / (mixture.n_known_.sum() + 1)
     doubt = np.bincount(mixture.labels_, mixture.doubt_, counts.shape[1]) * fitted_share
+    sizes = np.bincount(mixture.labels_, minlength=counts.shape[1]) * fitted_share + 1
     queue = np.argsort(rng.permutation(len(memberships))[places], kind="stable")
     lessons = np.empty(len(queue))
-    lessons[queue] = LEARNING * sharpening(places[queue], columns[queue], memberships, counts.copy(), doubt)
+    lessons[queue] = column_lessons(
+        places[queue],
+        columns[queue],
+        memberships,
+        counts.copy(),
+        LEARNING * doubt,
+        BALANCE * min(mixture.doubt_.mean() / OVERLAP, 1.0),
+        (counts / sizes).mean(),
+        np.minimum(sizes, WITNESSES),
+    )
     for j in np.flatnonzero(mixture.n_known_ < FEW_CELLS):
         lessons[queue[columns[queue] == j][: FEW_CELLS - mixture.n_known_[j]]] += CURIOSITY
     return lessons

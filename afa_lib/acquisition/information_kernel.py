@@ -93,19 +93,28 @@ def marginal_gains(
 
 
 @kernel
-def sharpening(
-    places: np.ndarray, columns: np.ndarray, memberships: np.ndarray, counts: np.ndarray, doubt: np.ndarray
+def column_lessons(
+    places: np.ndarray,
+    columns: np.ndarray,
+    memberships: np.ndarray,
+    counts: np.ndarray,
+    doubt: np.ndarray,
+    balance: float,
+    usual_share: float,
+    sizes: np.ndarray,
 ) -> np.ndarray:
-    """What each cell in turn does for all rows by sharpening the means, once those before it are counted.
+    """What each cell in turn does for all rows, once those before it are counted. `counts` is overwritten.
 
-    A mean of n cells has a variance of 1/n, which one more lowers by about 1/n². `counts` is overwritten.
+    It sharpens a mean, whose variance of 1/n falls by about 1/n², and it lessens a cluster's neglect of
+    the column: how far its known share lags behind the usual one.
     """
     gains = np.zeros(len(columns))
     for cell in range(len(columns)):
         for c in range(len(doubt)):
-            share = memberships[places[cell], c]
-            gains[cell] += share * doubt[c] / (counts[columns[cell], c] + 1) ** 2
-            counts[columns[cell], c] += share
+            membership, count = memberships[places[cell], c], counts[columns[cell], c]
+            neglect = max(usual_share - count / sizes[c], 0.0)
+            gains[cell] += membership * (doubt[c] / (count + 1) ** 2 + balance * neglect**2)
+            counts[columns[cell], c] += membership
     return gains
 
 

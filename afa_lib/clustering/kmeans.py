@@ -1,16 +1,14 @@
 """k-means for tables with gaps, as a scikit-learn estimator."""
 
-import warnings
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.lloyd import Tiles, cluster_means, lloyd, squared_distances
 
 SEEDING_ROWS = 4096
@@ -46,19 +44,14 @@ class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     def fit(self, X: ArrayLike, y: Any = None, *, start: ArrayLike | None = None) -> Self:
         """Cluster the rows. `start` gives a cluster per row to begin from, with −1 for none."""
-        for name in ("n_clusters", "n_init", "max_iter"):
-            check_scalar(getattr(self, name), name, Integral, min_val=1)
         cells = self._validate(X, reset=True)
-        if len(cells) < self.n_clusters:
-            raise ValueError(f"n_samples={len(cells)} should be >= n_clusters={self.n_clusters}.")
+        check_counts(self, len(cells))
         tiles, weights = Tiles(cells), self._weights()
         solutions = (lloyd(tiles, centres, weights, self.max_iter) for centres in self._starts(cells, start))
         best = min(solutions, key=lambda solution: solution.inertia)
         self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
         self._n_features_out = self.n_clusters
-        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
-            message = f"The known cells tell only {found} distinct groups apart, not {self.n_clusters}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_of_empty_clusters(self.labels_, self.n_clusters)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -100,9 +93,7 @@ class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     def _starts(self, X: np.ndarray, start: ArrayLike | None) -> list[np.ndarray]:
         shape = (self.n_clusters, X.shape[1])
         if start is not None:
-            labels = np.asarray(start)
-            if labels.shape != (len(X),) or not np.isin(labels, range(-1, self.n_clusters)).all():
-                raise ValueError(f"start needs one cluster per row, from -1 to {self.n_clusters - 1}.")
+            labels = checked_start(start, len(X), self.n_clusters)
             return [cluster_means(X, labels, self.n_clusters)[0]]
         if self.warm_start and np.shape(getattr(self, "cluster_centers_", ())) == shape:
             return [self.cluster_centers_]

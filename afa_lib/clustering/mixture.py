@@ -1,18 +1,17 @@
 """A mixture model for tables with gaps, numbers and categories, as a scikit-learn estimator."""
 
-import warnings
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
 from afa_lib.clustering.mixture_confidence import extend, keeping_chances
 from afa_lib.clustering.mixture_fit import Search, renumbered
@@ -65,11 +64,9 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: Any = None, *, start: ArrayLike | None = None) -> Self:
         """Cluster the rows. `start` gives each row's last cluster, or −1: the fit begins there."""
-        self._check_parameters()
         k = self.n_clusters
         codes, layout = read(X, self.categorical)
-        if len(codes) < k:
-            raise ValueError(f"n_samples={len(codes)} should be >= n_clusters={k}.")
+        self._check_parameters(len(codes))
         seed = check_random_state(self.random_state).randint(2**31)
         per_row, per_column = count_known(codes)
         draws = np.random.default_rng(seed).random(len(codes)) + (per_row == 0)
@@ -104,6 +101,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         self.sample_, self._layout, self._scale = search.cells, layout, scale
         self._future = search, few, len(few) / len(many), per_row, seed
         self._assign(codes)
+        warn_of_empty_clusters(self.labels_, k)
         return self
 
     @cached_property
@@ -151,17 +149,14 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _check_parameters(self) -> None:
-        for name in ("n_clusters", "n_init", "max_iter"):
-            check_scalar(getattr(self, name), name, Integral, min_val=1)
+    def _check_parameters(self, n_rows: int) -> None:
+        check_counts(self, n_rows)
         check_scalar(self.tol, "tol", Real, min_val=0)
         if self.covariance not in ("low-rank", "diagonal"):
             raise ValueError(f"covariance is 'low-rank' or 'diagonal'; got {self.covariance!r}.")
 
     def _given(self, start: ArrayLike, n_rows: int, rows: np.ndarray) -> np.ndarray | None:
-        labels = np.asarray(start)
-        if labels.shape != (n_rows,) or not np.isin(labels, range(-1, self.n_clusters)).all():
-            raise ValueError(f"start needs one cluster per row, from -1 to {self.n_clusters - 1}.")
+        labels = checked_start(start, n_rows, self.n_clusters)
         memberships = (labels[rows, None] == np.arange(self.n_clusters)).astype(float)
         return memberships if memberships.any() else None
 
@@ -186,6 +181,3 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
             self.doubt_[first:stop] = np.maximum(1 - np.einsum("ic,ic->i", memberships, memberships), 0)
 
         in_blocks(assign, len(codes))
-        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
-            message = f"The known cells tell only {found} distinct groups apart, not {self.n_clusters}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from afa_lib.clustering.compiled import in_blocks
-from afa_lib.data.encoding import MAX_CATEGORIES, Encoder, as_table
+from afa_lib.data.encoding import Encoder, as_table
 
 Categorical = Sequence[Any] | np.ndarray | None
+MAX_CODE = 10_000  # well above a table's limit on categories, since answers may bring new ones
 
 
 class Layout(NamedTuple):
@@ -89,9 +90,9 @@ def _count_categories(codes: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     counts = np.zeros(codes.shape[1], dtype=np.int64)
     for column in np.flatnonzero(categorical):
         values = codes[:, column]
-        if (bad := (values < 0) | (values > MAX_CATEGORIES) | (np.floor(values) < values)).any():
+        if (bad := (values < 0) | (values > MAX_CODE) | (np.floor(values) < values)).any():
             raise ValueError(
-                f"Column {column} is categorical, so its cells are codes from 0 to {MAX_CATEGORIES}; "
+                f"Column {column} is categorical, so its cells are codes from 0 to {MAX_CODE}; "
                 f"got {values[bad][0]:g}. Pass a DataFrame to have any values encoded."
             )
         counts[column] = np.fmax.reduce(values, initial=0) + 1

@@ -16,27 +16,13 @@ from afa_lib.acquisition.simulation import hide
 from afa_lib.companion.claims import Estimate, bootstrap_curves
 from afa_lib.companion.curves import curves, percentage_increase, points_gained, values_needed
 from afa_lib.companion.parallel import run_all
-from afa_lib.data.benchmarks import R_TABLES, labelled_table
+from afa_lib.data.benchmarks import labelled_table
 from afa_lib.data.datasets import MissingData
 
 ROWS_PER_RUN = 300
 KNOWN_SHARE = 0.2
 N_ROUNDS = 20
 UNLABELLED_CLUSTERS = 4
-
-# With attrition, jobs and phone_plans, these were named before the method was first run on them.
-R_TABLES.update(
-    cognition=("heplots", "NeuroCog", "Dx", []),
-    countries=("carData", "UN", "group", ["region"]),
-    email=("openintro", "email", "spam", ["time"]),
-    pitches=(
-        "Stat2Data",
-        "Kershaw",
-        "PitchType",
-        ["BatterNumber", "Outcome", "Class", "Result", "Time", "Batter", "ABEvent"],
-    ),
-    students=("MASS", "survey", "Sex", []),
-)
 
 Tables = dict[str, tuple[pd.DataFrame, pd.Series | None]]
 

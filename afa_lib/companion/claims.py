@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import stats
 
 N_RESAMPLES = 2000
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
@@ -46,6 +47,12 @@ def bootstrap_curves(statistic: Callable[..., np.ndarray], *runs: np.ndarray) ->
     n = len(runs[0])
     resampled = statistic(*(_counts(n) @ curves / n for curves in runs))
     return _estimate(statistic(*(curves.mean(axis=0) for curves in runs)), resampled)
+
+
+def mean_with_interval(values: np.ndarray) -> Estimate:
+    """Student's 95% interval, since a bootstrap of a few values would be too narrow."""
+    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else np.inf
+    return Estimate(float(values.mean()), float(values.mean() - half), float(values.mean() + half))
 
 
 def _draws(n_runs: int) -> np.ndarray:

@@ -12,9 +12,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion import plots
-from afa_lib.companion.claims import Estimate, bootstrap
+from afa_lib.companion.claims import Estimate, bootstrap, mean_with_interval
 from afa_lib.companion.own_segments import History, decimals, single_action
-from afa_lib.companion.shopping import mean_with_interval
 from afa_lib.data.writing import markdown_text
 from afa_lib.utility.estimator import UtilityClustering
 from afa_lib.utility.payoffs import earned

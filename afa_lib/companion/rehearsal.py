@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold
 from afa_lib.acquisition.clusters import Acquisition
 from afa_lib.clustering.metrics import matching_numbers
 from afa_lib.clustering.mixture import MaskedMixture
+from afa_lib.data.answers import UNAVAILABLE
 from afa_lib.data.encoding import Encoder
 
 MOST_ROWS = 1000  # a larger table is stood for by a sample, and the spend is scaled up
@@ -139,7 +140,7 @@ def _rehearse(buyer: Acquisition, answers: pd.DataFrame, steps: np.ndarray) -> I
             wanted = buyer.ask(max(answers.size // 4, 1))
             wanted = wanted[buyer.spent_ + wanted["cost"].cumsum() <= step * (1 + 1e-9)]
             cells = answers.index.get_indexer(wanted["row"]), answers.columns.get_indexer(wanted["column"])
-            buyer.tell(wanted.assign(value=values[cells]).fillna({"value": "unavailable"}))
+            buyer.tell(wanted.assign(value=values[cells]).fillna({"value": UNAVAILABLE}))
         yield buyer
 
 

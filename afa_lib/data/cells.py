@@ -18,11 +18,7 @@ Cell = str | float  # a float is a workbook's fraction, which needs no parsing; 
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# What other alphabets look like in cp1252, and Western words do not: Ìîñêâà, Wroc³aw, Budìjovice, Gyõr.
-MISSPELT = re.compile(
-    r"[À-ÿ]{4}|[ðþýÐÞÝ]|[a-z][¹³º¼¾¿][a-zà-ÿ]|[£¥¯][a-zà-ÿ]{2}|(?<![a-zA-Z])[œÈ][a-df-tv-z]"
-    r"|[ìù]\w|õ(?!e)|ñ(?![aeiouáéíóú])|iæ\b|è[aiouáí]|øí|íè|ƒ|[ÂÃ][¡-¿]|â€"
-)
+RESAVE = "Save it as CSV UTF-8 or .xlsx, or name its `encoding`, such as cp1250 or cp1251."
 SEPARATORS = ",;\t|"
 INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
 BADLY_SPLIT = re.compile(r'[;\t|"]|,(?!\d|\s)|[^\d],\d')
@@ -56,37 +52,16 @@ def tidy(text: str) -> str:
     return unguard(text) if "'" in text else text
 
 
-def _decoded(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
+def _from_text(raw: bytes, encoding: str | None) -> Grid:
     # A table holds too little prose for the library's statistics, which take UTF-8 prices in euros for
     # cp1252 and Spanish for Polish. So they are turned down, and the bytes alone decide.
     candidates = [encoding] if encoding else ENCODINGS
     decoded = from_bytes(raw, steps=1, chunk_size=1, threshold=10, cp_isolation=candidates).best()
-    if decoded is not None and (encoding or decoded.encoding != "cp1252"):
-        return str(decoded), []
-    text, as_utf8 = str(decoded or ""), raw.decode("utf-8", "replace")
-    if len(re.findall(r"[^\x00-\x7f\ufffd]", as_utf8)) >= as_utf8.count("\ufffd") > 0:
-        fault = f"{_place(as_utf8, as_utf8.index(chr(0xFFFD)))} has a byte that is not UTF-8, unlike the rest"
-        raise ValueError(f"{fault}. Type that cell again, and save the file as CSV UTF-8 or .xlsx.")
     if decoded is None:
-        fault = f"it is neither a workbook nor text in {encoding or 'Unicode or cp1252'}"
-    elif odd := MISSPELT.search(text):
-        fault = f"it is not Unicode, and {_place(text, odd.start())} looks misspelt as Western European"
-    else:
-        sample = _place(text, next((i for i, letter in enumerate(text) if not letter.isascii()), 0))
-        return text, [f"The file is not Unicode. If {sample} is misspelt, name its `encoding`."]
-    raise ValueError(
-        f"{fault}. Save it as CSV UTF-8 or .xlsx, or name its `encoding`: cp1250 is Central European, "
-        "cp1251 Cyrillic, cp1252 Western European."
-    )
-
-
-def _place(text: str, position: int) -> str:
-    before, after = text[: position + 1].splitlines(), text[position:][:12].splitlines()
-    return f"line {len(before)} ({before[-1][-12:-1] + after[0]!r})"
-
-
-def _from_text(raw: bytes, encoding: str | None) -> Grid:
-    text, notices = _decoded(raw, encoding)
+        raise ValueError(f"it is neither a workbook nor text in {encoding or 'Unicode or cp1252'}. {RESAVE}")
+    text, notices = str(decoded), []
+    if decoded.encoding == "cp1252" and not encoding:
+        notices.append(f"The file is not Unicode, and was read as Western European. Misspelt? {RESAVE}")
     declared = re.match(r'"?sep=(.)"?(?=[\r\n])', text)
     if declared:
         text = text[declared.end() :]

@@ -35,6 +35,7 @@ def wanted_by_row(table, n=10_000, **settings):
 
 def test_gains_equal_the_formula_with_full_covariance_matrices(monkeypatch):
     monkeypatch.setattr(information, "LEARNING", 0.0)
+    monkeypatch.setattr(information, "BALANCE", 0.0)
     state, rng = (
         state_of(hide(load_wine().data[:, :6], 2, np.random.default_rng(0))),
         np.random.default_rng(0),
