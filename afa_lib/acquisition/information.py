@@ -9,18 +9,18 @@ import numpy as np
 from afa_lib.acquisition.information_kernel import column_lessons, marginal_gains, twin_novelty
 from afa_lib.acquisition.state import Cells, Policy, State
 from afa_lib.clustering.mixture import MaskedMixture
-from afa_lib.clustering.mixture_confidence import TEMPER
 from afa_lib.clustering.mixture_kernels import RANK, Parameters
 from afa_lib.clustering.mixture_scale import FEW_CELLS
 
 SCORED_CELLS = 200_000  # a table up to this size is scored whole
+TEMPER = 0.55  # memberships are flattened by this power, since the model grows sure too early
 LEARNING = 0.1  # the weight of what a cell teaches about the means
 CURIOSITY = 0.01  # the least gain of a column's first few cells, however sure the clusters look
 NEGLIGIBLE = 1e-3
 # Buying only what parts the present clusters would confirm them for good, right or wrong. So while they
 # overlap, a column that a cluster knows less well than the table's average gains a little more.
 BALANCE = 0.4
-OVERLAP = 0.1  # the mean doubt from which that counts in full
+OVERLAP = (0.01, 0.1)  # the mixture's `overlap_` from which that counts at all, and in full
 WITNESSES = 200  # so many rows can speak for a cluster of any size
 
 
@@ -100,7 +100,7 @@ def _lessons(
         memberships,
         counts.copy(),
         LEARNING * doubt,
-        BALANCE * min(mixture.doubt_.mean() / OVERLAP, 1.0),
+        float(np.interp(mixture.overlap_, OVERLAP, (0, BALANCE))),
         (counts / sizes).mean(),
         np.minimum(sizes, WITNESSES),
     )

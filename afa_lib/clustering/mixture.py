@@ -101,6 +101,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         self.sample_, self._layout, self._scale = search.cells, layout, scale
         self._future = search, few, len(few) / len(many), per_row, seed
         self._assign(codes)
+        self.overlap_ = float((self.doubt_ * per_row).sum() / max(per_row.sum(), 1))
         warn_of_empty_clusters(self.labels_, k)
         return self
 

@@ -12,8 +12,8 @@ from afa_lib.clustering.mixture_kernels import RANK, Parameters, Posterior, expe
 N_FUTURES = 48
 SMALL_TABLE = 10_000  # cells; a larger one spreads its futures over fewer refits
 N_RIVALS = 2
-RIVAL_LEAD = -2.0  # standard errors: clusters that fit nearly as well may yet win
-TEMPER = 0.55  # real rows stray from their cluster more often than Gaussian ones
+RIVAL_LEAD = -3.0  # standard errors: clusters that fit nearly as well may yet win
+TEMPER = 0.85  # real rows stray from their cluster more often than Gaussian ones
 
 
 def keeping_chances(
@@ -34,7 +34,7 @@ def keeping_chances(
     held = expect(cells, model).memberships
     labels, kept = held.argmax(axis=1), np.zeros(len(cells))
     # The missing cells alone would move a mean by gaps.mean(); cells bought for being hard move it further.
-    variance = 1.5 * gaps.mean() * share
+    variance = 1.3 * np.sqrt(gaps.mean()) * share
     n_worlds = 16 if cells.size <= SMALL_TABLE else 6
     for _ in range(n_worlds):
         world = search._replace(weights=rng.gamma(1 / variance, variance, size=(len(cells), 1)))

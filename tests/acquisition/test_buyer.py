@@ -283,3 +283,10 @@ def test_the_default_leaves_useless_cells_unbought_and_says_so():
     buyer.run(lambda row, column: 0 if column == "e" else seller(row, column), 10)
     assert buyer.spent_ < GAPS.isna().sum().sum() and "negligible" in buyer.status_
     assert buyer.table_.e.isna().equals(GAPS.a.isna())
+
+
+def test_answers_may_take_a_column_past_the_limit_on_categories():
+    table = pd.DataFrame({"size": np.arange(150.0), "town": [f"town {i}" for i in range(150)]})
+    buyer = Acquisition(table.assign(town=table.town[:90]), 2, random_state=0)
+    buyer.tell(pd.DataFrame({"row": range(90, 150), "column": "town", "value": table.town[90:].tolist()}))
+    assert buyer.table_.town.tolist() == table.town.tolist()

@@ -8,12 +8,11 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 from afa_lib import Acquisition, MaskedKMeans, MaskedMixture
 from afa_lib.acquisition import information
-from afa_lib.acquisition.information import INFORMATION, doubtful_rows, information_gains
+from afa_lib.acquisition.information import INFORMATION, TEMPER, doubtful_rows, information_gains
 from afa_lib.acquisition.information_kernel import PATIENCE, twin_novelty
 from afa_lib.acquisition.policies import POLICIES
 from afa_lib.acquisition.simulation import hide, refitting, simulate
 from afa_lib.acquisition.state import State, uniform
-from afa_lib.clustering.mixture_confidence import TEMPER
 
 
 def state_of(X, k=3, costs=1.0, **settings):
@@ -113,6 +112,19 @@ def test_it_stops_only_when_the_clusters_are_settled():
     buyer.run(lambda row, column: X[row, column], batch_size=100)
     assert buyer.spent_ < 0.75 * X.size
     assert ari(buyer.labels_, MaskedMixture(3, random_state=0).fit(X).labels_) > 0.9
+
+
+@pytest.mark.parametrize(("gap", "boosted"), [(1, True), (12, False)])
+def test_a_neglected_column_gains_only_while_the_clusters_overlap(monkeypatch, gap, boosted):
+    table = two_groups([gap, gap, 0])[10:]
+    table.loc[60:, "c"] = np.nan
+
+    def worth():
+        return Acquisition(table, 2, random_state=0).ask(20).score.sum()
+
+    with_balance = worth()
+    monkeypatch.setattr(information, "BALANCE", 0.0)
+    assert (with_balance > 1.5 * worth()) == boosted
 
 
 def test_it_beats_random_cells_under_the_same_mixture():

@@ -42,7 +42,8 @@ def survey():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks([MaskedMixture(3, n_init=2), MaskedMixture(3, n_init=2, covariance="diagonal")])
-def test_is_a_scikit_learn_estimator(estimator, check):
+def test_is_a_scikit_learn_estimator(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
 
 
@@ -164,7 +165,7 @@ def test_bad_settings_are_named(blobs, settings, message):
 
 
 def test_a_bad_start_and_an_unfitted_model_are_refused(blobs):
-    with pytest.raises(ValueError, match="from -1 to 2"):
+    with pytest.raises(ValueError, match="from 0 to 2"):
         MaskedMixture(3).fit(blobs[0], start=np.full(300, 3))
     with pytest.raises(NotFittedError):
         MaskedMixture().confidence_  # noqa: B018
