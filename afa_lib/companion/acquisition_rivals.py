@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import KNNImputer, SimpleImputer
@@ -25,7 +25,7 @@ class QuietMixture(MaskedMixture):
             return super().fit(X, start=start)
 
 
-class Habit(BaseEstimator):
+class Habit(ClusterMixin, BaseEstimator):
     """A clusterer from another library, fitted afresh in each phase: "means", "neighbours" or "stepmix"."""
 
     def __init__(self, method: str, n_clusters: int = 2, random_state: int | None = None) -> None:
