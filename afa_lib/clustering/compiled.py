@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 import joblib
@@ -42,9 +43,12 @@ def in_blocks(
         return list(pool.map(run, starts))
 
 
+_cpu_count = cache(joblib.cpu_count)  # asking takes as long as an iteration over 20,000 rows
+
+
 def thread_count() -> int:
     """Follow scikit-learn's setting, which joblib also lowers inside its workers."""
-    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or joblib.cpu_count())
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or _cpu_count())
 
 
 class _CompilationNotice(event.Listener):

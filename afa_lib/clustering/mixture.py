@@ -20,7 +20,7 @@ from afa_lib.clustering.mixture_kernels import Posterior, expect
 from afa_lib.clustering.mixture_scale import FEW_CELLS, fit_scale
 
 SEARCH_ROWS = 4096  # starts compete on so many rows,
-FINISH_ROWS = 32768  # and the winner is finished on so many
+FINISH_ROWS = {"low-rank": 32768, "diagonal": 131072}  # and the winner is finished on so many
 FINISH_STEPS = 3
 FEWEST_CELLS = 20  # of each column, per cluster, in either sample
 WARM_STARTS = 2
@@ -72,7 +72,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         draws = np.random.default_rng(seed).random(len(codes)) + (per_row == 0)
         few, many = (
             sample_rows(codes, draws, max(size, 500 * k), np.minimum(per_column, FEWEST_CELLS * k))
-            for size in (SEARCH_ROWS, FINISH_ROWS)
+            for size in (SEARCH_ROWS, FINISH_ROWS[self.covariance])
         )
         scale = fit_scale(codes[many], layout.n_categories)
         factored = self.covariance == "low-rank"
@@ -153,7 +153,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
     def _check_parameters(self, n_rows: int) -> None:
         check_counts(self, n_rows)
         check_scalar(self.tol, "tol", Real, min_val=0)
-        if self.covariance not in ("low-rank", "diagonal"):
+        if self.covariance not in FINISH_ROWS:
             raise ValueError(f"covariance is 'low-rank' or 'diagonal'; got {self.covariance!r}.")
 
     def _given(self, start: ArrayLike, n_rows: int, rows: np.ndarray) -> np.ndarray | None:

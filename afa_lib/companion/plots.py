@@ -37,10 +37,10 @@ STYLES = {
     "policytree": (ORANGE, "-.", "X"),
     "boosting": (BLACK, ":", "*"),
     "decisionacquisition": (RED, "-", "o"),
-    "best fixed set": (GUEST_COLOURS[0], "--", "s"),
+    "best fixed set": (GUEST_COLOURS[2], "--", "s"),
     "everything": (GUEST_COLOURS[3], "none", "D"),
     "paper": (BLACK, "none", "X"),
-    "ours": (BLUE, "-", "o"),
+    "ours": (GUEST_COLOURS[0], "-", "o"),
 }
 
 plt.rcParams.update(

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.stats import chi2
 from sklearn.covariance import ledoit_wolf
 
+from afa_lib.clustering.compiled import BLOCK_ROWS
+
 SKEWED = 1.5
 LEAST_SPREAD = 0.25  # of a yes/no coordinate, so that a rare yes does not become a wild outlier
 LEAST_CATEGORY = 3  # rows
@@ -95,6 +97,9 @@ class Preparation:
 
     def fill(self, points: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """Replace each gap by its regression on the rest of the row; with `rng`, by a draw around that."""
+        if len(points) > BLOCK_ROWS:  # a block stays in the processor's cache through all sweeps
+            blocks = np.split(points, range(BLOCK_ROWS, len(points), BLOCK_ROWS))
+            return np.vstack([self.fill(block, rng) for block in blocks])
         gaps, filled = np.isnan(points), np.nan_to_num(points)
         for coordinate in np.tile(np.flatnonzero(gaps.any(axis=0)), 6):  # Gauss–Seidel, or Gibbs, sweeps
             rows, links = np.flatnonzero(gaps[:, coordinate]), self._precision[coordinate]

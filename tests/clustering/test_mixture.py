@@ -222,7 +222,7 @@ def test_the_held_out_score_prefers_the_true_number_of_clusters(survey):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_large_table_is_the_same_on_any_threads_and_keeps_its_rare_cells(monkeypatch):
-    X, classes = make_blobs(2 * FINISH_ROWS, 5, centers=3, random_state=1)
+    X, classes = make_blobs(2 * FINISH_ROWS["low-rank"], 5, centers=3, random_state=1)
     X[0], X[30:, 4] = np.nan, np.nan
     models = []
     for threads in "1", "3":
