@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
 from afa_lib.clustering.mixture_confidence import extend, keeping_chances
-from afa_lib.clustering.mixture_fit import Search, renumbered
+from afa_lib.clustering.mixture_fit import START_LEAD, WARM_LEAD, Search, renumbered
 from afa_lib.clustering.mixture_input import Categorical, Layout, count_known, read, sample_rows
 from afa_lib.clustering.mixture_kernels import Posterior, expect
 from afa_lib.clustering.mixture_scale import FEW_CELLS, fit_scale
@@ -24,9 +24,6 @@ FINISH_ROWS = {"low-rank": 32768, "diagonal": 131072}  # and the winner is finis
 FINISH_STEPS = 3
 FEWEST_CELLS = 20  # of each column, per cluster, in either sample
 WARM_STARTS = 2
-# By how many standard errors other clusters must fit better to replace the last ones.
-# Clusters given as `start` have been seen, and perhaps acted on, so they give way less readily.
-WARM_LEAD, START_LEAD = 0.25, 2.5
 
 
 class MaskedMixture(ClusterMixin, BaseEstimator):

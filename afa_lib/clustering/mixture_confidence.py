@@ -6,13 +6,13 @@ for a complete row between two clusters, which has nothing left to learn.
 
 import numpy as np
 
-from afa_lib.clustering.mixture_fit import Search, renumbered
+from afa_lib.clustering.mixture_fit import WARM_LEAD, Search, renumbered
 from afa_lib.clustering.mixture_kernels import RANK, Parameters, Posterior, expect
 
 N_FUTURES = 48
 SMALL_TABLE = 10_000  # cells; a larger one spreads its futures over fewer refits
 N_RIVALS = 2
-RIVAL_LEAD = -3.0  # standard errors: clusters that fit nearly as well may yet win
+CATCHING_UP = 3.5  # standard errors that other clusters could make up, if every cell were still to come
 TEMPER = 0.85  # real rows stray from their cluster more often than Gaussian ones
 
 
@@ -34,11 +34,12 @@ def keeping_chances(
     held = expect(cells, model).memberships
     labels, kept = held.argmax(axis=1), np.zeros(len(cells))
     # The missing cells alone would move a mean by gaps.mean(); cells bought for being hard move it further.
-    variance = 1.3 * np.sqrt(gaps.mean()) * share
+    variance = 1.5 * gaps.mean() * share
+    lead = WARM_LEAD - CATCHING_UP * gaps.mean()
     n_worlds = 16 if cells.size <= SMALL_TABLE else 6
     for _ in range(n_worlds):
         world = search._replace(weights=rng.gamma(1 / variance, variance, size=(len(cells), 1)))
-        other = renumbered(world.refine(world.best(held, RIVAL_LEAD, N_RIVALS, rng)), cells, labels)
+        other = renumbered(world.refine(world.best(held, lead, N_RIVALS, rng)), cells, labels)
         columns = np.arange(cells.shape[1])
         columns[imagined] = rng.choice(np.flatnonzero(telling), len(imagined))
         other = _of_columns(other, columns)

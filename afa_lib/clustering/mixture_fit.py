@@ -11,6 +11,9 @@ from afa_lib.clustering.mixture_kernels import RANK, Parameters, expect, maximis
 
 SETTLING_STEPS = 6  # the factors first learn the spread within the clusters as they are
 REFINING_STEPS = 15
+# By how many standard errors other clusters must fit better to replace the last ones.
+# Clusters given as `start` have been seen, and perhaps acted on, so they give way less readily.
+WARM_LEAD, START_LEAD = 0.25, 2.5
 LOYALTY = 0.4  # the part of a row that stays with its anchor
 # Pooling and floor of the noise. Without them, EM locks on to any column with a few distinct values.
 # The more the clusters may still move, the more of both it takes.

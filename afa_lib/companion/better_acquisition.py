@@ -90,11 +90,18 @@ def describe(found: Tables) -> pd.DataFrame:
     return pd.DataFrame(lines).T.rename_axis("table")
 
 
-def draw_case(table: pd.DataFrame, classes: pd.Series | None, unequal: bool, seed: int, run: int) -> Case:
+def draw_case(
+    table: pd.DataFrame,
+    classes: pd.Series | None,
+    unequal: bool,
+    seed: int,
+    run: int,
+    known_share: float = KNOWN_SHARE,
+) -> Case:
     rng = np.random.default_rng([seed, run])
     rows = rng.permutation(len(table))[:ROWS_PER_RUN]
     complete, d = table.iloc[rows].reset_index(drop=True), table.shape[1]
-    gaps = np.isnan(hide(np.zeros(complete.shape), max(1, round(KNOWN_SHARE * d)), rng))
+    gaps = np.isnan(hide(np.zeros(complete.shape), max(1, round(known_share * d)), rng))
     prices = pd.Series(rng.integers(1, 101, d) if unequal else 1, table.columns, dtype=float)
     of_rows = None if classes is None else classes.to_numpy()[rows]
     return Case(complete, of_rows, complete.mask(gaps), prices, int(rng.integers(2**31)))
@@ -181,11 +188,16 @@ def share_needed(ours: np.ndarray, baseline: np.ndarray, bought: np.ndarray) -> 
 
 
 def promises(
-    found: Tables, shares: Iterable[float], n_runs: int, seed: int = 0, **workers: Any
+    found: Tables,
+    shares: Iterable[float],
+    n_runs: int,
+    known_share: float = KNOWN_SHARE,
+    seed: int = 0,
+    **workers: Any,
 ) -> pd.DataFrame:
     """Each row's confidence once each share of the gaps is bought, and whether it then kept its cluster."""
     jobs = [
-        (name, run, draw_case(*found[name], False, seed, run), list(shares))
+        (name, run, draw_case(*found[name], False, seed, run, known_share), list(shares))
         for name, run in product(found, range(n_runs))
     ]
     return pd.concat(run_all(_promises, jobs, label="Confidence", **workers), ignore_index=True)

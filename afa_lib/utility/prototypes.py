@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 SMOOTHING = 0.1  # a coordinate's slopes count as zero well below this size
+FINE, COARSE = 2.0**-20, 2.0**-14
 
 
 class Prototypes(NamedTuple):
@@ -62,7 +63,7 @@ def descend(
     step_size = np.append(np.sqrt(relevance + 0.05), 1)  # relevant coordinates move first
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        terms = flat.reshape(len(merit), -1) * step_size
+        terms = _snapped(flat).reshape(len(merit), -1) * step_size
         scores = terms @ design
         shares = np.exp(scores - scores.max(axis=0))
         shares /= shares.sum(axis=0)
@@ -75,12 +76,17 @@ def descend(
         sizes = np.sqrt((terms[:, :-1] ** 2).sum(axis=0) + SMOOTHING**2)
         cost, rate = (2 * np.log1p(sizes), 2 / (1 + sizes)) if stage.concave else (sizes, 1.0)
         gradient[:, :-1] += charge * rate / sizes * terms[:, :-1]
-        return charge @ cost - value, (gradient * step_size).ravel()
+        return float(_snapped(charge @ cost - value)), _snapped(gradient * step_size, COARSE).ravel()
 
-    first = (np.column_stack([start.slopes, start.intercepts]) / step_size).ravel()
+    first = _snapped(np.column_stack([start.slopes, start.intercepts]) / step_size).ravel()
     found = minimize(loss, first, jac=True, method="L-BFGS-B", options={"maxiter": stage.steps, "ftol": 1e-5})
-    terms = found.x.reshape(len(merit), -1) * step_size
+    terms = _snapped(found.x).reshape(len(merit), -1) * step_size
     return Prototypes(terms[:, :-1], terms[:, -1], start.actions)
+
+
+def _snapped(numbers: np.ndarray, grid: float = FINE) -> np.ndarray:
+    """Processors differ in the last bits of a matrix product, which L-BFGS would blow up to whole rows."""
+    return np.rint(numbers / grid) * grid
 
 
 def imitate(points: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> Prototypes:

@@ -208,6 +208,15 @@ def test_confidence_matches_the_share_that_stays():
     assert abs(np.mean(errors)) < 0.05
 
 
+def test_rival_clusterings_cost_little_confidence_when_few_cells_are_missing():
+    errors = []
+    for seed in range(8):
+        X = np.random.default_rng(seed).normal(size=(300, 5))  # any split fits as well as any other
+        model = fitted(hidden(X, 0.02, seed + 100), warm_start=True)
+        errors.append(model.confidence_.mean() - np.mean(deepcopy(model).fit(X).labels_ == model.labels_))
+    assert abs(np.mean(errors)) < 0.05
+
+
 def test_empty_columns_leave_doubt_and_constant_ones_none():
     X = load_wine().data
     assert fitted(np.where(np.arange(13) < 3, X, np.nan)).confidence_.mean() < 0.9
