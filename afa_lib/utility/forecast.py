@@ -20,8 +20,7 @@ LENDERS = 100
 LEAST_LENDERS = 8  # per segment
 CHUNK_ROWS = 24
 CHUNK_CELLS = 5_000_000  # rows × gaps × coordinates held at once
-# Standard deviations of the scores to try. The top ones are for a boundary far softer than another.
-SHARPNESS = 2.0 ** np.array([-1, 0, 1, 2, 3, 4, 5, 7, 9])
+SHARPNESS = 2.0 ** np.arange(-1, 6)  # standard deviations of the scores to try
 
 
 class Forecast:
