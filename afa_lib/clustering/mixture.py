@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
 from afa_lib.clustering.mixture_confidence import extend, keeping_chances
-from afa_lib.clustering.mixture_fit import START_LEAD, WARM_LEAD, Search, renumbered
+from afa_lib.clustering.mixture_fit import LAST_STEP, START_LEAD, WARM_LEAD, Search, renumbered
 from afa_lib.clustering.mixture_input import Categorical, Layout, count_known, read, sample_rows
 from afa_lib.clustering.mixture_kernels import Posterior, expect
 from afa_lib.clustering.mixture_scale import FEW_CELLS, fit_scale
@@ -86,7 +86,8 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
             if not search.leads(found, near := loyal.diagonal(held), START_LEAD):
                 finish, fit = loyal, near
         if len(many) > len(few):
-            finish = search._replace(cells=scale.apply(codes[many]), max_iter=FINISH_STEPS)
+            caution = search.caution if factored else LAST_STEP  # no refining follows a diagonal fit
+            finish = search._replace(cells=scale.apply(codes[many]), max_iter=FINISH_STEPS, caution=caution)
             fit = finish.diagonal(expect(finish.cells, fit.model).memberships)
         model = finish.refine(fit)
         if held is not None:

@@ -40,6 +40,7 @@ class Search(NamedTuple):
     tol: float
     weights: np.ndarray | None = None  # rows × 1
     anchors: np.ndarray | None = None  # rows × clusters: memberships to stay near; a line of zeros for none
+    caution: tuple[float, float] = SEARCHING
 
     def best(self, held: np.ndarray | None, lead: float, n_starts: int, rng: np.random.Generator) -> Fit:
         """The best diagonal fit. Memberships `held` from before yield only to a `lead` in standard errors."""
@@ -60,7 +61,7 @@ class Search(NamedTuple):
         n_iter, last, score = 0, -np.inf, 0.0
         while n_iter < self.max_iter and (n_iter < 2 or abs(score - last) > self.tol):
             own = self._own(memberships)
-            model = maximise(self.cells, self.starts, own, None, *SEARCHING)
+            model = maximise(self.cells, self.starts, own, None, *self.caution)
             posterior = expect(self.cells, model, own, emphasis)
             last, score = score, self._weighted(posterior.log_likelihood[:, None]).sum() / len(own)
             memberships, n_iter = posterior.memberships, n_iter + 1

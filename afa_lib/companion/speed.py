@@ -128,7 +128,7 @@ def mixture_fit(n_rows: int, seeds: range, tol: float = 1e-5) -> list[Race]:
             labels = ours.labels_, peer.predict(data.X)
         results.append([*seconds, *(adjusted_rand_score(data.classes, found) for found in labels)])
     own, theirs, own_ari, their_ari = np.median(results, axis=0)
-    quality = f"ARI {own_ari:.3f} against {their_ari:.3f}"
+    quality = f"ARI {own_ari:.4f} against {their_ari:.4f}"
     return [
         Race(
             "A diagonal mixture fit",
@@ -137,7 +137,7 @@ def mixture_fit(n_rows: int, seeds: range, tol: float = 1e-5) -> list[Race]:
             theirs,
             50,
             quality,
-            round(own_ari, 3) >= round(their_ari, 3),
+            own_ari >= their_ari,
         )
     ]
 
