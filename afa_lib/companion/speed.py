@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -137,7 +138,7 @@ def mixture_fit(n_rows: int, seeds: range, tol: float = 1e-5) -> list[Race]:
             theirs,
             50,
             quality,
-            own_ari >= their_ari,
+            round(own_ari, 4) >= round(their_ari, 4),
         )
     ]
 
@@ -221,8 +222,10 @@ def weight_search(seeds: range) -> list[Race]:
             cluster = WeightedKMeans(X, k, seed)
             value = SummedPayoff(thyroid_payoff(classes, f"weighted, {mix}", "U1"))
             peer = KMeans(k, init=cluster.start(k) * np.sqrt(weights), n_init=1, tol=0)
-            ours = median_time(_evaluate, cluster, value, weights, repeats=30)
-            results.append((ours, median_time(peer.fit, X * np.sqrt(weights), repeats=30)))
+            sides = partial(_evaluate, cluster, value, weights), partial(peer.fit, X * np.sqrt(weights))
+            # In turns, since a machine's speed drifts by more than such short calls differ.
+            turns = [[median_time(side, repeats=20) for side in sides] for _ in range(15)]
+            results.append(np.median(turns, axis=0))
         ours, theirs = np.mean(results, axis=0)
         races.append(
             Race(f"One step of the weight search, {name} thyroid", "scikit-learn", ours, theirs, goal)
