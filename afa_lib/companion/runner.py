@@ -83,6 +83,8 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
             await super().start_kernel(**options | {"env": variables, "stderr": subprocess.DEVNULL})
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
+    # On a signal nbclient kills the kernel and may abandon the task that awaited it, which asyncio reports.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     try:
         return papermill.execute_notebook(
             str(source),

@@ -49,7 +49,12 @@ def test_parameters_arrive_typed_and_a_failure_leaves_the_last_result(own, tmp_p
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_nothing(own, tmp_path, interrupt):
     command = own(WRITES, "import time\nprint('\\rwaiting', flush=True)\ntime.sleep(60)")
-    process = subprocess.Popen(["afa", *command], stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        ["afa", *command],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs ignore it
+    )
     assert "waiting" in process.stderr.readline()
     process.send_signal(interrupt)
     assert "Traceback" not in process.communicate(timeout=50)[1]
