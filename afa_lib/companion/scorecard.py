@@ -4,9 +4,8 @@ import textwrap
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from afa_lib.companion import notebooks, plots
+from afa_lib.companion import notebooks
 from afa_lib.companion.claims import NOT_REPRODUCED, PARTLY, REPRODUCED
 from afa_lib.companion.places import HOME
 
@@ -41,29 +40,6 @@ def tally(card: pd.DataFrame) -> pd.DataFrame:
     return (
         counts.fillna(0).astype(int).reindex(card.authors.unique()).rename_axis(index="paper", columns=None)
     )
-
-
-def draw_tally(counts: pd.DataFrame) -> Figure:
-    figure, (ax,) = plots.panels(height=2.1)
-    looks = {REPRODUCED: (plots.BLUE, ""), PARTLY: (plots.SKY, "//"), NOT_REPRODUCED: ("white", "")}
-    left = 0
-    for verdict, (colour, hatch) in looks.items():
-        bars = ax.barh(
-            counts.index,
-            counts[verdict],
-            left=left,
-            color=colour,
-            hatch=hatch,
-            edgecolor=plots.BLACK,
-            label=verdict,
-        )
-        ax.bar_label(
-            bars, [n or "" for n in counts[verdict]], label_type="center", bbox={"color": "white", "pad": 1}
-        )
-        left = left + counts[verdict]
-    ax.set(xlabel="Claims (count)", ylim=(len(counts) - 0.4, -0.6))
-    plots.legend_below(figure)
-    return figure
 
 
 def as_text(card: pd.DataFrame) -> str:

@@ -97,7 +97,8 @@ class Preparation:
 
     def fill(self, points: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """Replace each gap by its regression on the rest of the row; with `rng`, by a draw around that."""
-        if len(points) > BLOCK_ROWS:  # a block stays in the processor's cache through all sweeps
+        # A block stays in the processor's cache. Not `in_blocks`, whose threads would race for the draws.
+        if len(points) > BLOCK_ROWS:
             blocks = np.split(points, range(BLOCK_ROWS, len(points), BLOCK_ROWS))
             return np.vstack([self.fill(block, rng) for block in blocks])
         gaps, filled = np.isnan(points), np.nan_to_num(points)

@@ -286,6 +286,12 @@ def test_no_header(read):
     [
         ("cp1251", "Москва Казань"),
         ("cp1250", "Kraków Wrocław"),
+        ("cp1250", "Łódź Gdańsk"),
+        ("cp1250", "Brno Třebíč"),
+        ("cp1250", "Tábor Budějovice"),
+        ("cp1250", "Pécs Győr"),
+        ("cp1250", "Horvat Marić"),
+        ("cp1250", "Arad Constanţa"),
         ("cp1254", "Ankara Muğla"),
         ("cp1253", "Αθήνα Πάτρα"),
         ("cp932", "大阪 さいたま"),
