@@ -9,6 +9,7 @@ dependencies:
   - joblib
   - jupyter_client>=8.10
   - jupyterlab
+  - lazy-loader
   - matplotlib-base
   - narwhals
   - nbconvert

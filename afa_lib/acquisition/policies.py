@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from importlib.metadata import entry_points
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from afa_lib.acquisition.expected_utility import (
     expected_objective_rise,
 )
 from afa_lib.acquisition.geometry import geometry
-from afa_lib.acquisition.information import NEGLIGIBLE, doubtful_rows, information_gains
 from afa_lib.acquisition.state import Cells, State, uniform
 
 
@@ -28,6 +28,7 @@ class Policy:
     alpha : candidates to draw for each cell of a batch, the paper's α. None draws every cell.
     per_price : rank candidates by gain per unit of price; otherwise by gain alone.
     negligible : a cell whose gain is at or below this is not worth any money, and is left unbought.
+    model_class : the clusterer that `gains` expects as `state.model`; None if any will do.
     """
 
     gains: Callable[[State, Cells, np.random.Generator], np.ndarray]
@@ -35,6 +36,7 @@ class Policy:
     alpha: float | None = 10
     per_price: bool = True
     negligible: float = -np.inf
+    model_class: type | None = None
 
 
 def lowest_margin(state: State, size: int | None, rng: np.random.Generator) -> Cells:
@@ -68,7 +70,6 @@ def equal_gains(state: State, cells: Cells, rng: np.random.Generator) -> np.ndar
 
 
 POLICIES = {
-    "information": Policy(information_gains, doubtful_rows, alpha=3, negligible=NEGLIGIBLE),
     "eu": Policy(expected_moves, uniform),
     "ibs-eu": Policy(expected_moves, lowest_margin),
     "ibs-random": Policy(equal_gains, lowest_margin, per_price=False),
@@ -86,11 +87,18 @@ PolicyLike = str | Policy | Callable[[State, Cells, np.random.Generator], np.nda
 def as_policy(policy: PolicyLike) -> Policy:
     """A name, a `Policy`, a function that returns gains, or any object with a `gains` method."""
     if isinstance(policy, str):
-        if policy not in POLICIES:
-            raise ValueError(f"There is no policy {policy!r}. Choose from {', '.join(POLICIES)}.")
-        return POLICIES[policy]
+        return POLICIES.get(policy) or _registered(policy)
     if hasattr(policy, "gains"):
         return Policy(**{f.name: getattr(policy, f.name) for f in fields(Policy) if hasattr(policy, f.name)})
     if callable(policy):
         return Policy(policy)
     raise ValueError(f"A policy is a name, a Policy or a function (state, cells, rng); got {policy!r}.")
+
+
+def _registered(name: str) -> Policy:
+    """A policy from outside the papers, such as ours, which a package names among its entry points."""
+    registered = entry_points(group="afa_lib.policies")
+    if name not in registered.names:
+        names = ", ".join([*sorted(registered.names), *POLICIES])
+        raise ValueError(f"There is no policy {name!r}. Choose from {names}.")
+    return as_policy(registered[name].load())

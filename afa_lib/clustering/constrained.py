@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from afa_lib.clustering.checks import numeric_rows
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.clustering.lloyd import cluster_means, squared_distances
+from afa_lib.utility.decisions import Infeasible
 
 Pairs = Sequence[tuple[int, int]]
 
 
-class UnsatisfiableConstraints(ValueError):
+class UnsatisfiableConstraints(Infeasible):
     """No clustering obeys all the constraints."""
 
 

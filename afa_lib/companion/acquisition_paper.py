@@ -24,7 +24,6 @@ from afa_lib.clustering.adapters import configure, fitted, takes_raw_columns
 from afa_lib.clustering.hierarchical import MaskedWard
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.clustering.metrics import agreement
-from afa_lib.clustering.mixture import MaskedMixture
 from afa_lib.companion.datasets import MissingData, load
 from afa_lib.companion.parallel import run_all
 from afa_lib.preprocessing import Encoder, count_levels, one_hot, standardise
@@ -225,10 +224,12 @@ def _name(entry: Any) -> str:
 def _contender(entry: PolicyLike | Contender, reading: Reading) -> tuple[Policy, Any]:
     given, clusterer = entry if isinstance(entry, Contender) else (entry, None)
     policy = as_policy(given)
-    if given == "information":
-        if clusterer is not None and not isinstance(clusterer, MaskedMixture):
-            raise ValueError("In a race, the information policy needs a MaskedMixture as its clusterer.")
-        return policy, clusterer or MaskedMixture()
+    if needed := policy.model_class:
+        if clusterer is not None and not isinstance(clusterer, needed):
+            raise ValueError(
+                f"In a race, the {_name(given)} policy needs a {needed.__name__} as its clusterer."
+            )
+        return policy, clusterer or needed()
     if isinstance(given, str) and policy.alpha is not None:
         policy = replace(policy, alpha=reading.alpha)
     if reading.hierarchical and policy.gains is expected_moves:

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from afa_lib.companion.drawing import COLOURS, MARKERS
 from afa_lib.companion.intervals import interval
-from afa_lib.drawing import COLOURS, MARKERS
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK, GREY = COLOURS
 # Tol's muted palette, for a method without a look of its own: it must not borrow a policy's colour.

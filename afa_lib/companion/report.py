@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from afa_lib.companion.claims import Claim
 from afa_lib.companion.places import figures_folder, output_folder
-from afa_lib.tables.writing import guard, write_atomically
+from afa_lib.companion.writing import guard, write_atomically
 
 SHOWN_ROWS = 12
 CSV_FORMAT = "%.6g"

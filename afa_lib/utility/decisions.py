@@ -23,8 +23,8 @@ Valuation = Callable[[np.ndarray], np.ndarray]
 Rule = Callable[[np.ndarray], np.ndarray]
 
 
-class TooFewActions(ValueError):
-    """One-to-one matching was asked for with more clusters than actions."""
+class Infeasible(ValueError):
+    """A setting allows no clustering, or no decision. A search passes over such a setting."""
 
 
 class Decision(NamedTuple):
@@ -96,7 +96,7 @@ def one_to_one(values: np.ndarray) -> np.ndarray:
     """Give each cluster an action of its own, with the largest total (the Hungarian assignment)."""
     n_clusters, n_actions = values.shape
     if n_actions < n_clusters:
-        raise TooFewActions(
+        raise Infeasible(
             f"One-to-one matching needs an action per cluster, but there are {n_clusters} clusters and "
             f"{n_actions} actions. Ask for fewer clusters, or let clusters share an action."
         )

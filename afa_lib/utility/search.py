@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from afa_lib.clustering.constrained import UnsatisfiableConstraints
 from afa_lib.utility.clusterers import Clustering
-from afa_lib.utility.decisions import Rule, TooFewActions, Valuation, best_action, decide
+from afa_lib.utility.decisions import Infeasible, Rule, Valuation, best_action, decide
 from afa_lib.utility.knobs import Knob
 
 Setting = dict[str, Any]
@@ -44,7 +43,7 @@ class Landscape:
         if key not in self.seen:
             try:
                 self.seen[key] = self.evaluate(setting)
-            except (TooFewActions, UnsatisfiableConstraints):
+            except Infeasible:
                 self.seen[key] = -np.inf
         return self.seen[key]
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.acquisition.buyer import UNAVAILABLE
 from afa_lib.acquisition.prices import round_money
-from afa_lib.tables.writing import write_atomically
+from afa_lib.beyond.buyer import UNAVAILABLE
+from afa_lib.companion.writing import write_atomically
 from afa_lib.your_data.fingerprints import Fingerprint, spelt
 
 FILE = "account.json"

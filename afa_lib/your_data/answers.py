@@ -6,12 +6,12 @@ from difflib import SequenceMatcher
 
 import pandas as pd
 
-from afa_lib.acquisition.buyer import UNAVAILABLE
-from afa_lib.tables.cells import Cell
-from afa_lib.tables.layout import listed
-from afa_lib.tables.matching import Labels
-from afa_lib.tables.reading import ParsedTable
-from afa_lib.tables.spelling import (
+from afa_lib.beyond.buyer import UNAVAILABLE
+from afa_lib.your_data.tables.cells import Cell
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.reading import ParsedTable
+from afa_lib.your_data.tables.spelling import (
     BELOW_LIMIT,
     GAP_MARKS,
     GAP_MARKS_AMONG_NUMBERS,

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from afa_lib.tables.cells import Cell
-from afa_lib.tables.layout import listed
-from afa_lib.tables.matching import Labels
-from afa_lib.tables.reading import ParsedTable, naming
-from afa_lib.tables.spelling import GAP_MARKS, TypedNumbers, as_number, is_date
 from afa_lib.your_data.account import Account, Address, Line
 from afa_lib.your_data.answers import AnswerColumn
 from afa_lib.your_data.fingerprints import spelt
 from afa_lib.your_data.forms import BESIDE, Form, refuse_lines
+from afa_lib.your_data.tables.cells import Cell
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.reading import ParsedTable, naming
+from afa_lib.your_data.tables.spelling import GAP_MARKS, TypedNumbers, as_number, is_date
 
 
 class Booking:

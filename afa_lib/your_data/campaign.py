@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from afa_lib.acquisition.buyer import UNAVAILABLE, Buyer
 from afa_lib.acquisition.prices import fits, round_money
-from afa_lib.tables.layout import listed
-from afa_lib.tables.reading import ParsedTable
-from afa_lib.tables.writing import write_csv, write_workbook
+from afa_lib.beyond.buyer import UNAVAILABLE, Buyer
 from afa_lib.your_data import forms
 from afa_lib.your_data.account import Account, Line, total
 from afa_lib.your_data.fingerprints import Fingerprint
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.reading import ParsedTable
+from afa_lib.your_data.tables.writing import write_csv, write_workbook
 from afa_lib.your_data.terms import number, price_grid
 
 LIST = "the shopping list"

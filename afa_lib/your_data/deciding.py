@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from afa_lib.acquisition.decision_buyer import DecisionAcquisition
-from afa_lib.clustering.profiles import Profiles
+from afa_lib.beyond.decision_buyer import DecisionAcquisition
+from afa_lib.beyond.profiles import Profiles
+from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.segments.held_out import decimals
+from afa_lib.beyond.segments.summary import descriptions
 from afa_lib.companion.datasets import load
-from afa_lib.tables.layout import listed
-from afa_lib.tables.payoff_tables import PayoffTable
-from afa_lib.tables.writing import markdown_text, write_new
-from afa_lib.utility.estimator import UtilityClustering
-from afa_lib.utility.summary import descriptions
+from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data import inputs, shopping
 from afa_lib.your_data.campaign import Campaign, Tables
-from afa_lib.your_data.held_out import decimals
 from afa_lib.your_data.history import (
     History,
     expected_gains,
@@ -28,6 +26,9 @@ from afa_lib.your_data.history import (
 )
 from afa_lib.your_data.opening import open_campaign
 from afa_lib.your_data.page import Page
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.payoff_tables import PayoffTable
+from afa_lib.your_data.tables.writing import write_new
 from afa_lib.your_data.terms import STANDING, number
 
 EARNINGS = ("outcome", "payoffs", "scale_by", "payoff_columns", "action", "reward")

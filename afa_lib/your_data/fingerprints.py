@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from afa_lib.tables.identifiers import BY_LINE
-from afa_lib.tables.reading import ParsedTable
-from afa_lib.tables.spelling import folded
+from afa_lib.your_data.tables.identifiers import BY_LINE
+from afa_lib.your_data.tables.reading import ParsedTable
+from afa_lib.your_data.tables.spelling import folded
 
 N_ROWS = 200
 NEARLY_ALL = 0.9  # of a column's known cells: leaves room for a few corrections

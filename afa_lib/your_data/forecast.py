@@ -11,11 +11,11 @@ from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
-from afa_lib.acquisition.buyer import UNAVAILABLE
-from afa_lib.acquisition.cluster_buyer import Acquisition
 from afa_lib.acquisition.prices import fits
+from afa_lib.beyond.buyer import UNAVAILABLE
+from afa_lib.beyond.cluster_buyer import Acquisition
+from afa_lib.beyond.mixture.estimator import MaskedMixture
 from afa_lib.clustering.metrics import matching_numbers
-from afa_lib.clustering.mixture import MaskedMixture
 
 # A larger table is stood for by a sample, and the many trial fits make few starts: both for speed.
 MOST_ROWS, REHEARSED_ROWS, TRIAL_STARTS = 1000, 400, 4

@@ -14,15 +14,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from afa_lib.tables.cells import Cell, tidy
-from afa_lib.tables.identifiers import BY_LINE
-from afa_lib.tables.matching import Labels
-from afa_lib.tables.reading import naming
-from afa_lib.tables.spelling import TypedNumbers, is_date
 from afa_lib.your_data.account import Account, Round
 from afa_lib.your_data.booking import amount_on_form
 from afa_lib.your_data.fingerprints import digest, spelt
 from afa_lib.your_data.forms import Form, refuse_lines
+from afa_lib.your_data.tables.cells import Cell, tidy
+from afa_lib.your_data.tables.identifiers import BY_LINE
+from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.reading import naming
+from afa_lib.your_data.tables.spelling import TypedNumbers, is_date
 
 KEY_BYTES = 5
 MEMO = re.compile(r"afa1:(\d+):(\d+):(\d+):([\d.e+-]+):([\d.e+-]+):([\w-]{14}(?:[\w-]{8})*)")

@@ -10,13 +10,13 @@ from pathlib import Path
 import pandas as pd
 from xlsxwriter.utility import xl_range_abs
 
-from afa_lib.acquisition.buyer import UNAVAILABLE
-from afa_lib.tables.cells import Cell, read_cells
-from afa_lib.tables.matching import Labels
-from afa_lib.tables.reading import first_faults, naming
-from afa_lib.tables.spelling import as_number, folded, is_date
-from afa_lib.tables.writing import new_workbook, write_new, write_sheet
+from afa_lib.beyond.buyer import UNAVAILABLE
 from afa_lib.your_data.account import Account, Address, Line
+from afa_lib.your_data.tables.cells import Cell, read_cells
+from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.reading import first_faults, naming
+from afa_lib.your_data.tables.spelling import as_number, folded, is_date
+from afa_lib.your_data.tables.writing import new_workbook, write_new, write_sheet
 
 NEEDED = ["row", "column", "value"]
 NAMES = [*NEEDED, "cost", "fee_per_row", "round", "memo"]  # the last two belong to format 1

@@ -9,16 +9,16 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
-from afa_lib.tables.layout import listed
-from afa_lib.tables.matching import Labels
-from afa_lib.tables.payoff_tables import PayoffTable, read_payoff_table
-from afa_lib.tables.reading import ParsedTable, find_column
-from afa_lib.tables.spelling import folded
-from afa_lib.utility.estimator import UtilityClustering
-from afa_lib.utility.logs import Log
+from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.segments.held_out import decimals, single_action
+from afa_lib.beyond.segments.logs import Log
 from afa_lib.utility.payoffs import earned, payoff_matrix
 from afa_lib.your_data import inputs
-from afa_lib.your_data.held_out import decimals, single_action
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.payoff_tables import PayoffTable, read_payoff_table
+from afa_lib.your_data.tables.reading import ParsedTable, find_column
+from afa_lib.your_data.tables.spelling import folded
 
 FEWEST_ROWS = 20
 STRAY_GAPS = 0.05  # of a log's rows; more gaps than this probably mean something

@@ -8,15 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.clustering.profiles import rounded
-from afa_lib.tables.cells import read_cells
-from afa_lib.tables.identifiers import BY_LINE
-from afa_lib.tables.layout import find_table, listed
-from afa_lib.tables.matching import Labels
-from afa_lib.tables.reading import ParsedTable, find_column, naming, understand
-from afa_lib.tables.spelling import folded
-from afa_lib.tables.writing import markdown_text
+from afa_lib.beyond.profiles import rounded
+from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.account import as_words_of
+from afa_lib.your_data.tables.cells import read_cells
+from afa_lib.your_data.tables.identifiers import BY_LINE
+from afa_lib.your_data.tables.layout import find_table, listed
+from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.reading import ParsedTable, find_column, naming, understand
+from afa_lib.your_data.tables.spelling import folded
 
 OPTIONS = (
     *("identifier", "ignore", "categorical", "numeric", "missing"),

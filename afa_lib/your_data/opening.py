@@ -11,15 +11,15 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from afa_lib.tables.layout import listed
-from afa_lib.tables.matching import Labels
-from afa_lib.tables.price_lists import read_prices
 from afa_lib.your_data import format_1, forms, recovery
 from afa_lib.your_data.account import FILE, Account
 from afa_lib.your_data.booking import Booking
 from afa_lib.your_data.campaign import Campaign, Tables
 from afa_lib.your_data.fingerprints import spelt
 from afa_lib.your_data.forms import Form
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.price_lists import read_prices
 from afa_lib.your_data.terms import RESET, changes, in_force, number, price_grid, stored_prices, supplied
 
 MOST = 0.8  # of a list's lines: the rest may have been added by hand

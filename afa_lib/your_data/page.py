@@ -16,12 +16,13 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from nbconvert import HTMLExporter
 
+from afa_lib.companion.drawing import with_fonts
 from afa_lib.companion.report import Report
-from afa_lib.drawing import with_fonts
-from afa_lib.tables.reading import ParsedTable
-from afa_lib.tables.writing import markdown_text, write_new
+from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.campaign import LIST
 from afa_lib.your_data.inputs import columns_of, names, size_of
+from afa_lib.your_data.tables.reading import ParsedTable
+from afa_lib.your_data.tables.writing import write_new
 from afa_lib.your_data.terms import FILES, RESET
 
 STYLE = """

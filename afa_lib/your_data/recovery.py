@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.tables.cells import read_cells
-from afa_lib.tables.layout import listed
-from afa_lib.tables.matching import Labels
 from afa_lib.your_data.account import Account, total
 from afa_lib.your_data.fingerprints import digest
 from afa_lib.your_data.forms import Form, read_form
+from afa_lib.your_data.tables.cells import read_cells
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.terms import OTHERS
 
 

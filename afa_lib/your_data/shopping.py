@@ -9,14 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from afa_lib.acquisition.cluster_buyer import Acquisition
 from afa_lib.acquisition.prices import fits
 from afa_lib.acquisition.simulation import hide
+from afa_lib.beyond.cluster_buyer import Acquisition
 from afa_lib.companion.datasets import load
-from afa_lib.tables.layout import listed
-from afa_lib.tables.long_tables import without_row_means
-from afa_lib.tables.reading import ParsedTable
-from afa_lib.tables.spelling import folded
 from afa_lib.your_data import inputs
 from afa_lib.your_data.account import Round
 from afa_lib.your_data.campaign import Campaign, Tables
@@ -24,6 +20,10 @@ from afa_lib.your_data.fingerprints import digest
 from afa_lib.your_data.forecast import Market, compare_cluster_counts, fewest_that_fit
 from afa_lib.your_data.opening import open_campaign
 from afa_lib.your_data.page import Page
+from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.tables.long_tables import without_row_means
+from afa_lib.your_data.tables.reading import ParsedTable
+from afa_lib.your_data.tables.spelling import folded
 from afa_lib.your_data.terms import STANDING, number
 
 TERMS = (*STANDING, "center_rows", *inputs.OPTIONS)  # the parameters that the account remembers

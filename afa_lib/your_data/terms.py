@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.prices import align_prices
-from afa_lib.tables.layout import listed
+from afa_lib.your_data.tables.layout import listed
 
 RESET = "reset"  # as a parameter's value: forget what the account has for it
 # These hold from the first run on. The options for reading can be tried freely until a list comes back.

@@ -130,7 +130,7 @@ def test_the_library_works_where_no_cache_folder_is_writable(tmp_path):
     (tmp_path / "file").touch()  # nothing can be made below a file, not even by root
     only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
     environment = os.environ | only_there | {"NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
-    code = "import afa_lib; print(afa_lib.clustering.lloyd.Tiles([[7.0]]).cells[0, 0, 0])"
+    code = "from afa_lib.clustering.lloyd import Tiles; print(Tiles([[7.0]]).cells[0, 0, 0])"
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "7.0\n"
 
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pooch
 import pytest
 
+from afa_lib.beyond.labelled_tables import R_TABLES, labelled_table
 from afa_lib.companion import cli, datasets
-from afa_lib.companion.labelled_tables import R_TABLES, labelled_table
 
 CONTENT = b"1,2,3\n"
 

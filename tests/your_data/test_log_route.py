@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 from afa_lib import HeldOut, Log, UtilityClustering
-from afa_lib.utility import logs
-from afa_lib.your_data import held_out
+from afa_lib.beyond.segments import held_out, logs
 from afa_lib.your_data.history import expected_gains, read_history, segment_earnings
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from afa_lib import UtilityClustering
-from afa_lib.your_data import held_out, inputs
+from afa_lib.beyond.segments import held_out
 from afa_lib.your_data import history as own_segments
+from afa_lib.your_data import inputs
 
 NASTY = "=<b>$x^$</b>"
 

@@ -1,0 +1,1 @@
+"""Our own methods, which go beyond the papers. The papers' code imports nothing from here."""

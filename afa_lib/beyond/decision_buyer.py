@@ -1,0 +1,108 @@
+"""`DecisionAcquisition`: buy the values that are expected to earn more than they cost."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from afa_lib.acquisition.loop import Batch
+from afa_lib.acquisition.policies import Policy
+from afa_lib.acquisition.prices import align_prices
+from afa_lib.beyond.buyer import Buyer
+from afa_lib.beyond.decision_policy import Planner
+from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.preprocessing import Encoder, as_table
+
+
+class DecisionAcquisition(Buyer):
+    """Asks for the gaps of `new` that may change what a fitted `UtilityClustering` decides.
+
+    `costs`, `row_fee` and `budget` are in the payoff's unit. A cell's `score` is the gain expected of it
+    per unit of price, so it exceeds 1; cells that only pay together are asked for together, at one score.
+    """
+
+    def __init__(
+        self,
+        model: UtilityClustering,
+        new: Any,
+        *,
+        costs: Any = 1.0,
+        row_fee: float = 0.0,
+        budget: float | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        if not isinstance(model, UtilityClustering):
+            raise ValueError(f"model must be a fitted UtilityClustering; got a {type(model).__name__}.")
+        check_is_fitted(model, "labels_")
+        self.model_ = deepcopy(model)
+        self._n_known = [len(model.encoder_.categories.get(name, ())) for name in model.encoder_.columns]
+        planner = Planner(self.model_.assignment_, model.capacities(len(as_table(new))))
+        super().__init__(
+            new,
+            _encoder_for(model, new),
+            Policy(planner.gains, planner.sample, alpha=1),
+            costs=_prices_for(model, new, costs),
+            row_fee=row_fee,
+            budget=budget,
+            random_state=random_state,
+        )
+
+    @property
+    def labels_(self) -> Any:
+        """Each row's segment, given all that is known of it now."""
+        return self._per_row(self._segments(), "segment")
+
+    @property
+    def decisions_(self) -> Any:
+        """Each row's action: the same as `model.decide(table_)`."""
+        return self._per_row(self.model_.actions_[self._segments()], "action")
+
+    def ask(self, n: int = 1) -> pd.DataFrame:
+        """Up to `n` cells that should pay, best first. An empty batch means that nothing more does."""
+        wanted = super().ask(n)
+        rows_together = np.argsort(pd.factorize(wanted["row"])[0], kind="stable")
+        return wanted.iloc[rows_together].reset_index(drop=True)
+
+    def _segments(self) -> np.ndarray:
+        return self.model_.assignment_.labels(self._loop.X, self.model_.capacities(len(self._rows)))
+
+    def _cluster(self, known: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The model stays as it is. A category that it has never seen tells it no more than a gap."""
+        unseen = self._encoder.categorical & (known >= self._n_known)
+        return np.where(unseen, np.nan, known), self.model_
+
+    def _is_untyped(self, column: int, codes: dict[tuple[int, int], float]) -> bool:
+        return False  # the model knows every column's type, even where `new` is empty
+
+    def _explain(self, batch: Batch, n: int) -> str:
+        if len(batch.rows) == n or not self._loop.on_offer.any():
+            return super()._explain(batch, n)
+        if len(batch.rows):
+            return f"Only {len(batch.rows):,} cell(s) are wanted for now. Their answers may make others pay."
+        within = " that the budget covers" if self._loop.budget < np.inf else ""
+        cut = self._loop.row_fee and n < self._loop.on_offer.sum(axis=1).max()
+        advice = " A larger batch would let more of a row's values share its fee." if cut else ""
+        return f"No further value{within} is expected to earn more than its price.{advice}"
+
+
+def _prices_for(model: UtilityClustering, new: Any, costs: Any) -> np.ndarray:
+    """Prices are given for the columns of `new`, which may be more than the model's, or in another order."""
+    table = as_table(new)
+    columns = model.encoder_.columns if model.matches_by_label(new) else table.columns
+    gaps = table.isna().to_numpy() & table.columns.isin(columns)
+    prices = np.broadcast_to(align_prices(costs, table.index, table.columns, gaps), table.shape)
+    return prices[:, table.columns.get_indexer(columns)]
+
+
+def _encoder_for(model: UtilityClustering, new: Any) -> Encoder:
+    """The model's encoder, under the column labels of `new` and with its further categories."""
+    table, encoder = model.encoder_.align(new), deepcopy(model.encoder_)
+    for name, categories in encoder.categories.items():
+        categories += [value for value in table[name].dropna().unique().tolist() if value not in categories]
+    if not model.matches_by_label(new):
+        encoder.columns = as_table(new).columns
+        renamed = dict(zip(table.columns, encoder.columns, strict=True))
+        encoder.set_categories({renamed[name]: values for name, values in encoder.categories.items()})
+    return encoder

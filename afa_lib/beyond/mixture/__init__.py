@@ -1,0 +1,1 @@
+"""`MaskedMixture`, the default clusterer: a mixture model for tables with gaps."""

@@ -1,0 +1,314 @@
+"""A mixture model for tables with gaps, numbers and categories, as a scikit-learn estimator."""
+
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from afa_lib.beyond.mixture.confidence import choose, draw, extend, keeping_chances
+from afa_lib.beyond.mixture.em import Constants, Fit, KnownCells, Parameters, Posterior, em, expect
+from afa_lib.beyond.mixture.gaps import telling_gaps, with_even_chances, with_events
+from afa_lib.beyond.mixture.input import Categorical, Layout, count_known, read, sample_rows
+from afa_lib.beyond.mixture.scale import fit_scale
+from afa_lib.beyond.mixture.search import Search, renumbered, rival_fits, steadiest
+from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
+from afa_lib.clustering.compiled import in_blocks
+from afa_lib.preprocessing import as_table, checked_input
+
+SEARCH_ROWS = 2048  # starts compete on so many rows,
+FINISH_ROWS = {"low-rank": 32768, "diagonal": 131072}  # and the winner is finished on so many
+FINISH_STEPS = 4
+FEW_CELLS = 10  # fewer say nothing of a column
+MARGIN = 2  # a row leaves its `start` only for a cluster that is so many times as likely
+
+
+class Rival(NamedTuple):
+    """Another grouping that fits the known cells about as well."""
+
+    labels: np.ndarray  # numbered to match the model's own
+    chance: float  # the share of bootstrap samples of the rows in which it fits best
+    agreement: float  # the share of rows that it puts in the same cluster
+
+
+class MaskedMixture(ClusterMixin, BaseEstimator):
+    """Clusters with membership probabilities, fitted to known cells only. Units do not matter.
+
+    It is a mixture of Student's t distributions with factors that all clusters share. EM maximises
+
+        Σᵢ log Σ_c π_c · t(yᵢ | μ_c, s_c (Ψ + W Wᵀ)) · P(eventsᵢ | c) + log Jacobian + log prior,
+
+    where yᵢ holds row i's known cells, each column as it is or on a log-like scale, and categories as 0/1
+    coordinates. Events are zeros in a mostly-zero column, and gaps where they go with the clusters.
+    A large table is fitted on a sample of its rows.
+
+    Parameters
+    ----------
+    n_clusters : the number of clusters.
+    categorical : further categorical columns, as a mask, labels or positions. Text, true/false and
+        unordered `category` columns always are. In an array their cells are the codes 0, 1, ….
+    covariance : "low-rank", or "diagonal" for no factors. A very wide table gets none either.
+    n_init : the number of starts, or a third of it when warm. A split-and-merge move follows for every three.
+    max_iter, tol : EM ends after so many steps, or once a step changes the objective per row by less.
+    warm_start : a later `fit` goes on from the last clusters and their rivals, and keeps their numbers.
+    random_state : fixes the starts.
+
+    Attributes
+    ----------
+    labels_ : each row's cluster.
+    doubt_ : per row, one minus the sum of its squared membership probabilities.
+    overlap_ : the mean doubt, with each row weighted by its known cells.
+    rivals_ : other groupings that fit about as well, each a `Rival`, the likeliest first.
+    grouping_doubt_ : the sum of their chances, which is the doubt about the clustering as a whole.
+    telling_gaps_ : the positions of the columns in which being a gap says something of the cluster.
+
+    References
+    ----------
+    The notebook beyond/default_method derives the model, and measures what each constant is worth.
+    """
+
+    constants = Constants()
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        categorical: Categorical = None,
+        covariance: str = "low-rank",
+        n_init: int = 12,
+        max_iter: int = 30,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.categorical = categorical
+        self.covariance = covariance
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def fit(
+        self, X: ArrayLike, y: Any = None, *, start: ArrayLike | None = None, bought: ArrayLike | None = None
+    ) -> Self:
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        start : each row's last cluster, or −1. The clusters give way only to others that fit clearly better,
+            and a row moves only to a cluster that is twice as likely.
+        bought : a mask of the cells that were gaps and have been filled by choice. Only the original gaps can
+            say something of a row. A warm start remembers them by itself.
+        """
+        k, X = self.n_clusters, checked_input(X)
+        codes, layout = read(X, self.categorical)
+        self._check_parameters(len(codes))
+        start = None if start is None else checked_start(start, len(codes), k)
+        gaps = self._original_gaps(codes, bought)
+        seed = check_random_state(self.random_state).randint(2**31)
+        per_row, per_column = count_known(codes)
+        draws = np.random.default_rng(seed).random(len(codes)) + (per_row == 0)
+        few, many = (
+            sample_rows(codes, draws, max(size, 250 * k), np.minimum(per_column, 2 * FEW_CELLS * k))
+            for size in (SEARCH_ROWS, FINISH_ROWS[self.covariance])
+        )
+        sample = codes[few]
+        scale, priors = fit_scale(sample, layout.n_categories, self.constants)
+
+        earlier = self._warm(sample, layout) if start is None else self._given(start[few])
+        # Factors that are learnt from far fewer rows than a row has cells take over what parts the clusters.
+        factored = self.covariance == "low-rank" and per_row.mean() <= self.constants.rank * len(codes)
+        rank = self.constants.rank if factored else 0
+        # New cells bring new starts, so that over the rounds many are tried.
+        rng = np.random.RandomState([seed, per_column.sum()])
+        search = Search(scale.cells(sample), priors, k, rank, self.max_iter, self.tol, rng)
+        fits = search.optima(self.n_init // 3 if earlier and start is None else self.n_init, earlier)
+        fit = max(fits, key=lambda fit: fit.objective)
+        if earlier:
+            last = np.where(earlier[0].any(axis=1), earlier[0].argmax(axis=1), -1)
+            fit = steadiest(fits, last, self.constants.lead)
+        others = rival_fits(fits, fit)
+        fit = renumbered(fit, last) if earlier else fit
+
+        validate_data(self, X, skip_check_array=True)
+        self.__dict__.pop("confidence_", None)
+        self._layout, self.scale_, self.priors_, self._gaps = layout, scale, priors, gaps
+        self.telling_gaps_ = telling_gaps(gaps[few] & (per_column < len(codes)), fit.memberships)
+        self.parameters_, self.n_iter_ = self._finished(fit, codes, few, many), max(fit.n_iter, 1)
+        self.n_known_, self.sample_ = per_column, SearchRows(few, sample, per_row, seed)
+        self.labels_, self.doubt_ = self._assign(codes, self.parameters_, start)
+        self.overlap_ = float((self.doubt_ * per_row).sum() / max(per_row.sum(), 1))
+        self.grouping_doubt_ = float(sum(chance for _, chance in others))
+        self._models, self.rivals_ = [(1 - self.grouping_doubt_, self.parameters_)], []
+        for other, chance in others:
+            self._models.append((chance, model := renumbered(other, fit.labels).model))
+            labels = self._assign(codes, model)[0]
+            self.rivals_.append(Rival(labels, float(chance), float(np.mean(labels == self.labels_))))
+        warn_of_empty_clusters(self.labels_, k)
+        return self
+
+    @cached_property
+    def confidence_(self) -> np.ndarray:
+        """Per row, the chance that it keeps its cluster once every gap is filled, if the grouping stands."""
+        check_is_fitted(self)
+        rows, codes, per_row, seed = self.sample_
+        modelled = np.diff(self.scale_.starts) > 0
+        unseen = ~modelled & (self.n_known_ < min(FEW_CELLS, len(per_row)))
+        if not unseen.any() and (self.n_known_[modelled] == len(per_row)).all():
+            return np.ones(len(per_row))
+        if not modelled.any():
+            return np.full(len(per_row), 1 / self.n_clusters)
+        hypotheses = [(p, model, self._cells(codes, model, self._gaps[rows])) for p, model in self._models]
+        labels, rng = self.labels_[rows], np.random.default_rng(seed)
+        chances = keeping_chances(codes, labels, hypotheses, self.scale_, self.priors_, unseen.sum(), rng)
+        if len(rows) == len(per_row):
+            return chances
+        return extend(chances, rows, self.doubt_, per_row / self.n_features_in_)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The likeliest cluster of each row."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Rows × clusters: the probabilities of membership, given the row's known cells and its gaps."""
+        check_is_fitted(self)
+        codes = self._layout.codes(X)
+        gaps = self._gaps if self._is_fitted_table(codes) else np.isnan(codes)
+        blocks = in_blocks(lambda a, b: self._posterior(codes[a:b], self.parameters_, gaps[a:b]), len(codes))
+        return np.concatenate([block.memberships for block in blocks])
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean log-likelihood of a row's known cells, in units that were learnt from the fitted rows."""
+        check_is_fitted(self)
+        codes = self._layout.codes(X)
+        blocks = in_blocks(lambda a, b: self._posterior(codes[a:b], self.parameters_), len(codes))
+        return float(sum(block.log_likelihood.sum() for block in blocks)) / len(codes)
+
+    def bic(self, X: ArrayLike) -> float:
+        """The Bayesian information criterion: −2 log-likelihood + parameters · log rows."""
+        score, n, model = self.score(X), len(as_table(X)), self.parameters_
+        per_cluster = 2 + len(model.means) + len(model.chances) - len(self.telling_gaps_)
+        n_parameters = self.n_clusters * per_cluster - 2 + model.loadings.size + model.noise.size
+        return float(-2 * n * score + n_parameters * np.log(n))
+
+    def sample_gaps(self, X: ArrayLike, random_state: int | np.random.Generator | None = None) -> Any:
+        """`X` with each gap drawn from the model, and rounded to the nearest value that its column has shown.
+
+        A column without any value stays empty. A data frame comes back as a pandas DataFrame.
+        """
+        check_is_fitted(self)
+        codes, rng, model = self._layout.codes(X), np.random.default_rng(random_state), self.parameters_
+        gaps = self._gaps if self._is_fitted_table(codes) else np.isnan(codes)
+        posterior = self._posterior(codes, model, gaps, factors=True)
+        clusters = choose(posterior.memberships, rng)
+        drawn = draw(self.scale_, model, self.priors_, posterior, clusters, rng)
+        for j, column in enumerate(self.sample_.codes.T):
+            if len(shown := np.unique(column[~np.isnan(column)])):
+                drawn[:, j] = shown[np.searchsorted(shown[:-1] / 2 + shown[1:] / 2, drawn[:, j])]
+        completed, encoder = np.where(np.isnan(codes), drawn, codes), self._layout.encoder
+        return completed if encoder is None else encoder.decode(completed, as_table(X).index)
+
+    def hypotheses(self, codes: np.ndarray, rows: np.ndarray) -> list[tuple[float, Parameters, Posterior]]:
+        """For policies: the chance, parameters and posterior of the clusters and of each rival.
+
+        `codes` are the `rows` of the fitted table.
+        """
+        gaps = self._gaps[rows]
+        return [(p, model, self._posterior(codes, model, gaps, factors=True)) for p, model in self._models]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _check_parameters(self, n_rows: int) -> None:
+        check_counts(self, n_rows)
+        check_scalar(self.tol, "tol", Real, min_val=0)
+        if self.covariance not in FINISH_ROWS:
+            raise ValueError(f"covariance is 'low-rank' or 'diagonal'; got {self.covariance!r}.")
+
+    def _original_gaps(self, codes: np.ndarray, bought: ArrayLike | None) -> np.ndarray:
+        gaps = np.isnan(codes)
+        if bought is not None:
+            if (mask := np.asarray(bought)).shape != gaps.shape or mask.dtype != bool:
+                raise ValueError(f"bought needs true or false for each of the {gaps.shape} cells.")
+            return gaps | mask
+        filled_in = self.warm_start and np.shape(getattr(self, "_gaps", ())) == gaps.shape
+        return self._gaps if filled_in and not (gaps > self._gaps).any() else gaps
+
+    def _is_fitted_table(self, codes: np.ndarray) -> bool:
+        """Its bought cells then still count as gaps, so that `predict` agrees with `labels_`."""
+        rows, sample = self.sample_[:2]
+        return len(codes) == len(self._gaps) and np.array_equal(codes[rows], sample, equal_nan=True)
+
+    def _given(self, labels: np.ndarray) -> list[np.ndarray]:
+        return [(labels[:, None] == np.arange(self.n_clusters)).astype(float)] if labels.max() >= 0 else []
+
+    def _warm(self, codes: np.ndarray, layout: Layout) -> list[np.ndarray]:
+        """What the last fit and its rivals make of these rows, if it had as many columns and clusters."""
+        if not (self.warm_start and hasattr(self, "labels_")):
+            return []
+        if (self.n_features_in_, len(self.parameters_.shares)) != (codes.shape[1], self.n_clusters):
+            return []
+        rows: Any = codes
+        if layout.encoder is not None and (last := self._layout.encoder) is not None:
+            rows = layout.encoder.decode(codes, pd.RangeIndex(len(codes))).reindex(columns=last.columns)
+            # A column that was empty may since have turned out to hold text.
+            rows[last.columns[self.n_known_ == 0]] = np.nan
+        codes = self._layout.codes(rows)
+        return [self._posterior(codes, model).memberships for _, model in self._models]
+
+    def _finished(self, fit: Fit, codes: np.ndarray, few: np.ndarray, many: np.ndarray) -> Parameters:
+        """EM goes on with the telling gaps, which are left out of the search, and then on more rows.
+
+        It runs far longer than in the search, or the next fit would drift on and move rows for nothing.
+        """
+        model = with_even_chances(fit.model, len(self.telling_gaps_))
+        cells = self._cells(codes[few], model, self._gaps[few])
+        model = em(cells, model, self.priors_, 4 * self.max_iter, self.tol / 10).model
+        if len(many) > len(few):
+            cells = self._cells(codes[many], model, self._gaps[many])
+            model = em(cells, model, self.priors_, FINISH_STEPS).model
+        return model
+
+    def _cells(self, codes: np.ndarray, model: Parameters, gaps: np.ndarray | None) -> KnownCells:
+        cells = self.scale_.cells(codes, model.transforms)
+        if gaps is None or len(model.chances) == cells.events.shape[1]:
+            return cells
+        return with_events(cells, gaps[:, self.telling_gaps_])
+
+    def _posterior(
+        self, codes: np.ndarray, model: Parameters, gaps: np.ndarray | None = None, factors: bool = False
+    ) -> Posterior:
+        return expect(self._cells(codes, model, gaps), model, self.priors_, factors)
+
+    def _assign(
+        self, codes: np.ndarray, model: Parameters, start: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels, doubt = np.empty(len(codes), dtype=np.int64), np.empty(len(codes))
+
+        def assign(first: int, stop: int) -> None:
+            chances = self._posterior(codes[first:stop], model, self._gaps[first:stop]).memberships
+            doubt[first:stop] = np.maximum(1 - np.einsum("ic,ic->i", chances, chances), 0)
+            if start is not None:
+                chances *= np.where(start[first:stop, None] == np.arange(self.n_clusters), MARGIN, 1)
+            labels[first:stop] = chances.argmax(axis=1)
+
+        in_blocks(assign, len(codes))
+        return labels, doubt
+
+
+class SearchRows(NamedTuple):
+    """The rows on which the starts competed, for `confidence_` and for policies."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+    known_per_row: np.ndarray  # of all rows
+    seed: int

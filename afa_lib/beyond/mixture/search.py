@@ -1,0 +1,213 @@
+"""Finding the objective's best optima: varied starts, split-and-merge moves, and the rivals that remain."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from afa_lib.beyond.mixture.em import Fit, KnownCells, Parameters, Priors, em
+from afa_lib.beyond.mixture.scale import dense
+from afa_lib.clustering.kmeans import spread_centres
+from afa_lib.clustering.lloyd import Tiles, lloyd
+from afa_lib.clustering.metrics import matching_numbers
+
+SHORT_RUN = 5  # EM steps that a start gets before the starts are compared
+FINALISTS = 4  # so many different groupings are then run to the end
+SPLITS = 3  # clusters that a move tries to halve
+RIVALS = 2
+SAME_GROUPING = 0.9  # the share of rows on which two fits must agree to count as one
+RESAMPLES = 200
+OUTLYING = 3.0  # standard deviations, to which starts clip the cells
+
+
+class Search:
+    """One table, and the settings for fitting it."""
+
+    def __init__(
+        self,
+        cells: KnownCells,
+        priors: Priors,
+        k: int,
+        rank: int,
+        max_iter: int,
+        tol: float,
+        rng: np.random.RandomState,
+    ) -> None:
+        self.cells, self.priors, self.k, self.rank = cells, priors, k, rank
+        self.max_iter, self.tol, self.rng = max_iter, tol, rng
+        d, n_events = len(priors.jitter), cells.events.shape[1]
+        self.blank = Parameters(
+            np.full(1, 1.0), np.ones(1), np.zeros((d, 1)), np.zeros((d, 0)), np.ones(d),
+            np.zeros(d, dtype=np.int64), np.full((n_events, 1), 0.5),
+        )  # fmt: skip
+        self.untransformed = dense(cells, self.blank.transforms)
+        single = em(cells, self.blank, priors, 2).model
+        events = np.where(cells.events < 0, np.nan, 2 * (cells.events - single.chances.T))
+        self.points = np.hstack([np.clip(dense(cells, single.transforms), -OUTLYING, OUTLYING), events])
+        self.filled = np.nan_to_num(self.points)
+
+    def optima(self, n_starts: int, earlier: list[np.ndarray]) -> list[Fit]:
+        """Fits that go on from the `earlier` memberships, in their order, and then the best new ones."""
+        if not self.untransformed.size:  # nothing tells two rows apart
+            return [self.begin(np.full((len(self.filled), self.k), 1 / self.k))]
+        fits = [self.finish(self.begin(memberships, hold=True)) for memberships in earlier]
+        fits += self._finalists(self._starts(n_starts), fits, FINALISTS)
+        best, spares = fits[0], list[int]()
+        for _ in range(n_starts // 3 if self.k > 1 else 0):
+            leader = max(fits, key=lambda fit: fit.objective)
+            if not spares or agreement(leader, best) < SAME_GROUPING:
+                best, spares = leader, self._blurred_first(leader)
+            fits += self._finalists(self._moves(best, spares.pop(0)), fits, 1)
+        return fits
+
+    def begin(
+        self, memberships: np.ndarray, diagonal_steps: int = 0, transform: bool = True, hold: bool = False
+    ) -> Fit:
+        """A short run from these memberships, which it can `hold`.
+
+        The first loadings are the principal components of what a diagonal model leaves unexplained. If that
+        model may `transform` columns, it is apt to take clusters of unequal spread for one skewed cloud.
+        """
+        cells, priors = self.cells, self.priors
+        if not transform:
+            cells = cells._replace(
+                values=cells.values[:, :1].copy(), log_slopes=cells.log_slopes[:, :1].copy()
+            )
+        fit = em(cells, reordered(self.blank, np.zeros(self.k, dtype=int)), priors, 2, held=memberships)
+        if diagonal_steps:
+            fit = em(cells, fit.model, priors, diagonal_steps, self.tol)
+        model = fit.model
+        if self.rank:
+            residuals = dense(cells, model.transforms) - np.einsum("ic,jc->ij", fit.memberships, model.means)
+            residuals /= np.sqrt(model.noise)
+            residuals = np.where(residuals == residuals, np.clip(residuals, -OUTLYING, OUTLYING), 0.0)
+            axes = principal_components(residuals, self.rank, n_iter=2)[1]
+            model = model._replace(loadings=np.sqrt(model.noise / 2)[:, None] * axes)
+        steps = min(SHORT_RUN, self.max_iter)
+        return em(self.cells, model, priors, steps, self.tol, memberships if hold else None)
+
+    def finish(self, fit: Fit) -> Fit:
+        return em(self.cells, fit.model, self.priors, self.max_iter, self.tol)
+
+    def _finalists(self, fits: Iterable[Fit], finished: list[Fit], count: int) -> list[Fit]:
+        chosen: list[Fit] = []
+        for fit in sorted(fits, key=lambda fit: -fit.objective):
+            alike = [other for other in finished + chosen if agreement(fit, other) > SAME_GROUPING]
+            if all(fit.objective > other.objective for other in alike):
+                chosen.append(self.finish(fit))
+            if len(chosen) == count:
+                break
+        return chosen
+
+    def _starts(self, count: int) -> Iterator[Fit]:
+        """k-means on the coordinates, on their leading principal components, and on those whitened.
+
+        One start in twelve begins without transforms.
+        """
+        scores, axes = principal_components(self.filled, max(self.k - 1, self.rank, 1), n_iter=40)
+        leading = (scores * np.sqrt((axes**2).sum(axis=0)))[:, : max(self.k - 1, 1)]
+        views = [(self.points, SHORT_RUN), (leading, SHORT_RUN), (self.points, 0), (scores, 0)]
+        for turn in range(count):
+            points, diagonal_steps = views[turn % len(views)]
+            memberships = np.eye(self.k)[self._kmeans(points, self.k)]
+            yield self.begin(memberships, diagonal_steps, transform=turn % 12 != len(views))
+
+    def _blurred_first(self, fit: Fit) -> list[int]:
+        """The clusters in a random order, which favours those that overlap with others."""
+        overlap = np.einsum("ic,ic->c", fit.memberships, 1 - fit.memberships) + 1
+        wait = self.rng.exponential(size=self.k) * (fit.memberships.sum(axis=0) + 1) / overlap
+        return list(np.argsort(wait))
+
+    def _moves(self, fit: Fit, spare: int) -> Iterator[Fit]:
+        """Dissolve cluster `spare`, and split another: at a threshold on one coordinate, or by 2-means."""
+        k = self.k
+        labels = np.where(np.arange(k) == spare, -1, fit.memberships).argmax(axis=1)
+        clusters, sizes = np.unique(labels, return_counts=True)
+        cuts = [self._best_cut(np.flatnonzero(labels == c)) for c in clusters]
+        parts = [max(cuts, key=lambda cut: cut[0])[1]]
+        for c in self.rng.choice(clusters, min(SPLITS, len(clusters)), replace=False, p=sizes / sizes.sum()):
+            members = np.flatnonzero(labels == c)
+            parts.append(members[self._kmeans(self.points[members], 2) == 1])
+        for rows in parts:
+            memberships = np.eye(k)[labels]
+            memberships[rows] = np.arange(k) == spare
+            yield self.begin(memberships)
+
+    def _best_cut(self, rows: np.ndarray) -> tuple[float, np.ndarray]:
+        """The cut of one coordinate that raises a Gaussian likelihood most: its gain and the rows above."""
+        ordered = np.sort(self.untransformed[rows], axis=0)
+        n, below = np.count_nonzero(ordered == ordered, axis=0), np.arange(1, len(rows) + 1)[:, None]
+        with np.errstate(all="ignore"):
+            centred, share = ordered - np.nansum(ordered, axis=0) / n, below / n
+            variance = np.nansum(centred**2, axis=0) / n + self.priors.jitter
+            explained = np.cumsum(centred, axis=0) ** 2 / (below * (n - below)) / variance
+            gains = n * (share * np.log(share) + (1 - share) * np.log(1 - share) - np.log(1 - explained) / 2)
+        gains = np.where(np.isfinite(gains), gains, -np.inf)
+        place, j = np.unravel_index(gains.argmax(), gains.shape)
+        return gains[place, j], rows[self.untransformed[rows, j] > ordered[place, j]]
+
+    def _kmeans(self, points: np.ndarray, k: int) -> np.ndarray:
+        # Seeds come from rows without gaps, or their random filling would depend on the order of the columns.
+        centres = spread_centres(np.nan_to_num(points), k, self.rng)
+        return lloyd(Tiles(points), centres, max_iter=20).labels
+
+
+def principal_components(points: np.ndarray, count: int, n_iter: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scores of variance 1 and their loadings, by subspace iteration. BLAS would vary by processor."""
+    scores = np.random.default_rng(0).standard_normal((count, len(points)))
+    for _ in range(n_iter):
+        scores = np.einsum("pj,ij->pi", np.einsum("pi,ij->pj", scores, points), points) / len(points)
+        for p, score in enumerate(scores):
+            score -= np.einsum("r,ri->i", np.einsum("ri,i->r", scores[:p], score), scores[:p]) / len(points)
+            length = np.sqrt(np.mean(score**2))
+            score *= 1 / length if length > 1e-9 else 0.0
+    return scores.T, np.einsum("pi,ij->jp", scores, points) / len(points)
+
+
+def agreement(fit: Fit, other: Fit) -> float:
+    """The share of rows that two fits put in the same cluster, under the best matching of clusters."""
+    return float(np.mean(renumbered(fit, other.labels).labels == other.labels))
+
+
+def steadiest(fits: list[Fit], labels: np.ndarray, lead: float) -> Fit:
+    """Of the fits within `lead` standard errors of the best, the one that keeps most rows at `labels`."""
+    best = max(fits, key=lambda fit: fit.objective)
+
+    def close(fit: Fit) -> bool:
+        error = np.std(best.log_likelihood - fit.log_likelihood) / np.sqrt(len(labels))
+        return best.objective - fit.objective <= lead * error
+
+    return max(filter(close, fits), key=lambda fit: (renumbered(fit, labels).labels == labels).sum())
+
+
+def rival_fits(fits: list[Fit], chosen: Fit) -> list[tuple[Fit, float]]:
+    """Other groupings, each with the share of bootstrap samples of the rows in which it fits best.
+
+    The rows' likelihoods are resampled and nothing is refitted. The likeliest rival comes first.
+    """
+    alike = [fit for fit in fits if agreement(fit, chosen) > SAME_GROUPING]
+    distinct = [max([chosen, *alike], key=lambda fit: fit.objective)]
+    for fit in sorted(fits, key=lambda fit: -fit.objective):
+        if all(agreement(fit, other) <= SAME_GROUPING for other in distinct):
+            distinct.append(fit)
+    if len(distinct) == 1:
+        return []
+    by_row = np.array([fit.log_likelihood - fit.log_likelihood.mean() + fit.objective for fit in distinct])
+    weights = np.random.default_rng(0).exponential(size=(RESAMPLES, by_row.shape[1]))
+    wins = np.bincount(np.einsum("bi,fi->bf", weights, by_row).argmax(axis=1), minlength=len(distinct))
+    likeliest = np.argsort(-wins[1:], kind="stable")[:RIVALS] + 1
+    return [(distinct[f], wins[f] / RESAMPLES) for f in likeliest if wins[f] >= 0.05 * RESAMPLES]
+
+
+def renumbered(fit: Fit, labels: np.ndarray) -> Fit:
+    """The same fit, its clusters numbered so that most rows keep their number in `labels`."""
+    order = np.argsort(matching_numbers(fit.labels, labels, len(fit.model.shares)))
+    return fit._replace(model=reordered(fit.model, order), memberships=fit.memberships[:, order])
+
+
+def reordered(model: Parameters, order: np.ndarray) -> Parameters:
+    return model._replace(
+        shares=model.shares[order] / model.shares[order].sum(),
+        scales=model.scales[order],
+        means=model.means.take(order, axis=1),
+        chances=model.chances.take(order, axis=1),
+    )

@@ -1,0 +1,1 @@
+"""`UtilityClustering`: segments with an action each, learnt from payoffs or from a log."""

@@ -1,0 +1,162 @@
+"""Choosing among rules, prototypes and one action for all, by what they earn on held-out rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from afa_lib.beyond.segments.partition import Partition, screened
+from afa_lib.beyond.segments.prototype_fits import fit_prototypes
+from afa_lib.beyond.segments.prototypes import Prototypes
+from afa_lib.beyond.segments.relevance import relevance
+from afa_lib.beyond.segments.rules import Rules
+from afa_lib.beyond.segments.training import Training
+from afa_lib.beyond.segments.tree_fits import fit_rules
+from afa_lib.utility.decisions import Rule
+from afa_lib.utility.payoffs import earned
+
+SIMPLICITY = 0.5  # standard errors by which a candidate must beat a simpler one
+EVIDENCE = 1.645  # standard errors by which the winner must beat one action for all, to be kept
+# To be called clear. Each row is judged by fits to the others, so on noise the variance is about twice the
+# usual formula's; this makes it a one-sided 5% test.
+CLEAR = EVIDENCE * 2**0.5
+MOST_SMOOTHED = 10_000  # rows to fit to smoothed payoffs, in which there is no noise left to average out
+
+
+class Candidate(NamedTuple):
+    """One way to fit a partition."""
+
+    fit: Callable[[], Partition]  # to all rows
+    fold_fits: Sequence[Any]  # to the rows outside each fold
+    chosen: np.ndarray  # each row's action under the fit that did not see it
+    clear: bool = False  # whether it beat one action for all by more than chance
+
+
+class Sample(NamedTuple):
+    """The rows that one fit may see, and the payoffs that it is fitted to."""
+
+    rows: np.ndarray
+    payoff: np.ndarray
+
+
+def select(
+    training: Training,
+    payoff: np.ndarray,
+    k: int,
+    rule: Rule,
+    method: str,
+    smoothed: Sequence[np.ndarray] = (),
+) -> Candidate:
+    """The best candidate with at most `k` segments, or a single segment if none pays.
+
+    A log's payoffs are mostly noise. For them, `smoothed` holds estimates for each fold, made without its
+    rows, and last for all rows. Candidates are fitted to the former and judged by the latter, since the
+    payoffs of a log of a usual size would choose almost at random. They only say whether the gain is clear.
+    """
+    single = payoff.sum(axis=0).argmax()
+    everyone = Rules([], np.zeros((1, 0), int), np.array([single]), training.coordinates)
+    no_gain = Candidate(lambda: everyone, [], np.full(len(payoff), single))
+    if k == 1 or not training.folds or (payoff[:, single] == payoff.max(axis=1)).all():
+        return no_gain
+    trust = np.ones((len(payoff), 1)) if method == "rules" else _trust(training, payoff)
+    seen = [*(~held for held in training.folds), np.ones(len(payoff), bool)]
+    if smoothed:
+        drawn = training.rng.permutation(len(payoff)) < MOST_SMOOTHED
+        seen = [rows & drawn for rows in seen]
+    targets = smoothed or [payoff] * len(seen)
+    judged = trust * _above_worst(targets[-1])
+    plain = [Sample(rows, _above_worst(target[rows])) for rows, target in zip(seen, targets, strict=True)]
+    trusted = [Sample(rows, trust[rows] * target) for rows, target in plain]
+
+    def lead(one: Candidate, other: Candidate, errors: float) -> float:
+        return _at_least(earned(judged, one.chosen) - earned(judged, other.chosen), training.cases, errors)
+
+    def beats_one_action(one: Candidate, table: np.ndarray, errors: float) -> bool:
+        gains = earned(table, one.chosen) - table[:, table.sum(axis=0).argmax()]
+        return _at_least(gains, training.cases, errors) > 0
+
+    if method == "prototypes":
+        winner = _prototypes(training, trusted, judged, k, rule)
+    else:
+        winner = rules = _rules(training, plain, targets[-1], k, rule)
+        if method == "auto":
+            winner = _prototypes(training, trusted, judged, k, rule)
+            if lead(behind_rule := _screened(training, trusted, winner, rules), winner, SIMPLICITY) > 0:
+                winner = behind_rule
+            if lead(rules, winner, SIMPLICITY) >= 0:
+                winner = rules
+    if not beats_one_action(winner, judged, EVIDENCE):
+        return no_gain
+    return winner._replace(clear=beats_one_action(winner, trust * _above_worst(payoff), CLEAR))
+
+
+def _rules(training: Training, samples: list[Sample], judged: np.ndarray, k: int, rule: Rule) -> Candidate:
+    """The fewest rules that earn about as much as the best number of them."""
+
+    def fits(sample: Sample) -> list[Rules]:
+        return fit_rules(
+            training.codes[sample.rows], training.coordinates, sample.payoff, k, rule, training.seed
+        )
+
+    by_size = list(zip(*map(fits, samples[:-1]), strict=True))
+    chosen = [_out_of_fold(training, fold_fits) for fold_fits in by_size]
+    payoffs = [earned(judged, actions) for actions in chosen]
+    best = max(payoffs, key=np.sum)
+    size = [_at_least(best - own, training.cases, SIMPLICITY) <= 0 for own in payoffs].index(True)
+    return Candidate(lambda: fits(samples[-1])[size], by_size[size], chosen[size])
+
+
+def _prototypes(
+    training: Training, samples: list[Sample], judged: np.ndarray, k: int, rule: Rule
+) -> Candidate:
+    """The best of the four fits by its payoff under soft memberships, which is the steadier judge."""
+
+    def fits(sample: Sample) -> Iterator[Prototypes]:
+        return fit_prototypes(training.points[sample.rows], sample.payoff, k, rule, training.rng)
+
+    by_start = list(zip(*map(fits, samples[:-1]), strict=True))
+    soft = np.empty((len(by_start), len(judged)))
+    for own, fold_fits in zip(soft, by_start, strict=True):
+        for held, fit in zip(training.folds, fold_fits, strict=True):
+            own[held] = fit.soft_payoff(training.points[held], judged[held], sharpness=3)
+    best = int(np.argmax([_at_least(own - soft[0], training.cases, SIMPLICITY) for own in soft]))
+    chosen = _out_of_fold(training, by_start[best])
+    return Candidate(lambda: next(islice(fits(samples[-1]), best, None)), by_start[best], chosen)
+
+
+def _screened(
+    training: Training, samples: list[Sample], prototypes: Candidate, rules: Candidate
+) -> Candidate:
+    def joined(inner: Any, tree: Any, sample: Sample) -> Partition:
+        own = training.codes[sample.rows], training.points[sample.rows], sample.payoff
+        return screened(inner, tree.conditions, training.coordinates, *own)
+
+    fold_fits = list(map(joined, prototypes.fold_fits, rules.fold_fits, samples))
+    chosen = _out_of_fold(training, fold_fits)
+    return Candidate(lambda: joined(prototypes.fit(), rules.fit(), samples[-1]), fold_fits, chosen)
+
+
+def _out_of_fold(training: Training, fold_fits: Sequence[Partition]) -> np.ndarray:
+    chosen = np.empty(len(training.codes), int)
+    for held, fit in zip(training.folds, fold_fits, strict=True):
+        chosen[held] = fit.actions[fit.assign(training.codes[held], training.points[held])]
+    return chosen
+
+
+def _above_worst(payoff: np.ndarray) -> np.ndarray:
+    return payoff - payoff.min(axis=1, keepdims=True)
+
+
+def _trust(training: Training, payoff: np.ndarray) -> np.ndarray:
+    """A weight per row: one whose telling values were filled in says little about where a boundary lies."""
+    if not training.gaps.any():
+        return np.ones((len(payoff), 1))
+    relevant = relevance(training.points, payoff)
+    return ((1 - training.gaps @ relevant / relevant.sum()) ** 2 + 0.02)[:, None]
+
+
+def _at_least(differences: np.ndarray, cases: np.ndarray, standard_errors: float) -> float:
+    """The mean difference per case, less so many standard errors."""
+    totals = np.bincount(cases, differences)
+    return totals.mean() - standard_errors * totals.std() / np.sqrt(len(totals))

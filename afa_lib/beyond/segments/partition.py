@@ -1,0 +1,132 @@
+"""What prototypes and rules have in common, and the two joined: prototypes behind a screening rule."""
+
+from typing import Protocol
+
+import numpy as np
+
+from afa_lib.beyond.segments.coordinates import Coordinates
+from afa_lib.beyond.segments.prototypes import Prototypes
+from afa_lib.beyond.segments.rules import Condition, Rules
+from afa_lib.utility.payoffs import earned
+
+
+class Partition(Protocol):
+    """Segments with an action each. A row's segment depends on a few linear *terms* of its coordinates.
+
+    Rows come as `codes` (the encoded columns), `with_gaps` (their coordinates) or `points` (the coordinates,
+    with the gaps filled in).
+    """
+
+    @property
+    def actions(self) -> np.ndarray:
+        """Per segment, a position among the actions."""
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """Terms × coordinates."""
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        """One per term."""
+
+    def assign(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Each row's segment."""
+
+    def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
+        """Which rows lack a value that their segment depends on."""
+
+    def scores(self, points: np.ndarray) -> np.ndarray:
+        """Rows × segments: the higher, the nearer."""
+
+    def weights(self) -> np.ndarray:
+        """How strongly each coordinate tells the segments apart."""
+
+    def sharpnesses(self, points: np.ndarray) -> np.ndarray:
+        """Factors for the terms that take `memberships` from soft to sharp."""
+
+    def memberships(self, terms: np.ndarray) -> np.ndarray:
+        """How far a row with these terms (the last axis) belongs to each segment; they add up to 1."""
+
+    def paired_memberships(
+        self, first: np.ndarray, second: np.ndarray, weights: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        """For each row, [i, s, v] = Σ_j weights[i, j] memberships(first[i] + second[j])[s] values[j, v]."""
+
+    def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """Rows × gaps × terms: the slopes, scaled by how far they part segments that a row may be in."""
+
+
+class Screened:
+    """A `Partition` in which one condition sends some rows straight to a segment, and prototypes do the rest.
+
+    Prototypes blur a sharp threshold on one column, because their other slopes tilt it. The screen does not.
+    It is a tree with two leaves, of which the first is screened out; its term comes last.
+    """
+
+    def __init__(self, prototypes: Prototypes, screen: Rules, segment: int) -> None:
+        self.prototypes, self.screen, self.segment = prototypes, screen, segment
+        self.actions = prototypes.actions
+        self.slopes = np.vstack([prototypes.slopes, screen.slopes])
+        self.intercepts = np.append(prototypes.intercepts, screen.intercepts)
+
+    def assign(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return np.where(self.screen.assign(codes, points), self.prototypes.nearest(points), self.segment)
+
+    def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
+        passed = self.screen.assign(codes, with_gaps) == 1
+        return self.screen.needed_gaps(codes, with_gaps) | passed & self.prototypes.needed_gaps(
+            codes, with_gaps
+        )
+
+    def scores(self, points: np.ndarray) -> np.ndarray:
+        return self.prototypes.scores(points)
+
+    def weights(self) -> np.ndarray:
+        return self.prototypes.weights() + self.screen.weights()
+
+    def sharpnesses(self, points: np.ndarray) -> np.ndarray:
+        return self.prototypes.sharpnesses(points)
+
+    def memberships(self, terms: np.ndarray) -> np.ndarray:
+        screened_out = np.eye(len(self.actions))[self.segment]
+        return np.where(
+            self._passes(terms[..., -1:]), self.prototypes.memberships(terms[..., :-1]), screened_out
+        )
+
+    def paired_memberships(
+        self, first: np.ndarray, second: np.ndarray, weights: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        passed = weights * self._passes(first[..., :, None, -1] + second[..., None, :, -1])
+        sums = self.prototypes.paired_memberships(first[..., :-1], second[..., :-1], passed, values)
+        sums[..., self.segment, :] += (weights - passed) @ values
+        return sums
+
+    def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        inner = self.prototypes.deciding_slopes(slopes[..., :-1], chances)
+        return np.concatenate([inner, slopes[..., -1:]], axis=-1)
+
+    def _passes(self, term: np.ndarray) -> np.ndarray:
+        return term > 0 if self.screen.paths[1, 0] > 0 else term <= 0
+
+
+def screened(
+    prototypes: Prototypes,
+    conditions: list[Condition],
+    coordinates: Coordinates,
+    codes: np.ndarray,
+    points: np.ndarray,
+    payoff: np.ndarray,
+) -> Partition:
+    """The prototypes behind the one of these conditions that adds most to their payoff, if any adds to it."""
+    labels = prototypes.nearest(points)
+    changes = payoff - earned(payoff, prototypes.actions[labels])[:, None]
+    best: tuple[float, Partition] = (1e-9 * np.abs(payoff).max(), prototypes)
+    for condition in conditions:
+        for need in (1, -1):
+            out = condition.holds(codes) == (need > 0)
+            segment = int(np.bincount(labels[out], minlength=1).argmax())
+            gain = changes[out, prototypes.actions[segment]].sum()
+            if gain > best[0]:
+                screen = Rules([condition], np.array([[need], [-need]]), np.zeros(2, int), coordinates)
+                best = gain, Screened(prototypes, screen, segment)
+    return best[1]

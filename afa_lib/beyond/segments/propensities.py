@@ -1,0 +1,190 @@
+"""How a log's actions were handed out: each row's propensity, which is its chance of the action that it got.
+
+Throughout, `points` are the standardised features with a coordinate per category, `columns` names each
+coordinate's column, and `got` is rows × actions on offer, true where the row got the action.
+"""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+from afa_lib.beyond.segments.folds import assign_folds
+
+CHANCE = 1e-3  # of finding fault with a properly randomised log, in each test
+LEAST_PROPENSITY = 0.01  # of an estimate, so that no row counts for more than a hundred
+ROWS_PER_TREE = 10_000
+
+
+def forest_settings(n_rows: int, seed: int) -> dict[str, Any]:
+    """A small forest whose leaves grow with the log, since one row says little."""
+    drawn = min(n_rows, ROWS_PER_TREE)
+    sample = {"bootstrap": True, "max_samples": drawn} if drawn < n_rows else {}
+    leaf = max(3, round(drawn**0.5 / 4))
+    return {"n_estimators": 30, "min_samples_leaf": leaf, "max_features": 1.0, "random_state": seed, **sample}
+
+
+def propensities(
+    points: np.ndarray,
+    columns: pd.Index,
+    action: pd.Series,
+    got: pd.DataFrame,
+    given: pd.Series | None,
+    cases: np.ndarray,
+    seed: int,
+) -> tuple[pd.Series, str]:
+    """The `given` propensities once checked, or else the actions' shares, or else a model's estimates.
+
+    With the last comes a sentence on what must be assumed.
+    """
+    if given is not None:
+        _check_given(points, columns, action, got, given, cases)
+        return given, ""
+    taken = pd.factorize(action)[0]
+    shares = np.bincount(taken)[taken] / len(taken)
+    uneven = unbalanced_columns(points, columns, got.to_numpy() / shares[:, None], cases)
+    estimates = _estimated(points, taken, cases, seed)
+    # The model also finds what no single column shows.
+    if not uneven and _z_scores(np.log(estimates / shares)[:, None], cases)[0] < stats.norm.isf(CHANCE):
+        return pd.Series(shares, action.index), ""
+    cause = ", ".join(map(repr, uneven)) or "a combination of columns"
+    return pd.Series(estimates, action.index), (
+        f"The actions were not handed out evenly: they depend on {cause}. A model has estimated each row's "
+        "chance of its action. The gain is right only if the table holds everything that swayed both the "
+        "choice of action and the reward, and nothing that was recorded after the action. The log cannot "
+        "show that. If the actions were drawn at random, such a column came later: leave it out."
+    )
+
+
+def unbalanced_columns(
+    points: np.ndarray, columns: pd.Index, weights: np.ndarray, cases: np.ndarray
+) -> list[Hashable]:
+    """The columns in which some action's rows, under `weights`, differ from all rows by more than chance.
+
+    `weights` is rows × actions: one over the propensity where the row got the action, and 0 elsewhere.
+    """
+    excess, largest = weights - weights.mean(axis=0), []
+    for values in points.T:
+        ranks = np.nan_to_num(
+            stats.rankdata(values, nan_policy="omit") / max(1, (values == values).sum()), nan=0.5
+        )
+        terms = np.column_stack([ranks, (ranks - 0.5) ** 2, np.isnan(values)])
+        terms = np.round(terms - terms.mean(axis=0), 12)
+        # A rare category may lack an action by luck, and its own rows would then show too little variance.
+        floors = np.outer((terms**2).sum(axis=0), excess.var(axis=0)).ravel()
+        products = (terms[:, :, None] * excess[:, None, :]).reshape(len(terms), -1)
+        largest.append(np.abs(_z_scores(products, cases, floors)).max())
+    n_tests = 3 * points.shape[1] * weights.shape[1]
+    return columns[np.array(largest) > stats.norm.isf(CHANCE / 2 / n_tests)].unique().tolist()
+
+
+def refuse_impossible_actions(
+    table: pd.DataFrame, points: np.ndarray, columns: pd.Index, got: pd.DataFrame, cases: np.ndarray
+) -> None:
+    """Look, with a small tree, for a kind of row that never got an action, and name both.
+
+    The thin end of a gradual preference is let through: the kind must hold a twentieth of the cases, or
+    enough to put the action's chance below 1% (the rule of three), and too many to have missed it by luck.
+    """
+    found, fewest = [], min((cases.max() + 1) / 20, 3 / LEAST_PROPENSITY)
+    for action, given in got.items():
+        tree = DecisionTreeClassifier(criterion="entropy", max_depth=3, random_state=0).fit(points, given)
+        leaves = tree.apply(points)
+        sizes = pd.Series(cases).groupby(leaves).nunique().drop(np.unique(leaves[given]))
+        if sizes.max() >= fewest:
+            rows = leaves == sizes.idxmax()
+            splits = tree.tree_.feature[tree.decision_path(points[rows][:1]).indices[:-1]]
+            # Luck, at a third of the action's usual chance, with some ten cuts per coordinate to pick from.
+            if (1 - given.mean() / 3) ** sizes.max() * (10 * points.shape[1]) ** len(splits) < CHANCE:
+                found.append((columns[splits].unique(), rows, action))
+    if found:
+        names, rows, action = min(found, key=lambda finding: len(finding[0]))
+        kind = " and ".join(_values_of(table[name][rows]) for name in names)
+        raise ValueError(
+            f"None of the {rows.sum():,} rows with {kind} got the action {action!r}, so the log cannot say "
+            "what it would earn on them. Leave those rows out, or give the action the cost inf to rule it "
+            "out. If such a column records the action, or was filled in after it, leave the column out."
+        )
+
+
+def _values_of(column: pd.Series) -> str:
+    known = column.dropna()
+    if pd.api.types.is_numeric_dtype(known) and known.nunique() > 2:
+        values = [f"from {known.min():g} to {known.max():g}"]
+    else:
+        values = [
+            f"{value:g}" if isinstance(value, float) else repr(value) for value in known.unique().tolist()
+        ]
+    return f"{column.name!r} " + " or ".join(values + ["empty"] * column.hasnans)
+
+
+def _check_given(
+    points: np.ndarray,
+    columns: pd.Index,
+    action: pd.Series,
+    got: pd.DataFrame,
+    given: pd.Series,
+    cases: np.ndarray,
+) -> None:
+    meaning = "A propensity is the chance of the action that the row really got"
+    if len(wrong := given[(given <= 0) | (given > 1)]):
+        row, value = next(iter(wrong.items()))
+        raise ValueError(f"Row {row!r} has the propensity {value:g}. {meaning}: above 0, and at most 1.")
+    if len(sure := action[given == 1]):
+        row, own = next(iter(sure.items()))
+        other = next(name for name in got.columns.tolist() if name != own)
+        raise ValueError(
+            f"Row {row!r} has the propensity 1, so it could never get the action {other!r}, and the log "
+            f"cannot say what that would earn on it. Leave such rows out; there are {len(sure):,}."
+        )
+    # Each row stands for 1 / propensity rows, so every action's rows must add up to the whole log.
+    weights = got.to_numpy() / given.to_numpy()[:, None]
+    z_scores = np.abs(_z_scores(weights - 1, cases, len(weights) * (1 / got.mean().to_numpy() - 1)))
+    if z_scores.max() > stats.norm.isf(CHANCE / 2 / len(z_scores)):
+        worst = z_scores.argmax()
+        raise ValueError(
+            f"The propensities do not fit the log: by them, those that got {got.columns.tolist()[worst]!r} "
+            f"stand for {weights[:, worst].sum():,.0f} rows, but the log has {len(weights):,}. {meaning}, "
+            "not that of being treated. If rows were taken out of the log, give no propensity."
+        )
+    if uneven := unbalanced_columns(points, columns, weights, cases):
+        raise ValueError(
+            f"The actions differ in {', '.join(map(repr, uneven))} by more than the propensities explain. If "
+            "such a column was filled in after the action, leave it out. Otherwise the propensities are "
+            "wrong: give none, and they will be estimated."
+        )
+
+
+def _estimated(points: np.ndarray, taken: np.ndarray, cases: np.ndarray, seed: int) -> np.ndarray:
+    """Cross-fitted propensities: the blend of a logistic regression and a forest that predicts best."""
+    folds = assign_folds(cases, 3, np.random.default_rng(seed), taken)
+    chances = np.zeros((2, len(taken), taken.max() + 1))
+    for fold in np.unique(folds):
+        held = folds == fold
+        imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
+        logistic = make_pipeline(imputer, LogisticRegression(max_iter=1000))
+        forest = ExtraTreesClassifier(**forest_settings((~held).sum(), seed))
+        for own, model in zip(chances, (logistic, forest), strict=True):
+            model.fit(points[~held], taken[~held])
+            own[np.ix_(held, model.classes_)] = model.predict_proba(points[held])
+    smooth, stepped = chances[:, np.arange(len(taken)), taken]
+    blends = [
+        np.maximum(part * smooth + (1 - part) * stepped, LEAST_PROPENSITY) for part in np.linspace(0, 1, 5)
+    ]
+    return np.round(
+        max(blends, key=lambda blend: np.log(blend).sum()), 6
+    )  # processors differ in the last bits
+
+
+def _z_scores(terms: np.ndarray, cases: np.ndarray, least_variance: Any = 0.0) -> np.ndarray:
+    """Each column's sum in standard errors, if its mean is zero and only whole cases are independent."""
+    sums = np.column_stack([np.bincount(cases, column) for column in terms.T])
+    variance = np.maximum((sums**2).sum(axis=0), least_variance)
+    return sums.sum(axis=0) / np.sqrt(np.where(variance > 0, variance, 1))

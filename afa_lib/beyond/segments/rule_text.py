@@ -1,0 +1,162 @@
+"""Rules written out: as conditions for people, and as SQL."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from afa_lib.beyond.segments.rules import Condition, Rules
+from afa_lib.preprocessing import Encoder
+
+Step = tuple[Condition, bool]  # a condition on a segment's path, and whether it must hold
+
+
+def in_words(rules: Rules, encoder: Encoder, codes: np.ndarray, with_gaps: np.ndarray) -> list[str]:
+    """A condition for each segment, with one clause per column.
+
+    Parameters
+    ----------
+    codes : the fitted rows, which show the columns that hold only 0 and 1.
+    with_gaps : marks the columns for which a clause says that it takes the gaps too.
+    """
+    flags = (np.isin(codes, (0, 1)) | np.isnan(codes)).all(axis=0)
+
+    def clauses(steps: list[Step]) -> Iterator[str]:
+        columns = dict.fromkeys(condition.column for condition, _ in steps)
+        for column in columns:
+            own, name = [step for step in steps if step[0].column == column], encoder.columns[column]
+            levels = _levels(encoder, column)
+            clause = _between(name, own, flags[column]) if levels is None else _among(name, levels, own)
+            takes_gaps = not any(holds for _, holds in own)
+            if not clause:
+                yield f"{name} is {'missing' if takes_gaps else 'known'}"
+            elif takes_gaps and with_gaps[column]:
+                yield f"({clause} or missing)" if len(columns) > 1 else f"{clause} or missing"
+            else:
+                yield clause
+
+    paths = [
+        [(c, need > 0) for c, need in zip(rules.conditions, path, strict=True) if need]
+        for path in rules.paths
+    ]
+    return [" and ".join(clauses(steps)) or "all rows" for steps in paths]
+
+
+def _levels(encoder: Encoder, column: int) -> list[Any] | None:
+    name = encoder.columns[column]
+    return encoder.categories.get(name, encoder.orders.get(name))
+
+
+def _passing(condition: Condition, levels: list[Any]) -> np.ndarray:
+    return condition._replace(column=0).holds(np.arange(len(levels), dtype=float)[:, None])
+
+
+def _among(name: Hashable, levels: list[Any], steps: list[Step]) -> str:
+    kept = np.all([_passing(condition, levels) == holds for condition, holds in steps], axis=0)
+    shown = [repr(level) for level, keep in zip(levels, kept, strict=True) if keep]
+    if not shown or kept.all():
+        return ""
+    return f"{name} = {shown[0]}" if len(shown) == 1 else f"{name} in ({', '.join(shown)})"
+
+
+def _between(name: Hashable, steps: list[Step], flag: bool) -> str:
+    low, high = -np.inf, np.inf
+    for (_, operator, cut), holds in steps:
+        if operator == "known":
+            high = high if holds else -np.inf
+        elif (operator == ">") == holds:
+            low = max(low, cut)
+        else:
+            high = min(high, cut)
+    if low >= high or (low, high) == (-np.inf, np.inf):
+        return ""
+    if flag:
+        return f"{name} = {int(high == np.inf)}"
+    above, below = (repr(float(cut)).removesuffix(".0") for cut in (low, high))
+    if high == np.inf:
+        return f"{name} > {above}"
+    return f"{name} <= {below}" if low == -np.inf else f"{above} < {name} <= {below}"
+
+
+def in_sql(
+    rules: Rules,
+    encoder: Encoder,
+    actions: Sequence[Any],
+    table: str | tuple[str, ...],
+    added: tuple[str, str],
+    held_as_text: Sequence[Hashable],
+) -> str:
+    """A SELECT of a table's rows with two columns `added`: the segment, and its one of the `actions`.
+
+    NULL and unseen categories fail every test, and so take the same branches as they do in `Rules`.
+    """
+    names = [str(name).casefold() for name in encoder.columns]
+    for name, parameter in zip(added, ("segment", "action"), strict=True):
+        if name.casefold() in names or added[0].casefold() == added[1].casefold():
+            raise ValueError(f'There would be two columns {name!r}. Name the new one: {parameter}="...".')
+    tests = []
+    for condition in rules.conditions:
+        name = encoder.columns[condition.column]
+        if names.count(str(name).casefold()) > 1:
+            raise ValueError(
+                f"SQL cannot tell the column {name!r} from one that differs in case. Rename one."
+            )
+        if name in held_as_text:
+            raise ValueError(
+                f"The column {name!r} holds numbers as text, which SQL would compare letter by letter. "
+                "Make it numeric, in the database and in the fitted table."
+            )
+        tests.append(_test(condition, name, _levels(encoder, condition.column)))
+
+    def case(results: list[str], segments: np.ndarray, indent: str = "  ") -> str:
+        if len({results[segment] for segment in segments}) == 1:
+            return results[segments[0]]
+        place = np.flatnonzero(np.ptp(rules.paths[segments], axis=0))[0]
+        yes, no = (
+            case(results, segments[rules.paths[segments, place] == need], indent + "  ") for need in (1, -1)
+        )
+        return f"CASE WHEN {tests[place]}\n{indent}  THEN {yes}\n{indent}  ELSE {no} END"
+
+    if len({isinstance(action, str) for action in actions}) > 1:
+        raise ValueError(f"One SQL column cannot hold both text and numbers, as the actions {actions} do.")
+    segments = np.arange(len(actions))
+    columns = [
+        case(list(map(str, segments)), segments),
+        case([_literal(a, "action") for a in actions], segments),
+    ]
+    lines = [f"  {column} AS {_identifier(name)}" for column, name in zip(columns, added, strict=True)]
+    source = ".".join(map(_identifier, table if isinstance(table, tuple) else [table]))
+    return "SELECT t.*,\n" + ",\n".join(lines) + f"\nFROM {source} t"
+
+
+def _test(condition: Condition, name: Hashable, levels: list[Any] | None) -> str:
+    # Without the table's alias, SQLite would take the name of an absent column for a text.
+    column = f"t.{_identifier(name)}"
+    if levels is not None:
+        passing = [level for level, passes in zip(levels, _passing(condition, levels), strict=True) if passes]
+        listed = ", ".join(_literal(level, f"category of {name!r}") for level in passing)
+        return f"{column} IN ({listed})" if passing else "1 = 0"
+    if condition.operator == "known":
+        return f"{column} IS NOT NULL"
+    return f"{column} {condition.operator} {_literal(condition.operand, 'cut')}"
+
+
+def _identifier(name: Hashable) -> str:
+    if not isinstance(name, str | Integral) or not str(name) or "\0" in str(name):
+        raise ValueError(f"SQL cannot express the name {name!r}. Use plain text.")
+    return '"' + str(name).replace('"', '""') + '"'
+
+
+def _literal(value: Any, kind: str) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, str) and "\0" not in value:
+        return "'" + value.replace("'", "''") + "'"
+    if isinstance(value, Integral):
+        return str(value)
+    if isinstance(value, Real) and np.isfinite(float(value)):
+        # An exponent makes it a double; as a decimal it could be rounded to a column's single precision.
+        text = repr(float(value))
+        return text if "e" in text else text.removesuffix(".0") if text.endswith(".0") else f"{text}e0"
+    raise ValueError(f"SQL cannot express the {kind} {value!r}. Use text, numbers or true and false.")

@@ -1,0 +1,161 @@
+"""Finding the lines that name a table's columns, and joining them into names."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import dropwhile, pairwise
+
+from afa_lib.your_data.tables.cells import Cell
+from afa_lib.your_data.tables.identifiers import JOINT
+from afa_lib.your_data.tables.spelling import (
+    GAP_MARKS_AMONG_NUMBERS,
+    as_number,
+    folded,
+    is_date,
+    is_measurement,
+)
+
+Rows = dict[int, list[Cell]]  # by line, all of one length
+
+MOST_LINES = 6  # of a header
+JUDGED_ROWS, JUDGED_COLUMNS = 100, 40  # enough to tell names from values
+SETTLED = 10  # cells for each category seen once: by Good and Turing, a new one then has a chance of 1 in 10
+NUMBER = "9"
+YEAR = re.compile(r"(18|19|20|21)\d\d")
+UNIT_LINE = re.compile(r"units?|einheit(en)?|unité|unidad|method|methode")
+UNIT = re.compile(r"[-=]*|[%$€£]|[(\[].{1,15}[)\]]")
+# Header lines that name nothing: a laboratory's limits, and Eurostat's heading for the first column.
+EXTRA_LINE = re.compile(
+    r"l?lo[dq]|mdl|(detection|reporting|quantification) limit|limit of \w+|\w+ \((labels|codes)\)"
+)
+SAYS_NOTHING = re.compile(r"(open-ended )?response|\{.*\}|[-=]+", re.I)  # as survey platforms write them
+
+
+def find_header(top: Rows) -> list[int]:
+    """The lines of the column names, among a file's first rows."""
+    header = [_first_line(top)]
+    below = [line for line in top if line > header[0]]
+    for depth in range(min(MOST_LINES, len(below)) - 1, 0, -1):
+        lines, rows = [header[0], *below[:depth]], [top[line] for line in below[depth:]]
+        if all(_continues_header(top[line], top[above], rows) for above, line in pairwise(lines)):
+            header = lines
+            break
+    # A line higher up belongs to it if the names are incomplete or repeated without that line.
+    used = [any(column) for column in zip(*(top[line] for line in top if line >= header[0]), strict=True)]
+
+    def unnamed(lines: list[int]) -> int:
+        names = joined_names([top[line] for line in lines])
+        return sum(used) - len({name for name, use in zip(names, used, strict=True) if use and name})
+
+    choices = [header]
+    while (above := top.get(header[0] - 1)) and any(above[used.index(True) + 1 :]):
+        if any(map(_is_value, above)):
+            break
+        choices.append(header := [header[0] - 1, *header])
+    return min(choices, key=unnamed)
+
+
+def holds_units(row: Sequence[Cell]) -> bool:
+    """Whether a line has only units in brackets, or a rule."""
+    return all(UNIT.fullmatch(str(cell)) and not as_number(cell) for cell in row)
+
+
+def names_nothing(row: Sequence[Cell]) -> bool:
+    return holds_units(row) or bool(EXTRA_LINE.fullmatch(folded(row[0])))
+
+
+def joined_names(lines: Sequence[Sequence[Cell]]) -> list[str]:
+    """Each column's name. A heading reaches to the right over the blanks that have a name beneath them."""
+    names, headings = [], list[str]()
+    for cells in zip(*lines, strict=True):
+        filled = [level for level, cell in enumerate(cells) if cell]
+        parts = [*headings[: filled[0]], *map(str, cells[filled[0] : filled[-1] + 1])] if filled else []
+        headings = parts[:-1]
+        telling = [part for part in parts if part and not SAYS_NOTHING.fullmatch(part)] or parts[-1:]
+        distinct = {folded(part).replace(" ", ""): part for part in reversed(telling)}
+        names.append(JOINT.join(part for part in dict.fromkeys(telling) if part in distinct.values()))
+    return names
+
+
+def likeness(row: Sequence[Cell], others: Sequence[Sequence[Cell]]) -> list[int]:
+    """For a row's first cells, 1 if the other rows have such a cell in its column, -1 if it stands out, or 0.
+
+    Cells are alike if they differ only in their digits. A cell stands out among numbers, and among
+    categories so settled that a new one is unlikely.
+    """
+    scores = []
+    for position, cell in enumerate(row[:JUDGED_COLUMNS]):
+        forms = Counter(form for other in others[:JUDGED_ROWS] if (form := _form(other[position])))
+        form, total = _form(cell), forms.total()
+        if form in forms:  # a tick box repeats its own name, which tells nothing
+            scores.append(int(len(forms) > 1 or NUMBER in form))
+        else:
+            settled = total >= SETTLED * max(1, list(forms.values()).count(1))
+            scores.append(-int(bool(form) and (settled or 2 * forms[NUMBER] > total)))
+    return scores
+
+
+@lru_cache(10_000)
+def _form(cell: Cell) -> str:
+    text = str(cell).casefold()
+    if text in GAP_MARKS_AMONG_NUMBERS:
+        return ""
+    return NUMBER if is_measurement(cell) else re.sub(r"\d+", NUMBER, text)
+
+
+def _is_value(cell: Cell) -> bool:
+    return is_date(cell) or (is_measurement(cell) and not YEAR.fullmatch(str(cell)))
+
+
+def _continues_header(row: list[Cell], above: list[Cell], rows: list[list[Cell]]) -> bool:
+    """Whether no cell is like the rows below, and at least two different ones stand out from them."""
+    if names_nothing(row):
+        return True
+    start = next(j for j, cell in enumerate(above) if cell)
+    labelled = UNIT_LINE.fullmatch(folded(row[start])) or (not row[start] and all(r[start] for r in rows))
+    # Under a heading that spans several columns, years are names; other numbers need an empty first cell.
+    spanned = [
+        not name or above[j + 1 : j + 2] == [""] or above.count(name) > 1 for j, name in enumerate(above)
+    ]
+    numbered = [
+        under and bool(YEAR.fullmatch(str(cell)) or (labelled and is_measurement(cell)))
+        for cell, under in zip(row, spanned, strict=True)
+    ]
+    if any(_is_value(cell) for cell, is_name in zip(row, numbered, strict=True) if not is_name):
+        return False
+    scores = [-1 if is_name else score for score, is_name in zip(likeness(row, rows), numbered, strict=False)]
+    odd = {cell for cell, score in zip(row, scores, strict=False) if score < 0}
+    return max(scores) < 1 and len(odd) + bool(labelled) > 1
+
+
+def _first_line(top: Rows) -> int:
+    """The first line that is nearly as full as any; a header's first cell is often empty."""
+    start = min(next(j for j, cell in enumerate(row) if cell) for row in top.values())
+    filled = {line: len(row) - row.count("") for line, row in top.items()}
+    widest = max(filled.values())
+    line = next(n for n, row in top.items() if 3 * (filled[n] + (not row[start])) > 2 * widest)
+    if any(map(_is_value, top[line])):
+        for above in line - 1, line - 2:  # a header that lacks some names
+            if 2 * filled.get(above, 0) > widest and not any(map(_is_value, top[above])):
+                return above
+    if not _holds_names(top[line], [row for n, row in top.items() if n > line and row != top[line]]):
+        raise ValueError(
+            f"line {line} holds values where the column names should be. Set `header` to the line "
+            "of the names, or to 0 if there is none."
+        )
+    return line
+
+
+def _holds_names(row: list[Cell], below: list[list[Cell]]) -> bool:
+    """Words are names unless most are like those below; numbers, if they are years, a series or few."""
+    numbers = [number.with_point for cell in row if (number := as_number(cell)) and not number.unit]
+    words = {j: cell for j, cell in enumerate(row) if cell and not as_number(cell)}
+    if not numbers:
+        rows = list(dropwhile(lambda row: not any(map(is_measurement, row)), below)) or below
+        return 2 * likeness(row, rows).count(1) <= min(len(row) - row.count(""), JUDGED_COLUMNS)
+    years = all(1800 <= number <= 2200 and number % 1 == 0 for number in numbers)
+    steps = {b - a for a, b in pairwise(numbers)}
+    series = len(numbers) > 2 and len(steps) == 1 and 0 not in steps
+    recurs = any(other[j] == cell for j, cell in words.items() for other in below)
+    return years or series or (len(numbers) < len(words) and not recurs)

@@ -1,0 +1,206 @@
+"""How people write numbers, dates, categories and gaps."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from pandas.api.types import infer_dtype
+
+from afa_lib.your_data.tables.cells import Cell
+
+GAP_MARKS = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "missing"}
+GAP_MARKS |= {"?", "-", "--", "---", "–", "—", ".", "..", "...", "…", "#nv", "#n/d", "k.a."}
+# Among words these are answers in their own right: "none" is a kind of insurance.
+GAP_MARKS_AMONG_NUMBERS = GAP_MARKS | {"none", "nil", "unknown", "not available", "n.d.", "n/d", ":"}
+TRUTH_VALUES = dict.fromkeys(["true", "wahr", "vrai", "verdadero"], "true")
+TRUTH_VALUES |= dict.fromkeys(["false", "falsch", "faux", "falso"], "false")
+
+BELOW_LIMIT = re.compile(r"[<≤] ?(?:l?lo[dq]|[mr]?[dlq]l|rl|ld|lq|[nb]g|nwg)|bdl|blo?q|not detected", re.I)
+WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0{1,2})?")
+
+CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿₴₦₱])"
+CURRENCY_WORDS = "USD|EUR|GBP|CHF|JPY|CNY|INR|PLN|CZK|SEK|NOK|DKK|Rs|Rp|kr|zł|Kč|Ft|руб|грн|р|円|元|원"
+_WORD = r"[^\W\d_]{1,8}"
+# Without a space, a word is a unit unless it makes a code, a rank or a time: 3A, 2nd, 1990s, 9am.
+_UNIT = rf"(?: |(?!(?:[A-Za-fh-kn-z]|st|nd|rd|th|[ap]m|[AP]M)\b)){_WORD}(?:/{_WORD})?(?:(?<=m)[23])?\.?"
+_NOT_PLAIN = re.compile(r"\n(?!-?+(?:(?:0|[1-9][0-9]{0,14}+)[.,][0-9]++|[0-9]{1,30}+)\n)[^\n]*+")
+_DRESSED = re.compile(
+    rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY}|(?:{CURRENCY_WORDS})\.? )? ?(?P<late_sign>[-+]?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]{1,3})?(?P<last_sign>-?)"
+    rf"(?P<after> ?(?:%|{CURRENCY}|°[CF]?)|{_UNIT})?"
+)
+_EUROSTAT_FLAG = "(?=[a-z])b?c?d?e?f?n?p?r?s?u?z?"
+_MARKED = re.compile(
+    r"(?:(?P<bound>[<>≤≥＜＞])=? ?)?(?P<number>:|\D{0,4}\d.{0,30}?)"
+    rf"(?P<flag> ?[*†‡]+| ?[(\[][a-z]{{1,3}}[)\]]| {_EUROSTAT_FLAG})?"
+)
+_DIGITS = {  # under each decimal mark; India writes 1,23,456
+    ".": r"(?:\d*|[1-9]\d{0,2}([,' ])\d{3}(?:\1\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?",
+    ",": r"(?:\d*|[1-9]\d{0,2}([.' ])\d{3}(?:\1\d{3})*)(?:,\d*)?",
+}
+_AS_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d:?\d\d)?"
+_DATE = re.compile(
+    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){{1,2}}|(?:19|20)\d\d-[01]\d"
+    rf"|\d\d?\.?[- ]{_MONTH}(?:[- ,]+\d{{2,4}})?|{_MONTH}[- ]\d{{1,4}}(?:, \d{{4}})?)"
+    rf"(?:[t ,]+{_TIME})?|{_TIME}",
+    re.IGNORECASE,
+)
+
+
+class WrittenNumber(NamedTuple):
+    """A cell's value under each decimal mark (NaN where that mark makes no sense of it), and its marks."""
+
+    with_point: float
+    with_comma: float
+    unit: str = ""
+    bound: str = ""  # < or >
+    flag: str = ""
+
+    def value(self, decimal: str) -> float:
+        return self.with_comma if decimal == "," else self.with_point
+
+    @property
+    def ambiguous(self) -> bool:
+        return abs(self.with_point - self.with_comma) > 0
+
+
+UNDER_LIMIT = WrittenNumber(math.nan, math.nan, bound="<")  # the limit itself is not stated
+
+
+def as_number(cell: Cell) -> WrittenNumber | None:
+    """The number that a cell holds, if it holds one. 12% is 0.12, as in a spreadsheet."""
+    if isinstance(cell, float):
+        return WrittenNumber(cell, cell)
+    text = cell
+    if not text.isascii():
+        if re.search(r"\d[¹²³⁰-⁹]", text):  # a footnote or a power, which must not become a digit
+            return None
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").replace("’", "'")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    match = _DRESSED.fullmatch(text.removeprefix("'"))
+    if not match or len(sign := match["sign"] + match["late_sign"] + match["last_sign"]) > 1:
+        return None
+    unit = (match["before"] or "").strip(" .") + (match["after"] or "").strip(" .")
+    power = int((match["exponent"] or "e0")[1:]) - 2 * (unit == "%")
+    values = [
+        float(f"{sign}{match['digits'].translate(_AS_PYTHON[decimal])}e{power}")
+        if re.fullmatch(_DIGITS[decimal], match["digits"])
+        else math.nan
+        for decimal in ".,"
+    ]
+    if match["before"] in ("$", "£") and "," in text and not math.isnan(values[0]):
+        values[1] = math.nan  # $1,200 is never a dollar and a bit
+    return WrittenNumber(values[0], values[1], unit) if any(map(math.isfinite, values)) else None
+
+
+def plain_numbers(cells: np.ndarray) -> dict[str, np.ndarray]:
+    """`as_number` for a whole column at once: the values under each decimal mark.
+
+    It reads only digits with a sign and one mark at most, and gives NaN for every other cell.
+    """
+    if cells.dtype != object:
+        return {".": cells, ",": cells}
+    stored = np.zeros(len(cells), bool)
+    if infer_dtype(cells) != "string":
+        stored = np.array([isinstance(cell, float) for cell in cells], bool)
+    text = _NOT_PLAIN.sub("\nnan", "\n".join(["", *np.where(stored, "", cells).tolist(), ""]))[1:-3]
+    values = np.fromstring(text.replace(",", "."), sep="\n")[: len(cells)]
+    values[stored] = cells[stored]
+    letters = np.frombuffer(text.encode(), np.uint8)
+    ends = np.flatnonzero(letters == ord("\n"))
+    readings = {}
+    for decimal, other in ".,", ",.":
+        # The other mark can only part thousands, as in 12,345.
+        marks = np.flatnonzero(letters == ord(other))
+        marked = np.searchsorted(ends, marks)
+        size = np.abs(values[marked])
+        grouped = (ends[marked] - marks == 4) & (size >= 1) & (size < 1000)
+        readings[decimal] = values.copy()
+        readings[decimal][marked] = np.where(grouped, np.round(1000 * values[marked]), np.nan)
+    return readings
+
+
+def split_marks(cell: str) -> tuple[str, str, str]:
+    """The bound, number and flag of a cell such as <0.5, 3670 p or 12*. The number may be Eurostat's gap."""
+    match = _MARKED.fullmatch(cell)
+    if not match:
+        return "", cell, ""
+    bound = match["bound"] and ("<" if match["bound"] in "<≤＜" else ">")
+    return bound or "", match["number"], (match["flag"] or "").strip()
+
+
+def as_marked_number(cell: str) -> WrittenNumber | None:
+    """The number in a cell such as <0.5, <LOQ or 3670 p; None if the cell has no bound or flag."""
+    if BELOW_LIMIT.fullmatch(cell):
+        return UNDER_LIMIT
+    bound, text, flag = split_marks(cell)
+    number = as_number(text) if bound or flag else None
+    return number._replace(bound=bound, flag=flag) if number else None
+
+
+def is_measurement(cell: Cell) -> bool:
+    """Whether the cell is a number, with or without a mark."""
+    return bool(as_number(cell) or as_marked_number(str(cell)))
+
+
+class TypedNumbers:
+    """Numbers in a file that several hands and programs have written, so that decimal marks may be mixed."""
+
+    def __init__(self, cells: Iterable[Cell], separator: str) -> None:
+        numbers = [number for cell in cells if (number := as_number(cell))]
+        self.needed = {"." for n in numbers if math.isnan(n.with_comma)}
+        self.needed |= {"," for n in numbers if math.isnan(n.with_point)}
+        self.usual = {",": {"."}, ";": {","}}.get(separator, set())
+
+    def read(self, cell: Cell) -> float:
+        number = as_number(cell)
+        if number is None:
+            raise ValueError(f"{cell!r} is not a number")
+        if not number.ambiguous:
+            return number.with_comma if math.isnan(number.with_point) else number.with_point
+        # The separator alone may vouch for a decimal mark, but not for a thousands mark.
+        marks = self.needed | {mark for mark in self.usual if self.needed or mark in str(cell)}
+        if len(marks) == 1:
+            return number.value(marks.pop())
+        small, large = sorted((number.with_point, number.with_comma), key=abs)
+        raise ValueError(f"{cell!r} could be {large:g} or {small:g}. Write {large:g} or {small:.4f}")
+
+
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(f"{CURRENCY}|{CURRENCY_WORDS}", unit))
+
+
+def is_date(cell: Cell) -> bool:
+    return isinstance(cell, str) and bool(_DATE.fullmatch(cell))
+
+
+def whole(cell: Cell) -> str:
+    """The cell as a label: 12.0 is 12, since programs add the fraction to codes."""
+    label = str(cell)
+    match = label.endswith("0") and WHOLE_NUMBER.fullmatch(label)
+    return match[1] if match else label
+
+
+def folded(text: object) -> str:
+    """What is left of a name or category when case, letter width and a final full stop do not count."""
+    key = " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split()).removesuffix(".")
+    return TRUTH_VALUES.get(key, key)
+
+
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """Each category's most common spelling. Short codes such as Aa and AA stay apart unless one is rare."""
+    usual: dict[str, str] = {}
+    spellings = {}
+    for text, n in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+        key = folded(text)
+        first = usual.setdefault(key, key if text.lower() in ("true", "false") else text)
+        same = len(key) > 2 or key == "no" or 10 * n <= counts[first]
+        spellings[text] = first if same else text
+    return spellings

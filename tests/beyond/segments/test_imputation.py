@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
+
+from afa_lib.beyond.segments.expected_payoffs import SegmentRegression
+from afa_lib.beyond.segments.imputation import Completions, Imputer
+from afa_lib.beyond.segments.partition import Screened
+from afa_lib.beyond.segments.prototypes import Prototypes
+from afa_lib.beyond.segments.rules import Condition, Rules
+from afa_lib.beyond.segments.training import Training
+
+
+@pytest.fixture(scope="module", params=["prototypes", "rules", "screened"])
+def imputer(request):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 4)) @ (np.eye(4) + 0.3) + 3 * np.eye(4)[rng.integers(3, size=400)]
+    payoff = np.eye(3)[X[:, :3].argmax(axis=1)] * np.exp(X[:, 3:] / 2)
+    training = Training(X, np.zeros(4, bool), payoff, None, rng)
+    prototypes, tests = (
+        Prototypes(np.eye(3, 4), np.zeros(3), np.arange(3)),
+        [Condition(0, ">", 1.5), Condition(1, "<=", 1.5)],
+    )
+    partition = {
+        "prototypes": prototypes,
+        "rules": Rules(tests, np.array([[1, 0], [-1, -1], [-1, 1]]), np.arange(3), training.coordinates),
+        "screened": Screened(
+            prototypes, Rules(tests[:1], np.array([[1], [-1]]), np.zeros(2), training.coordinates), 0
+        ),
+    }[request.param]
+    fitted = Imputer(SegmentRegression(partition, [], training), training)
+    assert fitted.regression.slopes[:, -1].any() and fitted.separate  # so every part is in play
+    return fitted
+
+
+def literal(imputer, row):
+    """The weights and completions of one row, by the textbook formulas for a normal distribution."""
+    known, covariance = ~np.isnan(row), np.linalg.inv(imputer.precision)
+    among_known = covariance[np.ix_(known, known)]
+    densities = [multivariate_normal(mean[known], among_known).logpdf(row[known]) for mean in imputer.means]
+    weights = softmax((imputer.log_sizes + densities)[imputer.donor_segments])
+    shifts = (row[known] - imputer.donors[:, known]) @ np.linalg.solve(among_known, covariance[known])
+    return weights, imputer.donors + shifts
+
+
+def literal_payoffs(imputer, row):
+    weights, completions = literal(imputer, row)
+    return weights @ imputer.regression.predict(imputer.regression.terms(completions))
+
+
+ROWS = np.array([[0.2, np.nan, np.nan, np.nan], [np.nan, np.nan, 0.1, np.nan], [0.3, 0.5, np.nan, 1.0]])
+
+
+def test_expected_payoffs_equal_the_literal_formula(imputer):
+    np.testing.assert_allclose(imputer.expected(ROWS), [literal_payoffs(imputer, row) for row in ROWS])
+
+
+def test_payoffs_after_a_purchase_equal_those_of_the_row_with_that_value(imputer):
+    completions = Completions(imputer, ROWS)
+    after = completions.after(np.arange(3), np.array([[True, False, False]] * 3))
+    for row, column, payoffs in zip(ROWS, completions.coordinates[:, 0], after, strict=True):
+        for donor, completion in list(enumerate(literal(imputer, row)[1]))[::9]:
+            told = np.where(np.arange(4) == column, completion, row)
+            np.testing.assert_allclose(payoffs[donor], literal_payoffs(imputer, told), atol=1e-8)

@@ -1,0 +1,165 @@
+import pickle
+import re
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from afa_lib.beyond.segments.estimator import UtilityClustering
+
+SHOPS = ["O'Neill", 'the "best"', "NULL", "back\\slash; --", "Иванов", "select"]
+SCALE = ["never", "seldom", "often", "always"]
+
+
+def call_if(yes, stake=1.0):
+    return pd.DataFrame({"don't": 0.0, 'say "hi"': np.where(yes, stake, -1.0)})
+
+
+def rules(X, payoff, k=5, **options):
+    return UtilityClustering(k, method="rules", random_state=0, **options).fit(X, payoff)
+
+
+def customers(n_rows, seed=0, gaps=0.0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "order": rng.integers(18, 80, n_rows).astype(float),
+            'my "spend"': rng.lognormal(3, 1, n_rows).round(1),
+            "group by": rng.choice(SHOPS, n_rows),
+            "it's": pd.array(rng.random(n_rows) < 0.5, "boolean"),
+            "visits": pd.Categorical(rng.choice(SCALE, n_rows), SCALE, ordered=True),
+            "code": rng.integers(1, 5, n_rows).astype(float),
+        }
+    )
+    return table.mask(rng.random(table.shape) < gaps)
+
+
+def in_sqlite(sql, name, table):
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql(name, database, index=False)
+        return pd.read_sql(sql, database)
+
+
+def in_duckdb(sql, name, table):
+    with duckdb.connect() as database:
+        return database.register(name, table).sql(sql).df()
+
+
+TRUTHS = {
+    "numbers": lambda X: X.order.between(30, 50) | (X['my "spend"'] > 60.05),
+    "categories": lambda X: X["group by"].isin(SHOPS[::2]) & X["it's"].fillna(False),
+    "other categories": lambda X: X["group by"].isin(SHOPS[1::2]) | X.code.isin([1, 3]),
+    "ordered": lambda X: (X.visits >= "often") & (X.order > 40),
+    "gaps": lambda X: X.order.isna() | X["group by"].isna() | (X.visits == "never"),
+}
+
+
+@pytest.mark.parametrize("gaps", [0.0, 0.15])
+@pytest.mark.parametrize("truth", TRUTHS.values(), ids=TRUTHS)
+def test_the_rules_are_found_and_sql_gives_every_row_the_same_segment(truth, gaps):
+    X, new = customers(900, gaps=gaps), customers(400, seed=1, gaps=gaps)
+    model = rules(X, call_if(truth(X)), categorical=["code"])
+    assert model.score(new, call_if(truth(new))) > 0.95
+    new = customers(1500, seed=2, gaps=0.3)
+    new.loc[:40, "group by"], new.loc[30:70, "code"] = "a new shop", 9
+    for run in (in_sqlite, in_duckdb):
+        found = run(model.to_sql('from "here"'), 'from "here"', new)
+        assert found.columns.tolist() == [*new.columns, "segment", "action"]
+        assert found.segment.tolist() == model.predict(new).tolist()
+        assert found.action.tolist() == model.decide(new).tolist()
+
+
+def test_values_on_a_cut_fall_on_the_same_side_in_single_precision():
+    X = pd.DataFrame({"x": np.tile([0.27, 0.33], 30) + np.arange(60) * 1e-5})
+    model = rules(X, call_if(X.x > 0.3))
+    assert model.rules_ == ["x <= 0.3", "x > 0.3"]
+    for dtype in (np.float32, float):
+        new = pd.DataFrame({"x": np.array([0.3, 0.29, 0.31], dtype)})
+        for run in (in_sqlite, in_duckdb):
+            assert run(model.to_sql("t"), "t", new).action.tolist() == model.decide(new).tolist()
+
+
+def test_each_rule_in_words_picks_out_its_segment():
+    X = customers(900, gaps=0.1).set_axis(["age", "spend", "shop", "member", "visits", "code"], axis=1)
+    model = rules(X, call_if(X.age.between(30, 50) & X.shop.isin(SHOPS[:2]) | X.spend.isna()), k=6)
+    assert len(model.rules_) > 3
+    for segment, rule in enumerate(model.rules_):
+        query = re.sub(r"(\w+) is missing", r"\1.isna()", re.sub(r"(\w+) is known", r"\1.notna()", rule))
+        query = re.sub(r"(age|spend|shop)((?:(?! and ).)*?) or missing", r"\1\2 or \1.isna()", query)
+        assert X.eval(query.replace(" = ", " == "), engine="python").tolist() == list(
+            model.labels_ == segment
+        )
+
+
+def test_rules_are_short_and_in_the_users_units():
+    X = customers(900).assign(flag=np.arange(900) % 2)
+    model = rules(X, call_if((X.order > 40) & (X.flag == 1)))
+    assert len(model.rules_) == 3
+    assert set(model.rules_[model.actions_.tolist().index('say "hi"')].split(" and ")) == {
+        "order > 40",
+        "flag = 1",
+    }
+    assert pickle.loads(pickle.dumps(model)).to_sql("t") == model.to_sql("t")
+
+
+def test_a_cut_lies_where_the_best_action_changes_and_not_where_payoffs_differ_most():
+    X = pd.DataFrame({"x": np.arange(1000.0)})
+    assert rules(X, pd.DataFrame({"skip": 0.0, "call": X.x - 899.5})).rules_ == ["x <= 899", "x > 899"]
+
+
+@pytest.mark.parametrize(("stake", "action"), [(20, 'say "hi"'), (1, "don't")])
+def test_a_gap_never_seen_takes_the_branch_that_pays_better(stake, action):
+    X = customers(600)
+    assert set(rules(X, call_if(X.order > 65, stake)).decide(X.assign(order=np.nan))) == {action}
+
+
+def test_auto_chooses_rules_for_thresholds_and_prototypes_for_a_slant():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 6)), columns=list("abcdef"))
+    model = UtilityClustering(random_state=0).fit(X, boxed := call_if((X.a > 0) & (X.b > 0) | (X.c > 1)))
+    assert (model.method_, model.rules_) == ("rules", rules(X, boxed).rules_)
+    with pytest.raises(ValueError, match='how method="auto" decides a row with gaps'):
+        model.to_sql("t")
+    model.fit(X, call_if(X.a + X.b + X.c > 0))
+    assert "prototypes" in model.method_ and not hasattr(model, "rules_")
+    with pytest.raises(ValueError, match=r"cannot express segments from .*prototypes"):
+        model.to_sql("t")
+
+
+def test_noise_gets_one_rule_for_all():
+    X = customers(300)
+    model = rules(X, call_if(np.random.default_rng(5).random(300) < 0.4))
+    assert model.rules_ == ["all rows"]
+    assert set(in_sqlite(model.to_sql("t"), "t", X).action) == {"don't"}
+
+
+def test_what_sql_cannot_express_is_refused_by_name():
+    X = customers(300)
+    payoff = call_if(X.order > 40)
+    days = pd.Categorical(pd.to_datetime(np.where(X.order > 40, "2020-01-01", "2021-01-01")))
+    refused = {
+        "cannot express limits": rules(X, payoff, limits={'say "hi"': 0.1}),
+        "two columns 'action'": rules(X.rename(columns={"code": "Action"}), payoff),
+        "differs in case": rules(X.rename(columns={"code": "ORDER"}), payoff),
+        "'order' holds numbers as text": rules(X.astype({"order": str}), payoff),
+        "category of 'order' Timestamp": rules(X.assign(order=days), payoff),
+        "both text and numbers": rules(X, payoff.set_axis([0, "call"], axis=1)),
+    }
+    for message, model in refused.items():
+        with pytest.raises(ValueError, match=message):
+            model.to_sql("t")
+    sql = refused["two columns 'action'"].to_sql(("main", "t"), action="offer")
+    assert in_sqlite(sql, "t", X).columns[-1] == "offer"
+    with pytest.raises(pd.errors.DatabaseError, match="no such column"):
+        in_sqlite(sql, "t", X.drop(columns="order"))
+
+
+def test_rules_under_a_limit_describe_those_who_gain_most():
+    X = customers(1500)
+    payoff = pd.DataFrame({"skip": 0.0, "call": X.order - 10})
+    model = rules(X, payoff, limits={"call": 0.2})
+    assert (model.decide(X) == "call").sum() == 300
+    assert model.score(X, payoff) > 0.99
+    assert re.fullmatch(r"order > 6[5-9]", model.rules_[model.actions_.tolist().index("call")])
