@@ -13,7 +13,7 @@ from afa_lib.companion import datasets, notebooks
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# beyond/ is too slow to repeat at full size, so tests/companion/test_notebooks.py runs it small.
+# beyond/ is too slow to repeat at full size, so tests/beyond/notebooks/ runs it small.
 collect_ignore = ["notebooks/beyond"]
 
 # The files that a notebook's stored output depends on, besides those that it cannot run without.
@@ -22,10 +22,6 @@ SHOWN = {
     "acquisition/table1": PAPER_TABLES,
     "acquisition/sensitivity": PAPER_TABLES,
 }
-
-
-def pytest_addoption(parser):
-    parser.addoption("--pin", action="store_true", help="store the numbers of beyond/'s small runs anew")
 
 
 def pytest_configure(config):

@@ -75,6 +75,8 @@ def tidy(notebook: NotebookNode) -> NotebookNode:
     )
     for cell in notebook.cells:
         cell.metadata = nbformat.from_dict({"tags": tags} if (tags := cell.metadata.get("tags")) else {})
+        if "hide-input" in (tags or []):  # the site folds by the tag, and JupyterLab by this
+            cell.metadata["jupyter"] = {"source_hidden": True}
         if cell.cell_type == "code":
             cell.outputs = _joined_streams(cell.outputs)
     return notebook

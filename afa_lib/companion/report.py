@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from IPython.display import display
+from IPython.display import display, update_display
 from matplotlib.figure import Figure
 
 from afa_lib.companion.claims import Claim
@@ -18,6 +18,12 @@ from afa_lib.companion.writing import guard, write_atomically
 
 SHOWN_ROWS = 12
 CSV_FORMAT = "%.6g"
+ANSWER = "answer"  # the name by which a notebook's last cell finds the place at its top
+
+
+def answer_here() -> None:
+    """Keep this place, at the top of a notebook, for what `Report.answer` says at its end."""
+    display(_prose("*The answer appears here when the last cell has run.*"), raw=True, display_id=ANSWER)
 
 
 class Report:
@@ -28,7 +34,12 @@ class Report:
 
     def say(self, markdown: str) -> None:
         """Prose with computed numbers in it."""
-        self._display({"text/markdown": markdown, "text/plain": markdown})
+        self._display(_prose(markdown))
+
+    def answer(self, markdown: str) -> None:
+        """The notebook's result in a few sentences, shown here and at the place that `answer_here` kept."""
+        self.say(markdown)
+        update_display(_prose(markdown), raw=True, display_id=ANSWER)
 
     def show(self, table: pd.DataFrame, digits: int = 2) -> None:
         """A table in full, never shortened by "…". An index is shown if it is named or is not a count."""
@@ -102,6 +113,10 @@ class Report:
 
     def _write(self, suffix: str, extension: str, content: bytes) -> None:
         write_atomically(figures_folder(self.root).parent / f"{self._stem(suffix)}.{extension}", content)
+
+
+def _prose(markdown: str) -> dict[str, str]:
+    return {"text/markdown": markdown, "text/plain": markdown}
 
 
 def _as_text(cell: Any) -> Any:

@@ -96,7 +96,7 @@ def test_filled_thyroid_rows_are_found():
     assert 0.4 < filled.mean() < 0.5
 
 
-@pytest.mark.parametrize("name", R_TABLES)
+@pytest.mark.parametrize("name", R_TABLES.index)
 def test_further_tables_are_complete_and_hold_no_class_column(name):
     table, classes = labelled_table(name)
     assert table.notna().all().all() and classes.name not in table and 2 <= classes.nunique() <= 12
