@@ -80,6 +80,7 @@ class Encoder:
 
     Text, true/false and `category` columns are categorical, and so are those named in `categorical`.
     Two kinds count as numbers: text that spells numbers, and ordered categories, by their rank.
+    With `flags_as_numbers`, so do true and false, as 1 and 0.
 
     Attributes
     ----------
@@ -89,7 +90,7 @@ class Encoder:
     orders : each ordered column's values, from rank 0 up.
     """
 
-    def __init__(self, X: Any, categorical: Iterable[Hashable] = ()) -> None:
+    def __init__(self, X: Any, categorical: Iterable[Hashable] = (), flags_as_numbers: bool = False) -> None:
         table = as_table(X)
         named = [categorical] if isinstance(categorical, str) else list(categorical)
         if unknown := [name for name in named if name not in table.columns]:
@@ -100,6 +101,8 @@ class Encoder:
         for name, column in table.items():
             if name not in named and getattr(column.dtype, "ordered", False):
                 self.orders[name] = column.cat.categories.tolist()
+            elif flags_as_numbers and types.infer_dtype(column) == "boolean":
+                self.orders[name] = [False, True]
             elif name in named or _holds_categories(name, column):
                 self.categories[name] = _categories(name, column)
         self.categorical = np.array([name in self.categories for name in self.columns])
@@ -267,12 +270,13 @@ def one_hot(
 
 
 class Scaler:
-    """Gives each numeric column mean 0 and variance 1 over its known cells.
+    """Gives each numeric column mean 0 and variance 1 over its known cells, and categories their coordinates.
 
     Outliers are first clipped (winsorised) to twice the 10–90% range beyond that range.
     """
 
     def __init__(self, codes: np.ndarray, categorical: np.ndarray) -> None:
+        self.categorical, self.n_levels = categorical.copy(), count_levels(codes, categorical)
         self.low, self.high = np.full((2, codes.shape[1]), [[-np.inf], [np.inf]])
         self.mean, self.spread = np.zeros(codes.shape[1]), np.where(categorical, 1.0, np.inf)
         for column in np.flatnonzero(~categorical):
@@ -291,6 +295,10 @@ class Scaler:
         scaled /= self.spread
         # Rounding wipes out the last bits, in which the same column in other units differs.
         return np.round(scaled, 8, out=scaled)
+
+    def points(self, codes: np.ndarray) -> np.ndarray:
+        """Scaled numbers, and a coordinate for each category that the first rows had."""
+        return one_hot(self.transform(codes), self.categorical, self.n_levels)[0]
 
 
 def standardise(codes: np.ndarray, categorical: np.ndarray) -> np.ndarray:

@@ -155,8 +155,7 @@ class Buyer:
                         self._read(answers.loc[[*good, line]], deepcopy(self._encoder))
                         good.append(line)
                 self.tell(answers.loc[good])
-                reason = str(refusal).removesuffix(" Nothing was recorded.")
-                raise ValueError(f"{reason} The {len(good):,} good answer(s) were recorded.") from None
+                raise ValueError(f"{refusal} The {len(good):,} good answer(s) were recorded.") from None
 
     def _positions(self, cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         rows = _positions(self._rows, cells["row"], "row")
@@ -211,7 +210,7 @@ class Buyer:
             code = encoder.code(column, value, place)
             earlier = codes.get(cell, np.nan) if np.isnan(known[cell]) else known[cell]
             if not np.isnan(earlier) and earlier != code:
-                raise ValueError(f"{place} already has another value than {value!r}. Nothing was recorded.")
+                raise ValueError(f"{place} already has another value than {value!r}.")
             if np.isinf(self._loop.costs[cell]) and np.isnan(known[cell]):
                 raise ValueError(f"{place} is not for sale: its price is infinite.")
             if np.isnan(known[cell]):

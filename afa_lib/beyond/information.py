@@ -8,18 +8,20 @@ exp(−δ²/8) for Gaussians that lie δ standard deviations apart. See the note
 import math
 
 import numpy as np
+import pandas as pd
 
 from afa_lib.acquisition.policies import Policy
 from afa_lib.acquisition.state import Cells, State
-from afa_lib.beyond.information_copies import withdraw_copies
 from afa_lib.beyond.mixture.em import Parameters, Posterior
-from afa_lib.beyond.mixture.estimator import MaskedMixture
-from afa_lib.beyond.mixture.scale import Scale
+from afa_lib.beyond.mixture.estimator import FEW_CELLS, MaskedMixture
+from afa_lib.beyond.mixture.scale import Scale, dense
+from afa_lib.beyond.mixture.search import OUTLYING
 from afa_lib.clustering.compiled import kernel
 
 EXPLORATION = 0.1  # the share of the money that may go to barely known columns, whatever the model says
 TRIAL = 20  # cells for each cluster, which show what a column is worth
 NEGLIGIBLE = 0.005  # a gain that is not worth any money
+COPY = 0.99  # the correlation from which one column repeats another
 SCORED_CELLS = 200_000  # a table up to this size is scored whole
 
 
@@ -49,7 +51,7 @@ def information_gains(
     rows, places = np.unique(cells.rows, return_inverse=True)
     codes, prices = state.X[rows], np.full((len(rows), state.X.shape[1]), np.inf)
     prices[places, cells.columns] = state.costs[cells.rows, cells.columns]
-    withdraw_copies(prices, codes, mixture)
+    _withdraw_copies(prices, codes, mixture)
     gains = np.zeros(prices.shape)
     for chance, model, posterior in mixture.hypotheses(codes, rows):
         gains += chance * _falls(prices, mixture.scale_, model, posterior)
@@ -61,6 +63,36 @@ def information_gains(
 INFORMATION = Policy(
     information_gains, doubtful_rows, alpha=3, negligible=NEGLIGIBLE, model_class=MaskedMixture
 )
+
+
+def _withdraw_copies(prices: np.ndarray, codes: np.ndarray, mixture: MaskedMixture) -> None:
+    """Of columns that repeat each other, a row needs only the cheapest, or none if it has one.
+
+    The others' prices become infinite. A few factors could not hold every such pair.
+    """
+    for a, b in _copies(mixture):
+        prices[~np.isnan(codes[:, b]) | (prices[:, b] < prices[:, a]), a] = np.inf
+        prices[np.isfinite(prices[:, a]) | ~np.isnan(codes[:, a]), b] = np.inf
+
+
+def _copies(mixture: MaskedMixture) -> list[tuple[int, int]]:
+    """Pairs of columns in which each coordinate goes with one of the other's, over enough shared rows."""
+    scale, cells = mixture.scale_, mixture.scale_.cells(mixture.sample_.codes)
+    points = dense(cells, np.zeros(len(scale.units), dtype=int))
+    points[:, ~scale.discrete] = np.clip(points[:, ~scale.discrete], -OUTLYING, OUTLYING)
+    correlations = pd.DataFrame(points).corr(min_periods=FEW_CELLS + 1).to_numpy()
+    close = np.argwhere(np.triu(np.abs(correlations) > COPY, 1))
+    pairs = np.array([pair for pair in close if not _rests_on_one_row(points[:, pair])], dtype=int)
+    found, matches = np.unique(scale.columns[pairs.reshape(-1, 2)], axis=0, return_counts=True)
+    sizes = np.diff(scale.starts)
+    return [(a, b) for (a, b), n in zip(found, matches, strict=True) if a != b and n >= max(sizes[[a, b]])]
+
+
+def _rests_on_one_row(pair: np.ndarray) -> bool:
+    """Two rare flags that are set in the same row agree by chance."""
+    shared = pair[~np.isnan(pair).any(axis=1), 0]
+    squares = (shared - shared.mean()) ** 2
+    return 3 * squares.max() >= squares.sum()
 
 
 def _explore(

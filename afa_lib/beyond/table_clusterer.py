@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from afa_lib.clustering.adapters import count_parameter, fitted, takes_raw_columns
 from afa_lib.clustering.kmeans import column_means
 from afa_lib.clustering.metrics import matching_numbers
-from afa_lib.preprocessing import Encoder, Scaler, as_table, count_levels, one_hot
+from afa_lib.preprocessing import Encoder, Scaler, as_table
 
 TAKE_ROWS = (
     "predict_proba",
@@ -45,14 +45,14 @@ class TableClusterer:
     ) -> None:
         # Copies, so that a fit that fails leaves the last one as it was.
         self.estimator = model = deepcopy(estimator) if isinstance(estimator, Pipeline) else copy(estimator)
-        self._encoder, self._codes, self._scaler = deepcopy(encoder), codes, None
+        self._encoder, self._scaler = deepcopy(encoder), None
         if takes_raw_columns(model):
             model.set_params(categorical=encoder.categorical.copy())
             start = None if hasattr(model, "labels_") else start  # it goes on from its own last fit
         else:
             self._scaler = Scaler(codes, encoder.categorical)
-            self._codes, self._levels = codes.copy(), count_levels(codes, encoder.categorical)
-            self._means = column_means(self._points(codes))
+            self._points = self._scaler.points(codes)
+            self._means = column_means(self._points)
         self._numbers = None
         if "start" in inspect.signature(model.fit).parameters:
             self.labels_ = model.fit(self._prepared(codes), start=start, **fit).labels_
@@ -73,8 +73,8 @@ class TableClusterer:
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster. Under a clusterer that cannot predict, it is that of the nearest fitted row."""
         codes = self._encoder.encode(X)
-        if not hasattr(self.estimator, "predict"):
-            new, old = (self._filled(self._points(rows)) for rows in (codes, self._codes))
+        if self._scaler is not None and not hasattr(self.estimator, "predict"):
+            new, old = self._filled(self._scaler.points(codes)), self._filled(self._points)
             return self.labels_[pairwise_distances_argmin(new, old)]
         labels = self.estimator.predict(self._prepared(codes))
         return labels if self._numbers is None else self._numbers[labels]
@@ -115,14 +115,11 @@ class TableClusterer:
     def _prepared(self, codes: np.ndarray) -> np.ndarray:
         if self._scaler is None:
             return codes
-        points, model = self._points(codes), self.estimator
+        points, model = self._scaler.points(codes), self.estimator
         # None of scikit-learn's own clusterers models gaps. A pipeline may begin with an imputer.
         first = model[0] if isinstance(model, Pipeline) else model
         bare = type(first).__module__.startswith(("sklearn.cluster", "sklearn.mixture"))
         return self._filled(points) if bare else points
-
-    def _points(self, codes: np.ndarray) -> np.ndarray:
-        return one_hot(self.scaled(codes), self._encoder.categorical, self._levels)[0]
 
     def _filled(self, points: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(points), self._means, points)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.types import infer_dtype
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import validate_data
@@ -16,26 +15,28 @@ from afa_lib.preprocessing import Encoder, checked_input
 
 
 def numeric_rows(model: Any, X: Any, reset: bool) -> np.ndarray:
-    """The input of a clusterer that takes numbers only. `reset` is True in `fit`, which learns the columns.
-
-    True and false count as 1 and 0.
-    """
+    """The input of a clusterer that takes numbers only. With `reset`, it learns the columns."""
     table = checked_input(X)
     if reset:
         model.encoder_ = None
-    if isinstance(table, pd.DataFrame) and (reset or model.encoder_):
-        table = table.reset_index(drop=True) if table.index.has_duplicates else table
-        flags = [name for name, column in table.items() if infer_dtype(column) == "boolean"]
-        table = table.astype(dict.fromkeys(flags, "Float64"))
-        encoder = Encoder(table) if reset else model.encoder_
-        if encoder.categories:
-            raise ValueError(
-                f"Column {next(iter(encoder.categories))!r} holds categories, and {type(model).__name__} "
-                "takes numbers only. Use MaskedMixture, or pass this clusterer to Acquisition."
-            )
-        model.encoder_ = encoder
-        table = pd.DataFrame(encoder.encode(table), columns=encoder.columns, copy=False)
+    if isinstance(table, pd.DataFrame):
+        if table.index.has_duplicates:  # a clusterer goes by position
+            table = table.reset_index(drop=True)
+        if reset:
+            model.encoder_ = _encoder_of_numbers(table, type(model).__name__)
+        if model.encoder_ is not None:
+            table = pd.DataFrame(model.encoder_.encode(table), columns=model.encoder_.columns, copy=False)
     return validate_data(model, table, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+
+
+def _encoder_of_numbers(table: pd.DataFrame, clusterer: str) -> Encoder:
+    encoder = Encoder(table, flags_as_numbers=True)
+    if encoder.categories:
+        raise ValueError(
+            f"Column {next(iter(encoder.categories))!r} holds categories, and {clusterer} takes numbers "
+            "only. Use MaskedMixture, or pass this clusterer to Acquisition."
+        )
+    return encoder
 
 
 def check_counts(model: Any, n_rows: int) -> None:

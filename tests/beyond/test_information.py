@@ -12,7 +12,7 @@ from afa_lib import Acquisition, MaskedKMeans, MaskedMixture
 from afa_lib.acquisition.policies import POLICIES
 from afa_lib.acquisition.simulation import hide, refitting, simulate
 from afa_lib.acquisition.state import State, uniform
-from afa_lib.beyond import information, information_copies
+from afa_lib.beyond import information
 from afa_lib.beyond.information import doubtful_rows, information_gains
 
 
@@ -101,9 +101,9 @@ def test_the_cheaper_of_two_copies_is_bought():
 
 def test_columns_that_agree_in_a_few_rows_are_not_taken_for_copies():
     table = two_groups([2, 2]).assign(c=lambda frame: frame.a.where(frame.index < 15))
-    assert information_copies._copies(MaskedMixture(2).fit(table)) == []
+    assert information._copies(MaskedMixture(2).fit(table)) == []
     rare = two_groups([2, 2]).assign(c=lambda frame: frame.index == 20, d=lambda frame: frame.c)
-    assert information_copies._copies(MaskedMixture(2).fit(rare)) == []
+    assert information._copies(MaskedMixture(2).fit(rare)) == []
 
 
 @pytest.mark.parametrize("order", ["wxyz", "zyxw"])

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from afa_lib.beyond.mixture.confidence import choose, draw, extend, keeping_chances
 from afa_lib.beyond.mixture.em import Constants, Fit, KnownCells, Parameters, Posterior, em, expect
 from afa_lib.beyond.mixture.gaps import telling_gaps, with_even_chances, with_events
-from afa_lib.beyond.mixture.input import Categorical, Layout, count_known, read, sample_rows
+from afa_lib.beyond.mixture.input import Categorical, column_mask, count_categories, count_known, sample_rows
 from afa_lib.beyond.mixture.scale import fit_scale
 from afa_lib.beyond.mixture.search import Search, renumbered, rival_fits, steadiest
 from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
-from afa_lib.preprocessing import as_table, checked_input
+from afa_lib.preprocessing import Encoder, as_table, checked_input, has_column_names
 
 SEARCH_ROWS = 2048  # starts compete on so many rows,
 FINISH_ROWS = {"low-rank": 32768, "diagonal": 131072}  # and the winner is finished on so many
@@ -108,7 +108,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
             say something of a row. A warm start remembers them by itself.
         """
         k, X = self.n_clusters, checked_input(X)
-        codes, layout = read(X, self.categorical)
+        encoder, codes, n_categories = self._read(X)
         self._check_parameters(len(codes))
         start = None if start is None else checked_start(start, len(codes), k)
         gaps = self._original_gaps(codes, bought)
@@ -120,9 +120,9 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
             for size in (SEARCH_ROWS, FINISH_ROWS[self.covariance])
         )
         sample = codes[few]
-        scale, priors = fit_scale(sample, layout.n_categories, self.constants)
+        scale, priors = fit_scale(sample, n_categories, self.constants)
 
-        earlier = self._warm(sample, layout) if start is None else self._given(start[few])
+        earlier = self._warm(sample, encoder) if start is None else self._given(start[few])
         # Factors that are learnt from far fewer rows than a row has cells take over what parts the clusters.
         factored = self.covariance == "low-rank" and per_row.mean() <= self.constants.rank * len(codes)
         rank = self.constants.rank if factored else 0
@@ -139,7 +139,8 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
 
         validate_data(self, X, skip_check_array=True)
         self.__dict__.pop("confidence_", None)
-        self._layout, self.scale_, self.priors_, self._gaps = layout, scale, priors, gaps
+        self._encoder, self._n_categories = encoder, n_categories
+        self.scale_, self.priors_, self._gaps = scale, priors, gaps
         self.telling_gaps_ = telling_gaps(gaps[few] & (per_column < len(codes)), fit.memberships)
         self.parameters_, self.n_iter_ = self._finished(fit, codes, few, many), max(fit.n_iter, 1)
         self.n_known_, self.sample_ = per_column, SearchRows(few, sample, per_row, seed)
@@ -179,7 +180,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Rows × clusters: the probabilities of membership, given the row's known cells and its gaps."""
         check_is_fitted(self)
-        codes = self._layout.codes(X)
+        codes = self._codes(X)
         gaps = self._gaps if self._is_fitted_table(codes) else np.isnan(codes)
         blocks = in_blocks(lambda a, b: self._posterior(codes[a:b], self.parameters_, gaps[a:b]), len(codes))
         return np.concatenate([block.memberships for block in blocks])
@@ -187,7 +188,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """The mean log-likelihood of a row's known cells, in units that were learnt from the fitted rows."""
         check_is_fitted(self)
-        codes = self._layout.codes(X)
+        codes = self._codes(X)
         blocks = in_blocks(lambda a, b: self._posterior(codes[a:b], self.parameters_), len(codes))
         return float(sum(block.log_likelihood.sum() for block in blocks)) / len(codes)
 
@@ -204,7 +205,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         A column without any value stays empty. A data frame comes back as a pandas DataFrame.
         """
         check_is_fitted(self)
-        codes, rng, model = self._layout.codes(X), np.random.default_rng(random_state), self.parameters_
+        codes, rng, model = self._codes(X), np.random.default_rng(random_state), self.parameters_
         gaps = self._gaps if self._is_fitted_table(codes) else np.isnan(codes)
         posterior = self._posterior(codes, model, gaps, factors=True)
         clusters = choose(posterior.memberships, rng)
@@ -212,7 +213,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         for j, column in enumerate(self.sample_.codes.T):
             if len(shown := np.unique(column[~np.isnan(column)])):
                 drawn[:, j] = shown[np.searchsorted(shown[:-1] / 2 + shown[1:] / 2, drawn[:, j])]
-        completed, encoder = np.where(np.isnan(codes), drawn, codes), self._layout.encoder
+        completed, encoder = np.where(np.isnan(codes), drawn, codes), self._encoder
         return completed if encoder is None else encoder.decode(completed, as_table(X).index)
 
     def hypotheses(self, codes: np.ndarray, rows: np.ndarray) -> list[tuple[float, Parameters, Posterior]]:
@@ -234,6 +235,30 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         if self.covariance not in FINISH_ROWS:
             raise ValueError(f"covariance is 'low-rank' or 'diagonal'; got {self.covariance!r}.")
 
+    def _read(self, X: Any) -> tuple[Encoder | None, np.ndarray, np.ndarray]:
+        """A table to fit: its encoder unless it is an array, its codes, and each column's categories."""
+        if isinstance(X, pd.DataFrame):
+            encoder = Encoder(X, X.columns[column_mask(self.categorical, X.columns)])
+            codes = encoder.encode(X)
+            return encoder, codes, count_categories(codes, encoder.categorical)
+        codes = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
+        return None, codes, count_categories(codes, column_mask(self.categorical, range(codes.shape[1])))
+
+    def _codes(self, X: Any) -> np.ndarray:
+        """Further rows with the fitted columns. A category that the fit never saw becomes a gap."""
+        if self._encoder is not None and has_column_names(X):
+            return self._encoder.encode(X)
+        codes = check_array(checked_input(X), dtype=np.float64, ensure_all_finite="allow-nan")
+        if codes.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {codes.shape[1]} features, but MaskedMixture is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        categorical = self._n_categories > 0
+        if (count_categories(codes, categorical) > self._n_categories).any():
+            return np.where(categorical & (codes >= self._n_categories), np.nan, codes)
+        return codes
+
     def _original_gaps(self, codes: np.ndarray, bought: ArrayLike | None) -> np.ndarray:
         gaps = np.isnan(codes)
         if bought is not None:
@@ -251,18 +276,18 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
     def _given(self, labels: np.ndarray) -> list[np.ndarray]:
         return [(labels[:, None] == np.arange(self.n_clusters)).astype(float)] if labels.max() >= 0 else []
 
-    def _warm(self, codes: np.ndarray, layout: Layout) -> list[np.ndarray]:
+    def _warm(self, codes: np.ndarray, encoder: Encoder | None) -> list[np.ndarray]:
         """What the last fit and its rivals make of these rows, if it had as many columns and clusters."""
         if not (self.warm_start and hasattr(self, "labels_")):
             return []
         if (self.n_features_in_, len(self.parameters_.shares)) != (codes.shape[1], self.n_clusters):
             return []
         rows: Any = codes
-        if layout.encoder is not None and (last := self._layout.encoder) is not None:
-            rows = layout.encoder.decode(codes, pd.RangeIndex(len(codes))).reindex(columns=last.columns)
+        if encoder is not None and (last := self._encoder) is not None:
+            rows = encoder.decode(codes, pd.RangeIndex(len(codes))).reindex(columns=last.columns)
             # A column that was empty may since have turned out to hold text.
             rows[last.columns[self.n_known_ == 0]] = np.nan
-        codes = self._layout.codes(rows)
+        codes = self._codes(rows)
         return [self._posterior(codes, model).memberships for _, model in self._models]
 
     def _finished(self, fit: Fit, codes: np.ndarray, few: np.ndarray, many: np.ndarray) -> Parameters:

@@ -12,6 +12,7 @@ from afa_lib.clustering.metrics import matching_numbers
 
 SHORT_RUN = 5  # EM steps that a start gets before the starts are compared
 FINALISTS = 4  # so many different groupings are then run to the end
+UNTRANSFORMED_START = 4  # the first to repeat an earlier start's view of the table
 SPLITS = 3  # clusters that a move tries to halve
 RIVALS = 2
 SAME_GROUPING = 0.9  # the share of rows on which two fits must agree to count as one
@@ -101,7 +102,7 @@ class Search:
     def _starts(self, count: int) -> Iterator[Fit]:
         """k-means on the coordinates, on their leading principal components, and on those whitened.
 
-        One start in twelve begins without transforms.
+        One start begins without transforms.
         """
         scores, axes = principal_components(self.filled, max(self.k - 1, self.rank, 1), n_iter=40)
         leading = (scores * np.sqrt((axes**2).sum(axis=0)))[:, : max(self.k - 1, 1)]
@@ -109,7 +110,7 @@ class Search:
         for turn in range(count):
             points, diagonal_steps = views[turn % len(views)]
             memberships = np.eye(self.k)[self._kmeans(points, self.k)]
-            yield self.begin(memberships, diagonal_steps, transform=turn % 12 != len(views))
+            yield self.begin(memberships, diagonal_steps, transform=turn != UNTRANSFORMED_START)
 
     def _blurred_first(self, fit: Fit) -> list[int]:
         """The clusters in a random order, which favours those that overlap with others."""
