@@ -39,7 +39,7 @@ class Planner:
         if assignment.imputer is None:
             raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
         self.coordinates, self.imputer = assignment.coordinates, assignment.imputer
-        self.handicaps = np.where(most > 0, assignment.handicaps(), -np.inf)
+        self.handicaps = np.where(most > 0, -assignment.shadow_prices, -np.inf)
         self.rules: Any = assignment.partition if assignment.rules_decide_gaps else None
         self.actions = assignment.actions
         self._steps: dict[bytes, Step] = {}

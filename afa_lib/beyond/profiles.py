@@ -28,6 +28,21 @@ class Trait(NamedTuple):
     opposite: str | None = None  # the other value of a column with two, unless they are yes and no
 
 
+class Difference(NamedTuple):
+    """How a cluster differs from the other rows in one trait."""
+
+    size: float  # in standard deviations; 0 if it may be chance
+    column: Hashable
+    category: str | None  # None for a number
+    inside: float  # the category's share, or the number's mean rank
+    outside: float
+
+    def in_words(self) -> str:
+        if self.category is None:
+            return f"{'high' if self.inside > self.outside else 'low'} in {_quoted(self.column)}"
+        return f"{_quoted(self.column)} is {self.category} for {self.inside:.0%} (others {self.outside:.0%})"
+
+
 class Profiles:
     """The clusters of a table, described by their known cells.
 
@@ -74,20 +89,22 @@ class Profiles:
         index = pd.Index(["number of rows", *self.traits], tupleize_cols=False)
         return pd.DataFrame(lines, index, [*self.names, "all rows"])
 
-    def sentences(self, noun: str = "rows") -> pd.Series:
-        """For each cluster, its size and the few things in which it differs most from the other rows."""
+    def differences(self, cluster: Any) -> list[Difference]:
+        """The few things in which a cluster differs most from the other rows, the largest first."""
+        rows = self.clusters[self.members] == cluster
         found = []
-        for place in range(len(self.clusters)):
-            rows = self.members == place
-            best = [
-                max((self._phrase(t, rows) for t in traits), default=(0, ""))
-                for traits in self.traits.values()
-            ]
-            phrases = [text for size, text in sorted(best, key=lambda pair: -pair[0]) if size >= NOTABLE]
-            size = f"{rows.sum():,} {noun.removesuffix('s') if rows.sum() == 1 else noun}"
-            found.append(
-                ", ".join([size, *(phrases[:MOST_IN_A_SENTENCE] or ["with nothing that stands out"])])
-            )
+        for traits in self.traits.values():
+            notable = [own for trait in traits if (own := _difference(trait, rows)).size >= NOTABLE]
+            if notable:
+                found.append(max(notable, key=lambda own: (own.size, own.category or "")))
+        return sorted(found, key=lambda own: -own.size)[:MOST_IN_A_SENTENCE]
+
+    def sentences(self, noun: str = "rows") -> pd.Series:
+        """For each cluster, its size and its `differences`."""
+        found = [
+            f"{size:,} {noun.removesuffix('s') if size == 1 else noun}, {listed(self.differences(cluster))}"
+            for cluster, size in zip(self.clusters, np.bincount(self.members), strict=True)
+        ]
         return pd.Series(found, pd.Index(self.clusters, name=self.title), name="description")
 
     def html(self, headline: str, endings: Mapping[Any, Any] | None = None) -> str:
@@ -187,27 +204,6 @@ class Profiles:
 
         return [of(rows) for rows in groups]
 
-    def _phrase(self, trait: Trait, rows: np.ndarray) -> tuple[float, str]:
-        known = ~np.isnan(trait.values)
-        inside, outside, spread = (
-            trait.values[known & rows],
-            trait.values[known & ~rows],
-            np.nanstd(trait.values),
-        )
-        if not (len(inside) and len(outside) and spread):
-            return 0.0, ""
-        distance = (inside.mean() - outside.mean()) / spread
-        size = abs(distance) * (abs(distance) > 3 * np.sqrt(1 / len(inside) + 1 / len(outside)))
-        if trait.category is None:
-            # A cluster between a high and a low one differs from the rest of them, yet is neither.
-            size *= abs(inside.mean() - np.nanmean(trait.values)) > NOTABLE / 2 * spread
-            return size, f"{'high' if distance > 0 else 'low'} in {_quoted(trait.column)}"
-        value = trait.category
-        if trait.opposite is not None and distance < 0:
-            inside, outside, value = 1 - inside, 1 - outside, trait.opposite
-        shares = f"{inside.mean():.0%} (others {outside.mean():.0%})"
-        return size, f"{_quoted(trait.column)} is {value} for {shares}"
-
     def _heights(self, name: Hashable) -> list[float]:
         """For each cluster, the standard score of what `typical` says of it."""
         heights = []
@@ -225,6 +221,25 @@ class Profiles:
         # A little jitter, or rows with the same categories would hide each other.
         jitter = np.random.default_rng(0).normal(0, 0.05, (len(rows), 2))
         return points @ np.linalg.eigh(points.T @ points)[1][:, :-3:-1] + jitter
+
+
+def _difference(trait: Trait, rows: np.ndarray) -> Difference:
+    known, spread = ~np.isnan(trait.values), np.nanstd(trait.values)
+    inside, outside = trait.values[known & rows], trait.values[known & ~rows]
+    if not (len(inside) and len(outside) and spread):
+        return Difference(0.0, trait.column, trait.category, np.nan, np.nan)
+    size = abs(inside.mean() - outside.mean()) / spread
+    if size <= 3 * np.sqrt(1 / len(inside) + 1 / len(outside)):
+        size = 0.0
+    if trait.category is None and abs(inside.mean() - np.nanmean(trait.values)) <= NOTABLE / 2 * spread:
+        size = 0.0  # a cluster between a high and a low one differs from the rest of them, yet is neither
+    if trait.opposite is not None and inside.mean() < outside.mean():
+        return Difference(size, trait.column, trait.opposite, (1 - inside).mean(), (1 - outside).mean())
+    return Difference(size, trait.column, trait.category, inside.mean(), outside.mean())
+
+
+def listed(differences: list[Difference]) -> str:
+    return ", ".join(difference.in_words() for difference in differences) or "with nothing that stands out"
 
 
 def rounded(number: float, digits: int = 4) -> str:

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from afa_lib.preprocessing import checked_input, refuse_repeats
 
-LOG = "log"  # in the attrs of a payoff from a log: {"not features": column names}
 UNLABELLED = "unlabelled rows"  # in a payoff's attrs: how many outcomes came without row labels
 
 
@@ -94,23 +93,6 @@ def earned(payoff: ArrayLike, actions: ArrayLike) -> np.ndarray:
     """Return each row's payoff under its action, which is a position among the payoff's columns."""
     values = np.asarray(payoff, dtype=float)
     return values[np.arange(len(values)), np.asarray(actions)]
-
-
-def advantages(payoff: np.ndarray) -> np.ndarray:
-    """Each payoff less its row's mean. Only these differences bear on a decision."""
-    return payoff - payoff.mean(axis=-1, keepdims=True)
-
-
-def winsorised(payoff: np.ndarray) -> np.ndarray:
-    """The payoff with up to four outlying rows scaled down, to ten times the fifth largest stake.
-
-    A row's stake is the difference between its best and its worst payoff.
-    """
-    stakes = np.ptp(payoff, axis=1, keepdims=True)
-    if not stakes.any():
-        return payoff
-    cap = 10 * np.sort(stakes[stakes > 0])[-5:][0]
-    return payoff * (cap / np.maximum(stakes, cap))
 
 
 def attainable_share(total: float, payoff: ArrayLike) -> float:

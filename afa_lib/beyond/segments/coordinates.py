@@ -6,9 +6,9 @@ import numpy as np
 from scipy.stats import chi2
 from sklearn.covariance import ledoit_wolf
 
+from afa_lib.beyond.segments.stakes import advantages
 from afa_lib.clustering.compiled import BLOCK_ROWS
 from afa_lib.preprocessing import Scaler
-from afa_lib.utility.payoffs import advantages
 
 SKEWED = 1.5
 LEAST_SPREAD = 0.25  # of a yes/no coordinate, so that a rare yes does not become an outlier

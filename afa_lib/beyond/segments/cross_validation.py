@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from afa_lib.beyond.segments.partition import Partition, screened
-from afa_lib.beyond.segments.prototype_fits import fit_prototypes
-from afa_lib.beyond.segments.prototypes import Prototypes
+from afa_lib.beyond.segments.prototypes import Prototypes, fit_prototypes
 from afa_lib.beyond.segments.relevance import relevance
-from afa_lib.beyond.segments.rules import Rules
+from afa_lib.beyond.segments.rules import Rules, fit_rules
 from afa_lib.beyond.segments.training import Training
-from afa_lib.beyond.segments.tree_fits import fit_rules
-from afa_lib.utility.decisions import Rule
 from afa_lib.utility.payoffs import earned
 
 SIMPLICITY = 0.5  # standard errors by which a candidate must beat a simpler one
@@ -44,8 +41,9 @@ def select(
     training: Training,
     payoff: np.ndarray,
     k: int,
-    rule: Rule,
+    one_to_one: bool,
     method: str,
+    rng: np.random.Generator,
     smoothed: Sequence[np.ndarray] = (),
 ) -> Candidate:
     """The best candidate with at most `k` segments, or a single segment if none pays.
@@ -62,7 +60,7 @@ def select(
     trust = np.ones((len(payoff), 1)) if method == "rules" else _trust(training, payoff)
     seen = [*(~held for held in training.folds), np.ones(len(payoff), bool)]
     if smoothed:
-        drawn = training.rng.permutation(len(payoff)) < MOST_SMOOTHED
+        drawn = rng.permutation(len(payoff)) < MOST_SMOOTHED
         seen = [rows & drawn for rows in seen]
     targets = smoothed or [payoff] * len(seen)
     judged = trust * _above_worst(targets[-1])
@@ -70,19 +68,20 @@ def select(
     trusted = [Sample(rows, trust[rows] * target) for rows, target in plain]
 
     def lead(one: Candidate, other: Candidate, errors: float) -> float:
-        return _at_least(earned(judged, one.chosen) - earned(judged, other.chosen), training.cases, errors)
+        return _at_least(earned(judged, one.chosen) - earned(judged, other.chosen), training.groups, errors)
 
     def beats_one_action(one: Candidate, table: np.ndarray, errors: float) -> bool:
         gains = earned(table, one.chosen) - table[:, table.sum(axis=0).argmax()]
-        return _at_least(gains, training.cases, errors) > 0
+        return _at_least(gains, training.groups, errors) > 0
 
     if method == "prototypes":
-        winner = _prototypes(training, trusted, judged, k, rule)
+        winner = _prototypes(training, trusted, judged, k, one_to_one, rng)
     else:
-        winner = rules = _rules(training, plain, targets[-1], k, rule)
+        winner = rules = _rules(training, plain, targets[-1], k, one_to_one)
         if method == "auto":
-            winner = _prototypes(training, trusted, judged, k, rule)
-            if lead(behind_rule := _screened(training, trusted, winner, rules), winner, SIMPLICITY) > 0:
+            winner = _prototypes(training, trusted, judged, k, one_to_one, rng)
+            behind_rule = _screened(training, trusted, winner, rules)
+            if lead(behind_rule, winner, SIMPLICITY) > 0:
                 winner = behind_rule
             if lead(rules, winner, SIMPLICITY) >= 0:
                 winner = rules
@@ -91,36 +90,43 @@ def select(
     return winner._replace(clear=beats_one_action(winner, trust * _above_worst(payoff), CLEAR))
 
 
-def _rules(training: Training, samples: list[Sample], judged: np.ndarray, k: int, rule: Rule) -> Candidate:
+def _rules(
+    training: Training, samples: list[Sample], judged: np.ndarray, k: int, one_to_one: bool
+) -> Candidate:
     """The fewest rules that earn about as much as the best number of them."""
 
     def fits(sample: Sample) -> list[Rules]:
         return fit_rules(
-            training.codes[sample.rows], training.coordinates, sample.payoff, k, rule, training.seed
+            training.codes[sample.rows], training.coordinates, sample.payoff, k, one_to_one, training.seed
         )
 
     by_size = list(zip(*map(fits, samples[:-1]), strict=True))
     chosen = [_out_of_fold(training, fold_fits) for fold_fits in by_size]
     payoffs = [earned(judged, actions) for actions in chosen]
     best = max(payoffs, key=np.sum)
-    size = [_at_least(best - own, training.cases, SIMPLICITY) <= 0 for own in payoffs].index(True)
+    size = [_at_least(best - own, training.groups, SIMPLICITY) <= 0 for own in payoffs].index(True)
     return Candidate(lambda: fits(samples[-1])[size], by_size[size], chosen[size])
 
 
 def _prototypes(
-    training: Training, samples: list[Sample], judged: np.ndarray, k: int, rule: Rule
+    training: Training,
+    samples: list[Sample],
+    judged: np.ndarray,
+    k: int,
+    one_to_one: bool,
+    rng: np.random.Generator,
 ) -> Candidate:
     """The best of the four fits by its payoff under soft memberships, which is the steadier judge."""
 
     def fits(sample: Sample) -> Iterator[Prototypes]:
-        return fit_prototypes(training.points[sample.rows], sample.payoff, k, rule, training.rng)
+        return fit_prototypes(training.points[sample.rows], sample.payoff, k, one_to_one, rng)
 
     by_start = list(zip(*map(fits, samples[:-1]), strict=True))
     soft = np.empty((len(by_start), len(judged)))
     for own, fold_fits in zip(soft, by_start, strict=True):
         for held, fit in zip(training.folds, fold_fits, strict=True):
             own[held] = fit.soft_payoff(training.points[held], judged[held], sharpness=3)
-    best = int(np.argmax([_at_least(own - soft[0], training.cases, SIMPLICITY) for own in soft]))
+    best = int(np.argmax([_at_least(own - soft[0], training.groups, SIMPLICITY) for own in soft]))
     chosen = _out_of_fold(training, by_start[best])
     return Candidate(lambda: next(islice(fits(samples[-1]), best, None)), by_start[best], chosen)
 
@@ -156,7 +162,7 @@ def _trust(training: Training, payoff: np.ndarray) -> np.ndarray:
     return ((1 - training.gaps @ relevant / relevant.sum()) ** 2 + 0.02)[:, None]
 
 
-def _at_least(differences: np.ndarray, cases: np.ndarray, standard_errors: float) -> float:
-    """The mean difference per case, less so many standard errors."""
-    totals = np.bincount(cases, differences)
+def _at_least(differences: np.ndarray, groups: np.ndarray, standard_errors: float) -> float:
+    """The mean difference per group, less so many standard errors."""
+    totals = np.bincount(groups, differences)
     return totals.mean() - standard_errors * totals.std() / np.sqrt(len(totals))

@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from afa_lib.beyond.profiles import Profiles
-from afa_lib.beyond.segments.assignment import Assignment
-from afa_lib.beyond.segments.limits import capacities
+from afa_lib.beyond.segments.fitting import learn_segments, search_segments
+from afa_lib.beyond.segments.limits import capacities_of
 from afa_lib.beyond.segments.partition import Screened
+from afa_lib.beyond.segments.prototypes import Prototypes
 from afa_lib.beyond.segments.rule_text import in_sql, in_words
 from afa_lib.beyond.segments.rules import Rules
 from afa_lib.beyond.segments.scoring import (
@@ -26,17 +27,19 @@ from afa_lib.beyond.segments.scoring import (
     share,
     status,
 )
+from afa_lib.beyond.segments.stakes import LOG
 from afa_lib.beyond.segments.summary import describable, descriptions, picture, summary_html
-from afa_lib.beyond.segments.training import Training
+from afa_lib.beyond.segments.training import Training, prepare
 from afa_lib.preprocessing import Encoder, as_table, has_column_names
 from afa_lib.utility.clusterers import AnyClusterer, WeightedKMeans
-from afa_lib.utility.decisions import ClusterFunction, Rule, SummedPayoff, Valuation, best_action, one_to_one
+from afa_lib.utility.decisions import ClusterFunction, SummedPayoff, Valuation, best_action, one_to_one
 from afa_lib.utility.knobs import Features, Knob, Weights
-from afa_lib.utility.payoffs import LOG, earned
+from afa_lib.utility.payoffs import earned
 from afa_lib.utility.search import SearchResult, best_with_momentum, first_improvement, search
 
 LEARNT = ("auto", "prototypes", "rules")
 METHODS = (*LEARNT, "weights", "features")
+METHOD_NAMES = {Rules: "rules", Prototypes: "prototypes", Screened: "screened prototypes"}
 MOST_DESCRIBED = 5000  # fitted rows that the model keeps for its summary and its picture
 
 
@@ -113,57 +116,63 @@ class UtilityClustering(BaseEstimator):
             delattr(self, name)  # so that a failed fit leaves no half of an earlier one
         table, log = as_table(X), getattr(payoff, "attrs", {}).get(LOG)
         method = self._checked_method(len(table), callable(payoff))
-        left_out = list(log["not features"]) if log and has_column_names(X) else []
-        if groups is not None and pd.api.types.is_scalar(groups):
-            if not has_column_names(X) or groups not in table.columns:
-                raise ValueError(f"groups names {groups!r}, which is not a column of the table.")
-            left_out, groups = [*left_out, groups], table[groups]
-        features = table.drop(columns=left_out, errors="ignore") if left_out else X
-        encoder = Encoder(features, self.categorical)
-        codes = encoder.encode(features)
+        features, groups = _features_and_groups(X, groups, log["not features"] if log else [])
+        self.encoder_ = Encoder(features, self.categorical)
+        codes = self.encoder_.encode(features)
+        self.n_features_in_ = codes.shape[1]
+
         if callable(payoff):
             values = None
             valuation: Any = ClusterFunction(payoff, table if has_column_names(X) else table.to_numpy())
         else:
             payoff = aligned(payoff, X, table)
             values, valuation = payoff.to_numpy(), SummedPayoff(payoff)
-        most = capacities(self.limits, valuation.actions, len(table))
-        self.encoder_, self.all_actions_, self.n_features_in_ = encoder, valuation.actions, codes.shape[1]
-        rule = one_to_one if self.one_to_one else best_action
+        self.all_actions_ = valuation.actions
+        capacities = self.capacities(len(table))
 
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
-            training = Training(codes, encoder.categorical, values, aligned_groups(groups, X), rng, bool(log))
-            self.assignment_ = fitted = Assignment(training, most)
-            if method in LEARNT and values is not None:
-                winner = fitted.learn(training, most, self.n_clusters, rule, str(method))
-                clear = winner.clear
-                kinds: dict[type, str] = {Rules: "rules", Screened: "screened prototypes"}
-                self.method_, self.gain_ = kinds.get(type(fitted.partition), "prototypes"), 0.0
-                if len(set(fitted.partition.actions)) > 1:
-                    # Folds know no limits, so their gain does not hold under one that binds.
-                    free = values, winner.chosen, most + np.inf, bool(log)
-                    self.gain_ = np.nan if fitted.limit_binds else self._gain(*free)
+            training = prepare(codes, self.encoder_.categorical, values, groups, rng, from_log=bool(log))
+            if method in LEARNT:
+                labels = self._learn(training, values, capacities, rng)
             else:
-                clear = False
-                found = fitted.search(training, most, partial(self._search, valuation, rule), self.scale)
-                self.method_, self.gain_ = "search", np.nan
-                self.setting_, self.path_ = found.setting, found.path
-            self.feature_importances_ = importances(fitted.partition, training)
+                labels = self._search(training, valuation, capacities, rng)
+            self.feature_importances_ = importances(self.assignment_.partition, training, rng)
 
-        self.actions_ = self.all_actions_.to_numpy()[fitted.actions]
-        self.status_ = status(self.gain_, values, most, self.all_actions_, bool(log), clear)
-        if isinstance(fitted.partition, Rules):
-            self._write_rules(fitted.partition, codes, table)
-        # A search's own labels are kept, since only they obey its constraints.
-        labels = (
-            found.clustering.labels
-            if self.method_ == "search" and not self.limits
-            else fitted.labels(codes, most)
-        )
+        self.actions_ = self.all_actions_.to_numpy()[self.assignment_.actions]
+        self.status_ = status(self.gain_, values, capacities, self.all_actions_, bool(log), self._clear)
+        if isinstance(self.assignment_.partition, Rules):
+            self._write_rules(self.assignment_.partition, codes, table)
         self._sample = rng.permutation(len(codes))[:MOST_DESCRIBED]
         self._sample_codes, self.labels_ = codes[self._sample], labels
         return self
+
+    def _learn(
+        self, training: Training, payoff: Any, capacities: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        learnt = learn_segments(training, capacities, self.n_clusters, str(self.method), self.one_to_one, rng)
+        self.assignment_, self._clear = learnt.assignment, learnt.clear
+        partition = learnt.assignment.partition
+        self.method_ = METHOD_NAMES[type(partition)]
+        if len(set(partition.actions)) == 1:
+            self.gain_ = 0.0
+        elif learnt.limit_binds:
+            self.gain_ = np.nan  # the folds know no limits
+        else:
+            unlimited = np.full(len(capacities), np.inf)
+            self.gain_ = self._gain(payoff, learnt.held_out_actions, unlimited, training.from_log)
+        return self.assignment_.labels(training.codes, capacities)
+
+    def _search(
+        self, training: Training, valuation: Valuation, capacities: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        climb = partial(self._climb, valuation)
+        self.assignment_, found = search_segments(training, capacities, climb, self.scale, rng)
+        self.method_, self.gain_, self._clear = "search", np.nan, False
+        self.setting_, self.path_ = found.setting, found.path
+        if self.limits:
+            return self.assignment_.labels(training.codes, capacities)
+        return found.clustering.labels  # only these obey the clusterer's constraints
 
     def _write_rules(self, rules: Rules, codes: np.ndarray, table: pd.DataFrame) -> None:
         encoder, fitted = self.encoder_, self.assignment_
@@ -211,10 +220,10 @@ class UtilityClustering(BaseEstimator):
         in_money = LOG in getattr(payoff, "attrs", {})
         return self._gain(values, self.assignment_.actions[labels], self.capacities(len(values)), in_money)
 
-    def _gain(self, payoff: np.ndarray, chosen: np.ndarray, most: np.ndarray, in_money: bool) -> float:
+    def _gain(self, payoff: np.ndarray, chosen: np.ndarray, capacities: np.ndarray, in_money: bool) -> float:
         if not in_money:
-            return share(payoff, chosen, most, self.all_actions_)
-        return float((earned(payoff, chosen) - payoff[:, baseline_and_room(payoff, most)[0]]).mean())
+            return share(payoff, chosen, capacities, self.all_actions_)
+        return float((earned(payoff, chosen) - payoff[:, baseline_and_room(payoff, capacities)[0]]).mean())
 
     def to_sql(
         self, table: str | tuple[str, ...], *, segment: str = "segment", action: str = "action"
@@ -291,7 +300,7 @@ class UtilityClustering(BaseEstimator):
 
     def capacities(self, n_rows: int) -> np.ndarray:
         """How many of `n_rows` rows each action may get."""
-        return capacities(self.limits, self.all_actions_, n_rows)
+        return capacities_of(self.limits, self.all_actions_, n_rows)
 
     def matches_by_label(self, X: Any) -> bool:
         """Columns go by name if both `X` and the fitted table have names, or else by position."""
@@ -323,7 +332,7 @@ class UtilityClustering(BaseEstimator):
             return "weights" if any(for_searches.values()) else "auto"
         return self.method
 
-    def _search(self, valuation: Valuation, rule: Rule, X: np.ndarray) -> SearchResult:
+    def _climb(self, valuation: Valuation, X: np.ndarray) -> SearchResult:
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
@@ -334,7 +343,7 @@ class UtilityClustering(BaseEstimator):
             else AnyClusterer(X, self.clusterer, seed),
             valuation,
             self.method if isinstance(self.method, Mapping) else {"feature_weights": weights},
-            rule=rule,
+            rule=one_to_one if self.one_to_one else best_action,
             strategy=first_improvement if self.method == "features" else best_with_momentum,
             starts=self.starts,
             random_state=seed,
@@ -344,3 +353,16 @@ class UtilityClustering(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.target_tags.required = True
         return tags
+
+
+def _features_and_groups(X: Any, groups: Any, not_features: Iterable[Hashable]) -> tuple[Any, Any]:
+    """The table without the columns that have another role, and a label per row if there are groups."""
+    table = as_table(X)
+    left_out = list(not_features) if has_column_names(X) else []
+    if groups is not None and pd.api.types.is_scalar(groups):
+        if not has_column_names(X) or groups not in table.columns:
+            raise ValueError(f"groups names {groups!r}, which is not a column of the table.")
+        left_out.append(groups)
+        groups = table[groups]
+    features = table.drop(columns=left_out, errors="ignore") if left_out else X
+    return features, aligned_groups(groups, X)

@@ -9,36 +9,36 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold
 
 COMMON = 5  # rows; the least expected count at which a chi-squared table, too, trusts a cell
-MANY = 10  # cases; fewer cannot be cross-validated
+MANY = 10  # groups; fewer cannot be cross-validated
 
 
 def assign_folds(
-    cases: np.ndarray, n_folds: int, rng: np.random.Generator, strata: np.ndarray | None = None
+    groups: np.ndarray, n_folds: int, rng: np.random.Generator, strata: np.ndarray | None = None
 ) -> np.ndarray:
-    """Each row's fold, from 0. The rows of a case share one.
+    """Each row's fold, from 0. The rows of a group share one.
 
     Parameters
     ----------
-    cases : a number per row, from `independent_cases`.
-    n_folds : how many folds to make; there are fewer if there are fewer cases.
-    rng : shuffles the cases.
+    groups : a number per row, from `independent_groups`.
+    n_folds : how many folds to make; there are fewer if there are fewer groups.
+    rng : shuffles the groups.
     strata : a number per row, such as its action, that each fold should get its part of.
     """
-    _, first, cases = np.unique(cases, return_index=True, return_inverse=True)
-    folds = np.zeros(len(cases), dtype=int)
+    _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
+    folds = np.zeros(len(groups), dtype=int)
     if len(first) > 1:
-        # GroupKFold deals out equally large cases in turn, so numbering them by stratum stratifies them.
+        # GroupKFold deals out equally large groups in turn, so numbering them by stratum stratifies them.
         stratum = np.zeros(len(first), int) if strata is None else pd.factorize(np.asarray(strata)[first])[0]
         numbers = np.lexsort((rng.random(len(first)), stratum, np.bincount(stratum)[stratum])).argsort()[
-            cases
+            groups
         ]
         for fold, (_, held) in enumerate(GroupKFold(min(n_folds, len(first))).split(folds, groups=numbers)):
             folds[held] = fold
     return folds
 
 
-def independent_cases(features: Any, outcomes: Any = None, groups: Any = None) -> np.ndarray:
-    """A number per row, from 0, which copies of a row share, and so do the rows of a group.
+def independent_groups(features: Any, outcomes: Any = None, owners: Any = None) -> np.ndarray:
+    """A number per row, from 0, which copies of a row share, and so do the rows of one owner.
 
     Rows with equal features count as copies, except in a coarse table, where different people look alike.
     Five or more equal rows are different people if their outcomes differ, if independent columns would give
@@ -49,7 +49,7 @@ def independent_cases(features: Any, outcomes: Any = None, groups: Any = None) -
     ----------
     features : rows × columns, as an array or a DataFrame; gaps equal each other.
     outcomes : what is to be learnt, such as the payoffs; one or several columns.
-    groups : a label per row, such as the customer. A row without a label is a group of its own.
+    owners : a label per row, such as the customer. A row without a label has an owner of its own.
     """
     columns = _numbered(features)
     looks, n_rows = _row_numbers(columns), len(columns)
@@ -61,19 +61,19 @@ def independent_cases(features: Any, outcomes: Any = None, groups: Any = None) -
 
     times = np.gcd.reduce(copies) if len(copies) >= max(MANY, looks.max() + 2) else 1
     person = pd.Series(wholes).groupby(wholes).cumcount().to_numpy() // times
-    cases = _row_numbers(np.column_stack([looks, np.where(people, wholes, -1), people * person]))
-    return cases if groups is None else _joined(cases, groups)
+    groups = _row_numbers(np.column_stack([looks, np.where(people, wholes, -1), people * person]))
+    return groups if owners is None else _joined(groups, owners)
 
 
-def _joined(cases: np.ndarray, groups: Any) -> np.ndarray:
-    n_rows = len(cases)
-    if np.shape(groups) != (n_rows,):
-        raise ValueError(f"groups has shape {np.shape(groups)}; give one label for each of {n_rows} rows.")
-    labels = pd.factorize(pd.Series(list(groups), dtype=object))[0]
+def _joined(groups: np.ndarray, owners: Any) -> np.ndarray:
+    n_rows = len(groups)
+    if np.shape(owners) != (n_rows,):
+        raise ValueError(f"groups has shape {np.shape(owners)}; give one label for each of {n_rows} rows.")
+    labels = pd.factorize(pd.Series(list(owners), dtype=object))[0]
     labels = pd.factorize(np.where(labels < 0, n_rows + np.arange(n_rows), labels))[0]
-    links = sparse.coo_array((np.ones(n_rows), (cases, n_rows + labels)), shape=(2 * n_rows, 2 * n_rows))
-    joined = pd.factorize(connected_components(links, directed=False)[1][cases])[0]
-    # Chance matches between groups can chain most of the table into one case, which could not be split.
+    links = sparse.coo_array((np.ones(n_rows), (groups, n_rows + labels)), shape=(2 * n_rows, 2 * n_rows))
+    joined = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
+    # Chance matches between owners can chain most of the table into one group, which could not be split.
     return joined if np.bincount(joined).max() <= max(n_rows / 2, np.bincount(labels).max()) else labels
 
 

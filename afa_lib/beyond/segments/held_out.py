@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
+from afa_lib.beyond.segments import wording
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.folds import assign_folds, independent_cases
-from afa_lib.beyond.segments.limits import capacities
+from afa_lib.beyond.segments.folds import assign_folds, independent_groups
+from afa_lib.beyond.segments.limits import capacities_of
 from afa_lib.beyond.segments.logs import Log
 from afa_lib.beyond.segments.scoring import baseline_and_room
+from afa_lib.beyond.segments.stakes import LOG, advantages
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion.intervals import Estimate, interval
-from afa_lib.companion.writing import markdown_text
-from afa_lib.utility.payoffs import LOG, advantages, earned
+from afa_lib.utility.payoffs import earned
 
 if TYPE_CHECKING:
     from afa_lib.your_data.history import History
@@ -26,7 +27,6 @@ N_FOLDS = 5
 MOST_ROWS = 10_000
 MOST_LOG_ROWS = 100_000  # a row of a log says far less than one whose payoffs are all known
 COUNTS = (1, 2, 3, 5, 8)
-MOST = 0.5  # of the gain
 LEANED_ON = 0.15  # the importance from which a column is worth the fits without it
 SEGMENTS, PROTOTYPES, RULES, K_MEANS = "segments for payoff", "prototypes", "rules", "plain k-means"
 
@@ -34,7 +34,7 @@ SEGMENTS, PROTOTYPES, RULES, K_MEANS = "segments for payoff", "prototypes", "rul
 class HeldOut:
     """Five-fold cross-validation of `UtilityClustering`, against the best single action for all rows.
 
-    Copies of a row, and the rows of a group, share a fold and count as one case in the intervals. From a log,
+    Copies of a row, and the rows of a group, share a fold and count once in the intervals. From a log,
     the payoffs are estimated anew for each fold, so that neither the model of the reward nor the segments
     have seen the rows that judge them. Every comparison uses the same folds, so that rows are paired.
 
@@ -64,19 +64,23 @@ class HeldOut:
         self.limits, self.method = limits, method
         if isinstance(history, Log):
             self.log: Log | None = history
-            cases = history.cases
+            groups = history.groups
         else:
             self.log, known = history.log, history.payoff
-            cases = self.log.cases if self.log else independent_cases(history.features, known, history.groups)
-        rng, most = np.random.default_rng(seed), MOST_LOG_ROWS if self.log else MOST_ROWS
-        self.sampled = len(cases) > most
-        rows = np.sort(rng.choice(len(cases), most, replace=False)) if self.sampled else np.arange(len(cases))
-        self.features, self.cases = history.features.iloc[rows], pd.factorize(cases[rows])[0]
-        if (n_cases := self.cases.max() + 1) < 2 * N_FOLDS:
-            raise ValueError(
-                f"The rows are copies or groups of only {n_cases} cases; a test takes {2 * N_FOLDS}."
+            groups = (
+                self.log.groups if self.log else independent_groups(history.features, known, history.groups)
             )
-        folds = assign_folds(self.cases, N_FOLDS, rng)
+        rng, most = np.random.default_rng(seed), MOST_LOG_ROWS if self.log else MOST_ROWS
+        self.sampled = len(groups) > most
+        rows = (
+            np.sort(rng.choice(len(groups), most, replace=False)) if self.sampled else np.arange(len(groups))
+        )
+        self.features, self.groups = history.features.iloc[rows], pd.factorize(groups[rows])[0]
+        if (n_groups := self.groups.max() + 1) < 2 * N_FOLDS:
+            raise ValueError(
+                f"The rows are copies or groups of only {n_groups} cases; a test takes {2 * N_FOLDS}."
+            )
+        folds = assign_folds(self.groups, N_FOLDS, rng)
         self.folds = [
             (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(N_FOLDS)
         ]
@@ -101,7 +105,7 @@ class HeldOut:
             if n_clusters > 1 and not features.columns.empty:
                 for (fitted, held), payoff in zip(self.folds, self._payoffs, strict=True):
                     model = self._model(method, n_clusters, features.iloc[fitted])
-                    model.fit(features.iloc[fitted], payoff.iloc[fitted], groups=self.cases[fitted])
+                    model.fit(features.iloc[fitted], payoff.iloc[fitted], groups=self.groups[fitted])
                     chosen[held] = self.payoff.columns.get_indexer(model.decide(features.iloc[held]))
             self._actions[key] = chosen
         return self._actions[key]
@@ -123,32 +127,6 @@ class HeldOut:
         """How much more one method earns per row than another."""
         return self._mean(self.gains(method) - self.gains(over))
 
-    def verdict(self) -> str:
-        """The gain per row over one action for everyone and over plain k-means, in Markdown."""
-        within = ", within the limits," if self.limits else ""
-        single, spec = f"*{markdown_text(self.single_action)}*", f"z,.{self.digits}f"
-        if self.attainable <= 0:
-            return f"**Nothing is attainable:** {single} is{within} the best action for every row."
-        assumption = self.log.assumption if self.log else ""
-        pay = "The segments pay, if the assumption below holds" if assumption else "The segments pay"
-        sentences = [
-            f"**{pay if self.gain.low > 0 else 'No clear gain: one action for all is as safe'}.** Per "
-            f"held-out row, with 95% intervals, they earn **{self.gain:{spec}}** over {single} for "
-            f"everyone, and **{self.lead(SEGMENTS, K_MEANS):{spec}}** over plain k-means."
-        ]
-        if self.log:
-            n_rows = len(self.history.features)
-            total = format(Estimate(*(n_rows * np.array(self.gain))), f"z,.{max(0, self.digits - 3)}f")
-            sentences.append(f"Over {n_rows:,} rows, the gain after costs comes to {total}.")
-        else:
-            sentences.append(
-                f"The best action for each row{within} would gain {self.attainable:{spec}}, so they capture "
-                f"{self.gain.value / self.attainable:z.0%} of what is attainable."
-            )
-        if self.sampled:
-            sentences.append(f"This was measured on a sample of {len(self.payoff):,} rows.")
-        return " ".join(sentences) + (f"\n\n{markdown_text(assumption)}" if assumption else "")
-
     def by_method(self) -> pd.DataFrame:
         """The gain of prototypes, of rules and of plain k-means, and that of each action for everyone."""
         methods = [PROTOTYPES, RULES, K_MEANS]
@@ -156,14 +134,6 @@ class HeldOut:
         table = pd.concat([table, self._single_gains.rename(index="{} for everyone".format)])
         table.insert(0, "payoff per row", table["gain per row"] + self.payoff[self.single_action].mean())
         return table.rename_axis("method")
-
-    def rules_verdict(self) -> str:
-        """What is gained or lost by drawing the segments as readable rules, in Markdown."""
-        lead, spec = self.lead(RULES, PROTOTYPES), f"z,.{self.digits}f"
-        finding = "Rules earn about as much as prototypes"
-        if lead.low > 0 or lead.high < 0:
-            finding = f"Rules earn {'more' if lead.low > 0 else 'less'} than prototypes"
-        return f"**{finding}:** the difference is {lead:{spec}} per held-out row."
 
     def by_count(self) -> pd.DataFrame:
         """The gain against the number of segments that is allowed, for the segments and for plain k-means."""
@@ -191,40 +161,29 @@ class HeldOut:
             chosen[held] = totals.argmax(axis=1)[levels[held]]
         return float(earned(self.payoff, chosen).mean() - self.payoff[self.single_action].mean())
 
-    def leak_warning(self, model: UtilityClustering) -> str:
-        """Names, in Markdown, each column that most of the gain needs, or that earns most of it alone."""
+    def reliance(self, model: UtilityClustering) -> pd.DataFrame:
+        """For each column, the share of the gain that it earns `alone`, and that remains `without` it.
+
+        The second is NaN for a column that `model` hardly uses. There are no lines without a clear gain.
+        """
         if self.limits:  # they cap what any column can earn
-            return HeldOut(self.history, self.n_clusters, self.seed, method=self.method).leak_warning(model)
+            return HeldOut(self.history, self.n_clusters, self.seed, method=self.method).reliance(model)
+        shares = pd.DataFrame(np.nan, self.features.columns, ["alone", "without"])
         if not self.gain.low > 0:
-            return "There is no clear gain to trace to a column."
-        columns = self.features.columns
-        alone = pd.Series([self.gain_from(name) / self.gain.value for name in columns], columns)
-        left = {
-            name: self.gains(columns=columns.drop(name)).mean() / self.gain.value
-            for name in columns[model.feature_importances_ >= LEANED_ON]
-        }
-        needed, enough = [], []
-        for name, share in alone.sort_values(ascending=False, kind="stable").items():
-            fact = f"- *{markdown_text(name)}*: alone it earns {share:z.0%} of the gain"
-            fact += f", and without it {left[name]:z.0%} remains." if name in left else "."
-            if left.get(name, 1) < 1 - MOST:
-                needed.append(fact)
-            elif share > MOST:
-                enough.append(fact)
-        if not needed and not enough:
-            best = f"*{markdown_text(alone.idxmax())}*, earns {alone.max():z.0%}"
-            return f"No column carries most of the gain. The best one alone, {best} of it."
-        findings = {
-            "Most of the gain is lost without any one of these:": needed,
-            "The segments can do without any one of these, but each tells much by itself:": enough,
-        }
-        opening = (
-            "**A sign to check.** A column below is fine if you know it before you decide. If it is only "
-            "filled in after the outcome, it belongs in `ignore`."
-        )
-        return "\n\n".join(
-            [opening, *(f"{title}\n\n" + "\n".join(facts) for title, facts in findings.items() if facts)]
-        )
+            return shares[:0]
+        shares["alone"] = [self.gain_from(name) for name in shares.index]
+        for name in shares.index[model.feature_importances_ >= LEANED_ON]:
+            shares.loc[name, "without"] = self.gains(columns=shares.index.drop(name)).mean()
+        return (shares / self.gain.value).sort_values("alone", ascending=False, kind="stable")
+
+    def verdict(self) -> str:
+        return wording.verdict(self, self.lead(SEGMENTS, K_MEANS))
+
+    def rules_verdict(self) -> str:
+        return wording.rules_verdict(self.lead(RULES, PROTOTYPES), self.digits)
+
+    def leak_warning(self, model: UtilityClustering) -> str:
+        return wording.leak_warning(self.reliance(model))
 
     def _model(self, method: str, n_clusters: int, features: pd.DataFrame) -> UtilityClustering:
         model = UtilityClustering(min(n_clusters, len(features)), limits=self.limits, random_state=self.seed)
@@ -237,7 +196,7 @@ class HeldOut:
     def _for_all(self) -> pd.DataFrame:
         """The payoffs of the actions that every row may get."""
         return self.payoff.loc[
-            :, capacities(self.limits, self.payoff.columns, len(self.payoff)) >= len(self.payoff)
+            :, capacities_of(self.limits, self.payoff.columns, len(self.payoff)) >= len(self.payoff)
         ]
 
     @cached_property
@@ -263,17 +222,17 @@ class HeldOut:
         return pd.DataFrame({"gain per row": value[:, 0], "low": low.min(axis=1), "high": high})
 
     def _mean(self, values: Any) -> Estimate:
-        """The mean over the rows, with an interval from resampling whole cases."""
+        """The mean over the rows, with an interval from resampling whole groups."""
         values = np.asarray(values)
-        sums = np.zeros((self.cases.max() + 1, *values.shape[1:]))
-        np.add.at(sums, self.cases, values)
-        sizes = np.bincount(self.cases).reshape(-1, *[1] * (values.ndim - 1))
+        sums = np.zeros((self.groups.max() + 1, *values.shape[1:]))
+        np.add.at(sums, self.groups, values)
+        sizes = np.bincount(self.groups).reshape(-1, *[1] * (values.ndim - 1))
         return interval(sums, sizes, statistic=np.divide)
 
 
 def single_action(payoff: pd.DataFrame, limits: Mapping[Hashable, float] | None) -> tuple[Hashable, float]:
     """The best action that every row may get, and what the best choice within the limits gains per row."""
-    single, room = baseline_and_room(payoff.to_numpy(), capacities(limits, payoff.columns, len(payoff)))
+    single, room = baseline_and_room(payoff.to_numpy(), capacities_of(limits, payoff.columns, len(payoff)))
     return payoff.columns[single], room / len(payoff)
 
 

@@ -28,9 +28,9 @@ CHUNK_CELLS = 5_000_000  # rows × gaps × coordinates held at once
 class Imputer:
     """Averages a `SegmentRegression` over what a row's gaps may hold."""
 
-    def __init__(self, regression: SegmentRegression, training: Training) -> None:
+    def __init__(self, regression: SegmentRegression, training: Training, rng: np.random.Generator) -> None:
         self.regression, partition = regression, regression.partition
-        drawn = training.coordinates.fill(training.with_gaps, training.rng)
+        drawn = training.coordinates.fill(training.with_gaps, rng)
         terms = regression.terms(drawn)[:, :-1]
         labels = np.unique(partition.memberships(terms).argmax(axis=1), return_inverse=True)[1]
         self.telling = (partition.weights() > 0) | _correlated(drawn, terms)

@@ -13,25 +13,27 @@ from scipy.optimize import linprog
 
 class Allocation(NamedTuple):
     actions: np.ndarray  # per row, a position among the actions
-    prices: np.ndarray  # per action, what one more row of its limit would earn
+    shadow_prices: np.ndarray  # per action, what one more row of its limit would earn
 
 
-def rationed(expected: np.ndarray, wanted: np.ndarray, handicaps: np.ndarray, most: np.ndarray) -> np.ndarray:
+def rationed(
+    expected: np.ndarray, wanted: np.ndarray, shadow_prices: np.ndarray, capacities: np.ndarray
+) -> np.ndarray:
     """Each row's action within the limits: the rows whose `expected` payoffs differ least give way.
 
-    `wanted` was chosen under `handicaps`. They are lifted here, so spare capacity gets used.
+    `wanted` was chosen at the `shadow_prices`. They are paid back here, so that spare capacity gets used.
     """
     unit = np.abs(expected).max() or 1.0
-    values = (expected + handicaps) / unit
+    values = (expected - shadow_prices) / unit
     values[np.arange(len(values)), wanted] = values.max(axis=1) + 1e-9
-    return allocate(values - np.nan_to_num(handicaps / unit, neginf=0), most).actions
+    return allocate(values + np.nan_to_num(shadow_prices / unit, posinf=0), capacities).actions
 
 
-def capacities(limits: Mapping[Hashable, float] | None, actions: pd.Index, n_rows: int) -> np.ndarray:
+def capacities_of(limits: Mapping[Hashable, float] | None, actions: pd.Index, n_rows: int) -> np.ndarray:
     """The most rows that each action may get. A whole number counts rows; a float is a share of them."""
     if not isinstance(limits, Mapping | None):
         raise ValueError(f"limits is {limits!r}; write it as {{action: rows or share}}.")
-    most = np.full(len(actions), np.inf)
+    capacities = np.full(len(actions), np.inf)
     for action, limit in (limits or {}).items():
         if action not in actions:
             raise ValueError(f"limits names {action!r}, but the actions are {actions.tolist()}.")
@@ -45,30 +47,30 @@ def capacities(limits: Mapping[Hashable, float] | None, actions: pd.Index, n_row
                 f"The limit on {action!r} is {limit!r}; give a whole number of rows, such as 200, "
                 "or a share from 0.0 to 1.0."
             )
-        most[actions.get_loc(action)] = limit if counted else math.floor(round(limit * n_rows, 9))
-    if np.isfinite(most).all():
+        capacities[actions.get_loc(action)] = limit if counted else math.floor(round(limit * n_rows, 9))
+    if np.isfinite(capacities).all():
         raise ValueError("Every action has a limit. Leave one without, for the rows that remain.")
-    return most
+    return capacities
 
 
-def allocate(values: np.ndarray, most: np.ndarray) -> Allocation:
+def allocate(values: np.ndarray, capacities: np.ndarray) -> Allocation:
     """The actions with the largest total of `values` (rows × actions) that keep to the capacities."""
-    actions, prices = values.argmax(axis=1), np.zeros(len(most))
-    if (np.bincount(actions, minlength=len(most)) <= most).all():
+    actions, prices = values.argmax(axis=1), np.zeros(len(capacities))
+    if (np.bincount(actions, minlength=len(capacities)) <= capacities).all():
         return Allocation(actions, prices)
-    limited = np.isfinite(most)
+    limited = np.isfinite(capacities)
     actions = np.where(limited, -np.inf, values).argmax(axis=1)
     gains = np.where(limited, values - values[np.arange(len(values)), actions, None], 0)
     rows, wanted = np.nonzero(gains > 0)
     gain = gains[rows, wanted]
     if len(set(wanted)) == 1:
-        order, room = np.argsort(-gain, kind="stable"), int(most[wanted[0]])
+        order, room = np.argsort(-gain, kind="stable"), int(capacities[wanted[0]])
         taken = order[:room]
         prices[wanted[0]] = gain[order[room:]].max(initial=0)
     elif len(rows):
         # A transportation problem: its corners are whole numbers, and the simplex method returns a corner.
-        uses = sparse.vstack([_indicators(rows, len(values)), _indicators(wanted, len(most))])
-        bounds = np.concatenate([np.ones(len(values)), np.minimum(most, len(values) + 1)])
+        uses = sparse.vstack([_indicators(rows, len(values)), _indicators(wanted, len(capacities))])
+        bounds = np.concatenate([np.ones(len(values)), np.minimum(capacities, len(values) + 1)])
         solution = linprog(-gain / gain.max(), A_ub=uses, b_ub=bounds, method="highs-ds")
         taken = np.flatnonzero(solution.x > 0.5)
         prices = -solution.ineqlin.marginals[len(values) :] * gain.max()

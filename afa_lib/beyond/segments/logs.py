@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.utils import check_random_state
 
-from afa_lib.beyond.segments.folds import assign_folds, independent_cases
+from afa_lib.beyond.segments.folds import assign_folds, independent_groups
 from afa_lib.beyond.segments.outcomes import DOUBT, other_outcomes
 from afa_lib.beyond.segments.propensities import forest_settings, propensities, refuse_impossible_actions
+from afa_lib.beyond.segments.stakes import LOG
 from afa_lib.preprocessing import Encoder, as_table, one_hot, standardise
-from afa_lib.utility.payoffs import LOG
 
 N_FOLDS = 3
 FEWEST_PER_ACTION = 10  # rows
@@ -86,7 +86,7 @@ class Log:
     features : the table without the columns in `not_features`.
     action, reward, propensity : a Series each.
     costs : of the actions on offer.
-    cases : a number per row, shared by copies of a row and by the rows of a group.
+    groups : a number per row, shared by copies of a row and by the rows of a group.
     assumption : what must hold for the payoffs to be right, if the log itself cannot show it; else empty.
     notes : the same, and which columns were left out or may be outcomes.
     """
@@ -123,9 +123,9 @@ class Log:
             raise ValueError(f"known_before names {absent[0]!r}, which is not a column of the table.")
         results = np.column_stack([self._taken, self.reward])
         doubtful = table.drop(columns=[*self.not_features, *known_before])
-        cases = independent_cases(table, results, groups)
-        suspects = other_outcomes(doubtful, self._taken, self.reward.to_numpy(), cases, DOUBT)
-        later = other_outcomes(doubtful, self._taken, self.reward.to_numpy(), cases) if suspects else []
+        units = independent_groups(table, results, groups)
+        suspects = other_outcomes(doubtful, self._taken, self.reward.to_numpy(), units, DOUBT)
+        later = other_outcomes(doubtful, self._taken, self.reward.to_numpy(), units) if suspects else []
         self.not_features += later
         self.features = table.drop(columns=self.not_features)
         if self.features.columns.empty:
@@ -136,17 +136,17 @@ class Log:
         self._points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
         columns = self.features.columns.repeat(np.diff(starts))
         self._seed = check_random_state(random_state).randint(2**31)
-        self.cases = independent_cases(codes, results, groups)
-        if (n_cases := self.cases.max() + 1) < FEWEST_PER_ACTION:
+        self.groups = independent_groups(codes, results, groups)
+        if (n_groups := self.groups.max() + 1) < FEWEST_PER_ACTION:
             raise ValueError(
-                f"The rows are copies or groups of only {n_cases} cases; a log takes {FEWEST_PER_ACTION}."
+                f"The rows are copies or groups of only {n_groups} cases; a log takes {FEWEST_PER_ACTION}."
             )
         got = pd.DataFrame({name: self._taken == self._actions.get_loc(name) for name in self.costs.index})
-        refuse_impossible_actions(self.features, self._points, columns, got, self.cases)
+        refuse_impossible_actions(self.features, self._points, columns, got, self.groups)
         self.propensity, self.assumption = propensities(
-            self._points, columns, self.action, got, propensity, self.cases, self._seed
+            self._points, columns, self.action, got, propensity, self.groups, self._seed
         )
-        self.notes = [self.assumption] * bool(self.assumption)
+        self.notes = [self.assumption] if self.assumption else []
         if later:
             self.notes.append(
                 f"Left out of the features: {', '.join(map(repr, later))}. Each is tied to the reward "
@@ -166,7 +166,7 @@ class Log:
         reward, identity = self.reward.to_numpy(), np.eye(len(self._actions))
         folds = np.full(len(reward), -1)
         rng = np.random.default_rng(self._seed)
-        folds[rows] = assign_folds(self.cases[rows], N_FOLDS, rng, self._taken[rows])
+        folds[rows] = assign_folds(self.groups[rows], N_FOLDS, rng, self._taken[rows])
 
         expected = np.zeros((len(reward), len(identity)))
         design = np.hstack([self._points, identity[self._taken]])

@@ -12,15 +12,15 @@ USUAL = 0.25  # the least share of the rows at which a value can stand for "noth
 
 
 def other_outcomes(
-    table: pd.DataFrame, taken: np.ndarray, reward: np.ndarray, cases: np.ndarray, chance: float = CHANCE
+    table: pd.DataFrame, taken: np.ndarray, reward: np.ndarray, groups: np.ndarray, chance: float = CHANCE
 ) -> list[Hashable]:
     """The columns that are tied to the reward without exception, as the steps of a sale are to each other.
 
     Nobody spends without a visit, whereas little that is known beforehand predicts people without fail.
-    `taken` is each row's action, as a number, and rows with the same number in `cases` count once.
+    `taken` is each row's action, as a number, and rows with the same number in `groups` count once.
     `chance` is that of naming any column by luck.
     """
-    chance, once = chance / max(1, table.shape[1]), np.unique(cases, return_index=True)[1]
+    chance, once = chance / max(1, table.shape[1]), np.unique(groups, return_index=True)[1]
     responded, orders = _unusual(reward), (stats.rankdata(reward), stats.rankdata(-reward))
     # If only one action ever gets a response, a column may rule responses out by being a good feature.
     # It is then an outcome only if the actions differ in it too. A few responses share an action by luck.

@@ -37,7 +37,7 @@ def propensities(
     action: pd.Series,
     got: pd.DataFrame,
     given: pd.Series | None,
-    cases: np.ndarray,
+    groups: np.ndarray,
     seed: int,
 ) -> tuple[pd.Series, str]:
     """The `given` propensities once checked, or else the actions' shares, or else a model's estimates.
@@ -45,14 +45,14 @@ def propensities(
     With the last comes a sentence on what must be assumed.
     """
     if given is not None:
-        _check_given(points, columns, action, got, given, cases)
+        _check_given(points, columns, action, got, given, groups)
         return given, ""
     taken = pd.factorize(action)[0]
     shares = np.bincount(taken)[taken] / len(taken)
-    uneven = unbalanced_columns(points, columns, got.to_numpy() / shares[:, None], cases)
-    estimates = _estimated(points, taken, cases, seed)
+    uneven = unbalanced_columns(points, columns, got.to_numpy() / shares[:, None], groups)
+    estimates = _estimated(points, taken, groups, seed)
     # The model also finds what no single column shows.
-    if not uneven and _z_scores(np.log(estimates / shares)[:, None], cases)[0] < stats.norm.isf(CHANCE):
+    if not uneven and _z_scores(np.log(estimates / shares)[:, None], groups)[0] < stats.norm.isf(CHANCE):
         return pd.Series(shares, action.index), ""
     cause = ", ".join(map(repr, uneven)) or "a combination of columns"
     return pd.Series(estimates, action.index), (
@@ -64,7 +64,7 @@ def propensities(
 
 
 def unbalanced_columns(
-    points: np.ndarray, columns: pd.Index, weights: np.ndarray, cases: np.ndarray
+    points: np.ndarray, columns: pd.Index, weights: np.ndarray, groups: np.ndarray
 ) -> list[Hashable]:
     """The columns in which some action's rows, under `weights`, differ from all rows by more than chance.
 
@@ -80,24 +80,24 @@ def unbalanced_columns(
         # A rare category may lack an action by luck, and its own rows would then show too little variance.
         floors = np.outer((terms**2).sum(axis=0), excess.var(axis=0)).ravel()
         products = (terms[:, :, None] * excess[:, None, :]).reshape(len(terms), -1)
-        largest.append(np.abs(_z_scores(products, cases, floors)).max())
+        largest.append(np.abs(_z_scores(products, groups, floors)).max())
     n_tests = 3 * points.shape[1] * weights.shape[1]
     return columns[np.array(largest) > stats.norm.isf(CHANCE / 2 / n_tests)].unique().tolist()
 
 
 def refuse_impossible_actions(
-    table: pd.DataFrame, points: np.ndarray, columns: pd.Index, got: pd.DataFrame, cases: np.ndarray
+    table: pd.DataFrame, points: np.ndarray, columns: pd.Index, got: pd.DataFrame, groups: np.ndarray
 ) -> None:
     """Look, with a small tree, for a kind of row that never got an action, and name both.
 
-    The thin end of a gradual preference is let through: the kind must hold a twentieth of the cases, or
+    The thin end of a gradual preference is let through: the kind must hold a twentieth of the groups, or
     enough to put the action's chance below 1% (the rule of three), and too many to have missed it by luck.
     """
-    found, fewest = [], min((cases.max() + 1) / 20, 3 / LEAST_PROPENSITY)
+    found, fewest = [], min((groups.max() + 1) / 20, 3 / LEAST_PROPENSITY)
     for action, given in got.items():
         tree = DecisionTreeClassifier(criterion="entropy", max_depth=3, random_state=0).fit(points, given)
         leaves = tree.apply(points)
-        sizes = pd.Series(cases).groupby(leaves).nunique().drop(np.unique(leaves[given]))
+        sizes = pd.Series(groups).groupby(leaves).nunique().drop(np.unique(leaves[given]))
         if sizes.max() >= fewest:
             rows = leaves == sizes.idxmax()
             splits = tree.tree_.feature[tree.decision_path(points[rows][:1]).indices[:-1]]
@@ -122,7 +122,9 @@ def _values_of(column: pd.Series) -> str:
         values = [
             f"{value:g}" if isinstance(value, float) else repr(value) for value in known.unique().tolist()
         ]
-    return f"{column.name!r} " + " or ".join(values + ["empty"] * column.hasnans)
+    if column.hasnans:
+        values.append("empty")
+    return f"{column.name!r} " + " or ".join(values)
 
 
 def _check_given(
@@ -131,7 +133,7 @@ def _check_given(
     action: pd.Series,
     got: pd.DataFrame,
     given: pd.Series,
-    cases: np.ndarray,
+    groups: np.ndarray,
 ) -> None:
     meaning = "A propensity is the chance of the action that the row really got"
     if len(wrong := given[(given <= 0) | (given > 1)]):
@@ -146,7 +148,7 @@ def _check_given(
         )
     # Each row stands for 1 / propensity rows, so every action's rows must add up to the whole log.
     weights = got.to_numpy() / given.to_numpy()[:, None]
-    z_scores = np.abs(_z_scores(weights - 1, cases, len(weights) * (1 / got.mean().to_numpy() - 1)))
+    z_scores = np.abs(_z_scores(weights - 1, groups, len(weights) * (1 / got.mean().to_numpy() - 1)))
     if z_scores.max() > stats.norm.isf(CHANCE / 2 / len(z_scores)):
         worst = z_scores.argmax()
         raise ValueError(
@@ -154,7 +156,7 @@ def _check_given(
             f"stand for {weights[:, worst].sum():,.0f} rows, but the log has {len(weights):,}. {meaning}, "
             "not that of being treated. If rows were taken out of the log, give no propensity."
         )
-    if uneven := unbalanced_columns(points, columns, weights, cases):
+    if uneven := unbalanced_columns(points, columns, weights, groups):
         raise ValueError(
             f"The actions differ in {', '.join(map(repr, uneven))} by more than the propensities explain. If "
             "such a column was filled in after the action, leave it out. Otherwise the propensities are "
@@ -162,9 +164,9 @@ def _check_given(
         )
 
 
-def _estimated(points: np.ndarray, taken: np.ndarray, cases: np.ndarray, seed: int) -> np.ndarray:
+def _estimated(points: np.ndarray, taken: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
     """Cross-fitted propensities: the blend of a logistic regression and a forest that predicts best."""
-    folds = assign_folds(cases, 3, np.random.default_rng(seed), taken)
+    folds = assign_folds(groups, 3, np.random.default_rng(seed), taken)
     chances = np.zeros((2, len(taken), taken.max() + 1))
     for fold in np.unique(folds):
         held = folds == fold
@@ -183,8 +185,8 @@ def _estimated(points: np.ndarray, taken: np.ndarray, cases: np.ndarray, seed: i
     )  # processors differ in the last bits
 
 
-def _z_scores(terms: np.ndarray, cases: np.ndarray, least_variance: Any = 0.0) -> np.ndarray:
-    """Each column's sum in standard errors, if its mean is zero and only whole cases are independent."""
-    sums = np.column_stack([np.bincount(cases, column) for column in terms.T])
+def _z_scores(terms: np.ndarray, groups: np.ndarray, least_variance: Any = 0.0) -> np.ndarray:
+    """Each column's sum in standard errors, if its mean is zero and only whole groups are independent."""
+    sums = np.column_stack([np.bincount(groups, column) for column in terms.T])
     variance = np.maximum((sums**2).sum(axis=0), least_variance)
     return sums.sum(axis=0) / np.sqrt(np.where(variance > 0, variance, 1))

@@ -1,10 +1,25 @@
-"""Segments as the leaves of a small tree, whose tests are in the user's own units."""
+"""Segments as the leaves of a small tree, whose tests are in the user's own units.
 
+scikit-learn's trees split where the payoffs differ most, which need not be where the best action changes. So
+several trees are grown too large, each is cut back to the subtree that earns most, and then each cut is moved
+to where it earns most, given the rest of the tree.
+"""
+
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from afa_lib.beyond.segments.coordinates import Coordinates
+from afa_lib.beyond.segments.coordinates import LEAST_CATEGORY, Coordinates
+from afa_lib.beyond.segments.stakes import advantages, segment_actions
+from afa_lib.utility.payoffs import earned
+
+N_TREES = 6
+LOOKAHEAD, ROOTS = 2, 4  # the levels that look ahead, and the splits that each of them tries
+OVERGROWTH = 3  # leaves grown for each leaf kept
+LEAST_LEAF = 3  # rows
 
 
 class Condition(NamedTuple):
@@ -83,3 +98,227 @@ class Rules:
     def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
         tested = self.paths[self.assign(codes, with_gaps)] != 0
         return (tested & (np.isnan(with_gaps) @ (self.slopes != 0).T)).any(axis=1)
+
+
+class Split(NamedTuple):
+    """A node over ranked features. Each child is another split, or a leaf, which is just its action."""
+
+    feature: int
+    cut: float  # the highest rank that goes low
+    gaps_go_low: bool
+    low: "Split | int"
+    high: "Split | int"
+
+    def goes_low(self, ranks: np.ndarray) -> np.ndarray:
+        values = ranks[:, self.feature]
+        return ~(values > self.cut) if self.gaps_go_low else values <= self.cut
+
+
+Tree = Split | int
+
+
+class Feature(NamedTuple):
+    """A column that trees can cut: numbers, or categories in some order."""
+
+    column: int
+    levels: np.ndarray  # the sorted numbers, or each category's rank (NaN for a rare one)
+    categorical: bool
+
+    def ranks(self, codes: np.ndarray) -> np.ndarray:
+        values = codes[:, self.column]
+        known = np.nan_to_num(values)
+        ranks = self.levels[known.astype(int)] if self.categorical else np.searchsorted(self.levels, known)
+        return np.where(np.isnan(values), np.nan, ranks)
+
+
+def fit_rules(
+    codes: np.ndarray, coordinates: Coordinates, payoff: np.ndarray, k: int, one_to_one: bool, seed: int
+) -> list[Rules]:
+    """The best rules found with at most 2, 3, … `k` segments."""
+    advantage = advantages(payoff)
+    advantage = np.round(advantage / (np.abs(advantage).max() or 1), 9)  # the same in any unit of money
+    features = list(_features(codes, coordinates.categorical, advantage))
+    ranks = np.column_stack([feature.ranks(codes) for feature in features]).astype(np.float32)
+    trees = list(_grown(ranks, advantage, k, seed))
+    subtrees = [_pruned(tree, ranks, advantage, k) for tree in trees]
+    fits = []
+    for size in range(2, k + 1):
+        tree = max((by_size[size - 1] for by_size in subtrees), key=lambda option: option[0])[1]
+        for _ in range(2):
+            tree = _refined(tree, ranks, advantage)
+        tree = _pruned(tree, ranks, advantage, size)[-1][1]
+        conditions, paths = _written(tree, features, codes, ranks, advantage)
+        labels = Rules(conditions, paths, np.zeros(len(paths), int), coordinates).assign(codes, ranks)
+        actions = segment_actions(np.eye(len(paths))[labels].T @ payoff, one_to_one)
+        fits.append(Rules(conditions, paths, actions, coordinates))
+    return fits
+
+
+def _features(codes: np.ndarray, categorical: np.ndarray, advantage: np.ndarray) -> Iterator[Feature]:
+    """Categories are ranked by each action's mean advantage, so that one cut parts two sets of them."""
+    for column, values in enumerate(codes.T):
+        known = ~np.isnan(values)
+        if not categorical[column] or not known.any():
+            yield Feature(column, np.unique(values[known]), False)
+            continue
+        counts = np.bincount(values[known].astype(int))
+        one_order = min(len(counts), advantage.shape[1]) <= 2  # the others would be the same, or its reverse
+        for action in advantage.T[:1] if one_order else advantage.T:
+            means = np.bincount(values[known].astype(int), action[known]) / np.maximum(counts, 1)
+            order = means.argsort(kind="stable").argsort()
+            yield Feature(column, np.where(counts >= LEAST_CATEGORY, order, np.nan), True)
+
+
+def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, seed: int) -> Iterator[Tree]:
+    """Regression trees of the payoffs and cost-weighted trees of the best action; all but two randomised."""
+    for number in range(N_TREES):
+        options = {
+            "max_leaf_nodes": OVERGROWTH * k,
+            "min_samples_leaf": LEAST_LEAF,
+            "max_features": None if number < 2 else 0.5,
+            "random_state": seed + number,
+        }
+        if number % 2 and advantage.any():
+            learner = DecisionTreeClassifier(criterion="entropy", **options)
+            learner.fit(ranks, advantage.argmax(axis=1), np.ptp(advantage, axis=1))
+        else:
+            learner = DecisionTreeRegressor(**options).fit(ranks, advantage)
+        yield _copied(learner.tree_, 0)
+    yield _with_lookahead(ranks, advantage, k, seed, LOOKAHEAD)
+
+
+def _with_lookahead(ranks: np.ndarray, advantage: np.ndarray, k: int, seed: int, levels: int) -> Tree:
+    """A tree whose top `levels` are chosen for what they achieve together with the next split.
+
+    A greedy tree comes late to a column that only says which other column matters. So the first split on each
+    of its first few features is tried at the root.
+    """
+
+    def greedy(rows: Any, leaves: int) -> Any:
+        learner = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=LEAST_LEAF, random_state=seed)
+        return learner.fit(ranks[rows], advantage[rows]).tree_
+
+    def error_below(root: Any) -> float:
+        stumps = [greedy(rows, 2) for rows in (root.goes_low(ranks), ~root.goes_low(ranks))]
+        return round(
+            sum((stump.impurity * stump.n_node_samples)[stump.feature < 0].sum() for stump in stumps), 7
+        )
+
+    tree = greedy(slice(None), OVERGROWTH * k)
+    if not levels or tree.node_count == 1:
+        return _copied(tree, 0)
+    firsts = np.sort(np.unique(tree.feature, return_index=True)[1])
+    root: Any = min(
+        (_copied(tree, node) for node in firsts[tree.feature[firsts] >= 0][:ROOTS]), key=error_below
+    )
+    sides = root.goes_low(ranks), ~root.goes_low(ranks)
+    low, high = (_with_lookahead(ranks[rows], advantage[rows], k, seed, levels - 1) for rows in sides)
+    return root._replace(low=low, high=high)
+
+
+def _copied(tree: Any, node: int) -> Tree:
+    if tree.children_left[node] < 0:
+        return 0
+    children = (_copied(tree, side[node]) for side in (tree.children_left, tree.children_right))
+    return Split(tree.feature[node], tree.threshold[node], bool(tree.missing_go_to_left[node]), *children)
+
+
+def _decided(tree: Tree, ranks: np.ndarray) -> np.ndarray:
+    if not isinstance(tree, Split):
+        return np.full(len(ranks), tree)
+    return np.where(tree.goes_low(ranks), _decided(tree.low, ranks), _decided(tree.high, ranks))
+
+
+def _pruned(tree: Tree, ranks: np.ndarray, payoff: np.ndarray, k: int) -> list[tuple[float, Tree]]:
+    """The payoff and the best subtree with at most 1, 2, … `k` leaves, by dynamic programming."""
+    totals = payoff.sum(axis=0)
+    best: list[tuple[float, Tree]] = [(totals.max(), int(totals.argmax()))]
+    if not isinstance(tree, Split) or k == 1:
+        return best * k
+    low = tree.goes_low(ranks)
+    lows = _pruned(tree.low, ranks[low], payoff[low], k - 1)
+    highs = _pruned(tree.high, ranks[~low], payoff[~low], k - 1)
+    for size in range(2, k + 1):
+        pairs = zip(lows[: size - 1], highs[size - 2 :: -1], strict=True)
+        left, right = max(pairs, key=lambda pair: pair[0][0] + pair[1][0])
+        better = left[0] + right[0] > best[-1][0] + 1e-7
+        best.append((left[0] + right[0], tree._replace(low=left[1], high=right[1])) if better else best[-1])
+    return best
+
+
+def _refined(tree: Tree, ranks: np.ndarray, payoff: np.ndarray) -> Tree:
+    """Move each cut, from the root down, to where it earns most. A leaf may change its action with it."""
+    if not isinstance(tree, Split):
+        return int(payoff.sum(axis=0).argmax())
+    values = ranks[:, tree.feature]
+    cuts, places = np.unique(np.nan_to_num(values, nan=np.inf), return_inverse=True)
+    n_known = np.isfinite(cuts).sum()
+
+    def by_side(amounts: np.ndarray) -> np.ndarray:
+        """Sides × where the gaps go × cuts × columns of `amounts`: the sums over each side's rows."""
+        sums = np.column_stack([np.bincount(places, amount) for amount in amounts.T])
+        low = sums[:n_known].cumsum(axis=0)
+        low = np.stack([low, low + sums[n_known:].sum(axis=0)])
+        return np.stack([low, sums.sum(axis=0) - low])
+
+    totals = 0.0
+    for side, child in enumerate((tree.low, tree.high)):
+        options = earned(payoff, _decided(child, ranks))[:, None] if isinstance(child, Split) else payoff
+        totals += by_side(options)[side].max(axis=2)
+    allowed = by_side(np.ones((len(values), 1))).min(axis=(0, 3)) >= LEAST_LEAF
+    if allowed.any():
+        gaps_go_low, tied = np.nonzero(
+            allowed & (totals >= np.max(totals, where=allowed, initial=-np.inf) - 1e-7)
+        )
+        nearest = np.abs(cuts[tied] + 0.5 - min(tree.cut, len(ranks) + cuts[tied].max())).argmin()
+        tree = tree._replace(cut=cuts[tied[nearest]], gaps_go_low=bool(gaps_go_low[nearest]))
+    low = tree.goes_low(ranks)
+    return tree._replace(
+        low=_refined(tree.low, ranks[low], payoff[low]), high=_refined(tree.high, ranks[~low], payoff[~low])
+    )
+
+
+def _written(
+    tree: Tree, features: list[Feature], codes: np.ndarray, ranks: np.ndarray, payoff: np.ndarray
+) -> tuple[list[Condition], np.ndarray]:
+    """The conditions and paths of `Rules`."""
+    conditions: list[Condition] = []
+
+    def paths_from(node: Tree, rows: np.ndarray) -> list[dict[int, int]]:
+        if not isinstance(node, Split):
+            return [{}]
+        feature, low, place = features[node.feature], node.goes_low(ranks[rows]), len(conditions)
+        values = codes[rows, feature.column]
+        known = ~np.isnan(ranks[rows, node.feature])
+        gaps_go_low = node.gaps_go_low
+        if known.sum() > len(rows) - LEAST_LEAF:
+            # With too few gaps to learn from, they go to the side that would serve all these rows better.
+            sides = [earned(payoff[rows], _decided(child, ranks[rows])).sum() for child in node[-2:]]
+            gaps_go_low = sides[0] >= sides[1]
+        if feature.categorical:
+            passing = feature.levels > node.cut if gaps_go_low else feature.levels <= node.cut
+            conditions.append(Condition(feature.column, "in", tuple(np.flatnonzero(passing).tolist())))
+        elif not (known & low).any() or not (known & ~low).any():
+            conditions.append(Condition(feature.column, "known"))
+            gaps_go_low = node.gaps_go_low
+        else:
+            cut = _round_cut(values[known & low].max(), values[known & ~low].min())
+            conditions.append(Condition(feature.column, ">" if gaps_go_low else "<=", cut))
+        need = -1 if gaps_go_low else 1
+        lows, highs = paths_from(node.low, rows[low]), paths_from(node.high, rows[~low])
+        return [{place: need} | path for path in lows] + [{place: -need} | path for path in highs]
+
+    paths = paths_from(tree, np.arange(len(codes)))
+    needs = [path.get(place, 0) for path, place in product(paths, range(len(conditions)))]
+    return conditions, np.reshape(np.array(needs, int), (len(paths), len(conditions)))
+
+
+def _round_cut(low: float, high: float) -> float:
+    """The number with the fewest digits in the middle half of the space between two values."""
+    if high - low == 1 and low.is_integer():
+        return float(low)
+    middle = low / 2 + high / 2
+    for cut in (0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 17))):
+        if abs(cut - middle) <= high / 4 - low / 4 and low <= cut < high:
+            return cut
+    return float(low)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.dummy import DummyRegressor
+from sklearn.inspection import permutation_importance
 
 from afa_lib.beyond.profiles import rounded
 from afa_lib.beyond.segments.limits import allocate
@@ -13,7 +15,7 @@ from afa_lib.beyond.segments.training import Training
 from afa_lib.preprocessing import has_column_names
 from afa_lib.utility.payoffs import UNLABELLED, NothingAttainable, as_payoff, earned
 
-MOST_SHUFFLED = 20_000  # rows
+ENOUGH_SHUFFLED, MOST_SHUFFLED = 2000, 20_000  # rows; a small table is shuffled several times
 
 
 def aligned(payoff: Any, X: Any, table: pd.DataFrame, actions: pd.Index | None = None) -> pd.DataFrame:
@@ -61,26 +63,31 @@ def _in_order_of(rows: pd.Index, payoff: pd.DataFrame, n_unlabelled: int) -> pd.
     return payoff.loc[rows]
 
 
-def baseline_and_room(payoff: np.ndarray, most: np.ndarray) -> tuple[int, float]:
+def baseline_and_room(payoff: np.ndarray, capacities: np.ndarray) -> tuple[int, float]:
     """The best action that every row may get, and how much more the best choice for each row earns."""
-    single = int(np.where(most >= len(payoff), payoff.sum(axis=0), -np.inf).argmax())
-    return single, float((earned(payoff, allocate(payoff, most).actions) - payoff[:, single]).sum())
+    single = int(np.where(capacities >= len(payoff), payoff.sum(axis=0), -np.inf).argmax())
+    return single, float((earned(payoff, allocate(payoff, capacities).actions) - payoff[:, single]).sum())
 
 
-def share(payoff: np.ndarray, chosen: np.ndarray, most: np.ndarray, actions: pd.Index) -> float:
+def share(payoff: np.ndarray, chosen: np.ndarray, capacities: np.ndarray, actions: pd.Index) -> float:
     """Place what the `chosen` actions earn between the baseline (0) and all the room above it (1)."""
-    single, room = baseline_and_room(payoff, most)
+    single, room = baseline_and_room(payoff, capacities)
     if room <= 0:
         raise NothingAttainable(_nothing_attainable(actions.tolist()[single]))
     return float((earned(payoff, chosen) - payoff[:, single]).sum() / room)
 
 
 def status(
-    gain: float, payoff: np.ndarray | None, most: np.ndarray, actions: pd.Index, in_money: bool, clear: bool
+    gain: float,
+    payoff: np.ndarray | None,
+    capacities: np.ndarray,
+    actions: pd.Index,
+    in_money: bool,
+    clear: bool,
 ) -> str:
     """A cross-validated gain as a sentence."""
     if payoff is not None:
-        single, room = baseline_and_room(payoff, most)
+        single, room = baseline_and_room(payoff, capacities)
         if room <= 0:
             return _nothing_attainable(actions.tolist()[single])
     if np.isnan(gain):
@@ -101,20 +108,36 @@ def _nothing_attainable(action: Hashable) -> str:
     return f"Nothing is attainable: no row does better than with the action {action!r}."
 
 
-def importances(partition: Partition, training: Training) -> np.ndarray:
+def importances(partition: Partition, training: Training, rng: np.random.Generator) -> np.ndarray:
     """What shuffling each column costs, as a part of all such costs. Without a payoff, any change costs 1."""
-    rows = training.rng.permutation(len(training.codes))[:MOST_SHUFFLED]
+    rows = rng.permutation(len(training.codes))[:MOST_SHUFFLED]
     codes, points, columns = training.codes[rows], training.points[rows], training.coordinates.columns
-    actions = partition.actions[partition.assign(codes, points)]
-    payoff = (
-        np.eye(partition.actions.max() + 1)[actions] if training.payoff is None else training.payoff[rows]
-    )
+    if training.payoff is None:
+        payoff = np.eye(partition.actions.max() + 1)[partition.actions[partition.assign(codes, points)]]
+    else:
+        payoff = training.payoff[rows]
+    used = np.unique(columns[partition.weights() > 0])
+
+    # What is shuffled is the row that lends each cell, so that all coordinates of a category move together.
+    def total_payoff(_: Any, lenders: np.ndarray, payoff: np.ndarray) -> float:
+        mixed_codes, mixed_points = codes.copy(), points.copy()
+        for place in np.flatnonzero((lenders != np.arange(len(rows))[:, None]).any(axis=0)):
+            lender, own = lenders[:, place], columns == used[place]
+            mixed_codes[:, used[place]] = codes[lender, used[place]]
+            mixed_points[:, own] = points[:, own][lender]
+        return earned(payoff, partition.actions[partition.assign(mixed_codes, mixed_points)]).sum()
+
     losses = np.zeros(codes.shape[1])
-    for column in np.unique(columns[partition.weights() > 0]):
-        shuffled = [
-            np.where(own == column, np.roll(table, 1, axis=0), table)
-            for table, own in ((codes, np.arange(codes.shape[1])), (points, columns))
-        ]
-        others = partition.actions[partition.assign(*shuffled)]
-        losses[column] = max((earned(payoff, actions) - earned(payoff, others)).sum(), 0)
+    if len(used):
+        lenders = np.tile(np.arange(len(rows))[:, None], len(used))
+        repeats = int(np.clip(ENOUGH_SHUFFLED // len(rows), 1, 5))
+        found = permutation_importance(
+            DummyRegressor(),
+            lenders,
+            payoff,
+            scoring=total_payoff,
+            n_repeats=repeats,
+            random_state=training.seed,
+        )
+        losses[used] = np.maximum(found.importances_mean, 0)
     return losses / (losses.sum() or 1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from afa_lib.beyond.profiles import MOST_COLUMNS_SHOWN, Profiles
+from afa_lib.beyond.profiles import MOST_COLUMNS_SHOWN, Profiles, listed
 from afa_lib.preprocessing import Encoder
 
 
@@ -18,25 +18,27 @@ def describable(table: pd.DataFrame) -> bool:
     return True
 
 
-def descriptions(model: Any, table: pd.DataFrame, labels: np.ndarray) -> list[str]:
+def descriptions(model: Any, table: pd.DataFrame, labels: np.ndarray, noun: str = "rows") -> list[str]:
     """For each segment that has rows, how it differs from the rest, and from others with its action."""
-    categorical = model.encoder_.categories
-    sentences = Profiles(table, labels, "segment", categorical).sentences()
-    actions = model.assignment_.actions
-    for action in np.unique(actions[sentences.index]):
+    categorical, actions = model.encoder_.categories, model.assignment_.actions
+    everyone = Profiles(table, labels, "segment", categorical)
+    sentences = everyone.sentences(noun)
+    for action in np.unique(actions[everyone.clusters]):
         rows = actions[labels] == action
-        if len(siblings := np.unique(labels[rows])) > 1:
-            among = Profiles(table[rows], labels[rows], "segment", categorical)
-            for segment, sentence in among.sentences().items():
-                others = " and ".join(str(other) for other in siblings if other != segment)
-                plural = "s" if len(siblings) > 2 else ""
-                difference = sentence.split(", ", 1)[1]
-                if difference == "with nothing that stands out":
-                    difference = _clearest_difference(among, segment)
-                if sentences[segment].split(", ", 1)[1] == difference:
-                    sentences[segment] += f", which also sets it apart from segment{plural} {others}"
-                else:
-                    sentences[segment] += f"; beside segment{plural} {others}, {difference}"
+        siblings = np.unique(labels[rows])
+        if len(siblings) == 1:
+            continue
+        among = Profiles(table[rows], labels[rows], "segment", categorical)
+        for segment in siblings:
+            others = " and ".join(str(other) for other in siblings if other != segment)
+            others = f"segments {others}" if len(siblings) > 2 else f"segment {others}"
+            differences = among.differences(segment)
+            if not differences:
+                sentences[segment] += f"; beside {others}, {_clearest_difference(among, segment)}"
+            elif listed(differences) == listed(everyone.differences(segment)):
+                sentences[segment] += f", which also sets it apart from {others}"
+            else:
+                sentences[segment] += f"; beside {others}, {listed(differences)}"
     return sentences.tolist()
 
 

@@ -1,44 +1,57 @@
 """The fitted rows, in the forms that the steps of a fit need."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from afa_lib.beyond.segments.coordinates import Coordinates
-from afa_lib.beyond.segments.folds import assign_folds, independent_cases
-from afa_lib.utility.payoffs import winsorised
+from afa_lib.beyond.segments.folds import assign_folds, independent_groups
+from afa_lib.beyond.segments.stakes import winsorised
 
-FEW_CASES = 300  # below this, five folds in place of three, so that each fit sees more of them
+FEW_GROUPS = 300  # below this, five folds in place of three, so that each fit sees more of them
 
 
+@dataclass(frozen=True)
 class Training:
-    """Encoded rows and their payoff, which is None where a function values whole clusters.
+    """Encoded rows and their payoff. No step of a fit changes them."""
 
-    Attributes
-    ----------
-    with_gaps, points : the rows' coordinates, with NaN in the gaps and with the gaps filled by regression.
-    payoff : the payoff, winsorised.
-    from_log : whether it was estimated from a log, and so is mostly noise.
-    cases : a number per row, which copies and the rows of a group share.
-    folds : a mask of the held-out rows for each fold; none if there is only one case.
-    """
+    codes: np.ndarray
+    coordinates: Coordinates
+    with_gaps: np.ndarray  # the rows' coordinates, with NaN in the gaps
+    points: np.ndarray  # the same, with the gaps filled by regression
+    payoff: Any  # rows × actions, winsorised; None where a function values whole clusters
+    from_log: bool  # whether the payoff was estimated from a log, and so is mostly noise
+    groups: np.ndarray  # a number per row, which rows that are not independent share
+    folds: list[np.ndarray]  # a mask of the held-out rows for each fold; none if there is only one group
+    seed: int  # of the trees and forests
 
-    def __init__(
-        self,
-        codes: np.ndarray,
-        categorical: np.ndarray,
-        payoff: np.ndarray | None,
-        groups: Any,
-        rng: np.random.Generator,
-        from_log: bool = False,
-    ) -> None:
-        self.codes, self.rng, self.seed = codes, rng, int(rng.integers(2**30))
-        self.from_log = from_log
-        self.payoff: Any = None if payoff is None else winsorised(payoff)
-        self.coordinates = Coordinates(codes, categorical, self.payoff, rng)
-        self.with_gaps = self.coordinates.points(codes)
-        self.points, self.gaps = self.coordinates.fill(self.with_gaps), np.isnan(self.with_gaps)
-        self.cases = independent_cases(codes, payoff, groups)
-        strata = None if payoff is None else payoff.argmax(axis=1)
-        folds = assign_folds(self.cases, 5 if self.cases.max() + 1 < FEW_CASES else 3, rng, strata)
-        self.folds = [folds == fold for fold in range(folds.max() + 1) if folds.any()]
+    @property
+    def gaps(self) -> np.ndarray:
+        return np.isnan(self.with_gaps)
+
+
+def prepare(
+    codes: np.ndarray,
+    categorical: np.ndarray,
+    payoff: np.ndarray | None,
+    groups: Any,
+    rng: np.random.Generator,
+    from_log: bool = False,
+) -> Training:
+    """Learn the rows' coordinates, and deal the rows into folds."""
+    seed = int(rng.integers(2**30))
+    groups = independent_groups(codes, payoff, groups)
+    best_actions = None
+    if payoff is not None:
+        best_actions, payoff = payoff.argmax(axis=1), winsorised(payoff)
+
+    coordinates = Coordinates(codes, categorical, payoff, rng)
+    with_gaps = coordinates.points(codes)
+    points = coordinates.fill(with_gaps)
+
+    fold_of_row = assign_folds(groups, 5 if groups.max() + 1 < FEW_GROUPS else 3, rng, best_actions)
+    folds = []
+    if fold_of_row.any():
+        folds = [fold_of_row == fold for fold in range(fold_of_row.max() + 1)]
+    return Training(codes, coordinates, with_gaps, points, payoff, from_log, groups, folds, seed)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.folds import assign_folds, independent_cases
+from afa_lib.beyond.segments.folds import assign_folds, independent_groups
 
 
 def guess(yes):
@@ -19,7 +19,7 @@ def test_copies_and_groups_share_a_fold_and_strata_are_spread():
     X, rare = rng.normal(size=(90, 3)), np.arange(90) >= 84
     X[1], X[:2, 0] = X[0], np.nan
     groups = [None, "a", "a", *[None] * 87]
-    cases = independent_cases(X, rare, groups)
+    cases = independent_groups(X, rare, groups)
     assert cases.tolist() == [0, 0, 0, *range(1, 88)]
     folds = assign_folds(cases, 3, rng, strata=rare)
     assert len(set(folds[:3])) == 1

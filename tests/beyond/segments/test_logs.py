@@ -9,8 +9,8 @@ from afa_lib import Log, payoff_from_log
 from afa_lib.beyond.segments import logs
 from afa_lib.beyond.segments.logs import LogNotice
 from afa_lib.beyond.segments.propensities import refuse_impossible_actions
+from afa_lib.beyond.segments.stakes import LOG
 from afa_lib.companion.datasets import load
-from afa_lib.utility.payoffs import LOG
 
 pytestmark = pytest.mark.filterwarnings("error::afa_lib.beyond.segments.logs.LogNotice")
 
@@ -111,7 +111,7 @@ def test_actions_drawn_per_customer_are_random_once_the_groups_are_known():
     table = experiment(60).reset_index(names="customer")
     visits = pd.concat([table] * 30, ignore_index=True).assign(hour=np.random.default_rng(0).random(1800))
     log = Log(visits, "arm", "sales", groups="customer")
-    assert log.notes == [] and "customer" not in log.features and log.cases.max() == 59
+    assert log.notes == [] and "customer" not in log.features and log.groups.max() == 59
 
 
 @pytest.mark.parametrize(
