@@ -78,7 +78,7 @@ def as_payoff(payoff: ArrayLike) -> pd.DataFrame:
     if numbers.shape[1] > 1 and (numbers.notna().sum(axis=1) == 1).mean() > 0.5:
         raise ValueError(
             "Most rows have a payoff for one action only, as in the log of an experiment. "
-            "payoff_from_log(table, action, reward) estimates the others."
+            "Give Log(table, action, reward) in the payoff's place; payoff_from_log estimates the others."
         )
     if len(rows):
         row, action = rows[0], actions[0]

@@ -33,11 +33,12 @@ class Assignment:
 
     Attributes
     ----------
-    actions : per segment, a position among the actions. Under limits, a last segment may be added for the
+    actions : per segment, a position among the actions. Under limits, segments may be added for the
         rows that they turn away.
     shadow_prices : what each action is charged for being scarce; infinite if no segment has it.
     imputer, regression : the expected payoffs; None if a function valued whole clusters.
-    rules_decide_gaps : whether a row with gaps follows the rules, or gets the best expected payoff.
+    rules_decide_gaps : whether the rules alone decide. Otherwise a row with gaps gets the best expected
+        payoff, and the spare places under a limit go to the next best rows.
     searched : after a search, its clusterer, which the partition only imitates.
     """
 
@@ -66,13 +67,24 @@ class Assignment:
             unsure = self.partition.needed_gaps(codes, with_gaps)
             actions[unsure] = (self.imputer.expected(with_gaps[unsure]) - self.shadow_prices).argmax(axis=1)
         if np.isfinite(capacities).any():
-            actions = rationed(self.expected(codes), actions, self.shadow_prices, capacities)
+            expected = self.expected(codes)
+            if self.rules_decide_gaps:
+                expected[~self._allowed_by_rules(actions, capacities)] = -np.inf
+            actions = rationed(expected, actions, self.shadow_prices, capacities)
 
         moved = self.actions[labels] != actions
         nearness = np.full((moved.sum(), len(self.actions)), np.finfo(float).min)
         nearness[:, : len(self.partition.actions)] = self.partition.scores(points[moved])
         labels[moved] = np.where(self.actions == actions[moved, None], nearness, -np.inf).argmax(axis=1)
         return labels
+
+    def _allowed_by_rules(self, wanted: np.ndarray, capacities: np.ndarray) -> np.ndarray:
+        """Rows × actions. A row leaves its rule's action only when a limit turns it away."""
+        for_the_rest = np.isinf(capacities)
+        for_the_rest[self.actions[len(self.partition.actions) :]] = True
+        allowed = np.outer(np.isfinite(capacities[wanted]), for_the_rest)
+        allowed[np.arange(len(wanted)), wanted] = True
+        return allowed
 
     def expected(self, codes: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected payoffs."""

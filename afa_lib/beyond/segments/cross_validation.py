@@ -5,19 +5,17 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from afa_lib.beyond.segments.partition import Partition, screened
 from afa_lib.beyond.segments.prototypes import Prototypes, fit_prototypes
 from afa_lib.beyond.segments.relevance import relevance
 from afa_lib.beyond.segments.rules import Rules, fit_rules
+from afa_lib.beyond.segments.stakes import Shape
 from afa_lib.beyond.segments.training import Training
 from afa_lib.utility.payoffs import earned
 
 SIMPLICITY = 0.5  # standard errors by which a candidate must beat a simpler one
-EVIDENCE = 1.645  # standard errors by which the winner must beat one action for all, to be kept
-# To be called clear. Each row is judged by fits to the others, so on noise the variance is about twice the
-# usual formula's; this makes it a one-sided 5% test.
-CLEAR = EVIDENCE * 2**0.5
 MOST_SMOOTHED = 10_000  # rows to fit to smoothed payoffs, in which there is no noise left to average out
 
 
@@ -27,7 +25,6 @@ class Candidate(NamedTuple):
     fit: Callable[[], Partition]  # to all rows
     fold_fits: Sequence[Any]  # to the rows outside each fold
     chosen: np.ndarray  # each row's action under the fit that did not see it
-    clear: bool = False  # whether it beat one action for all by more than chance
 
 
 class Sample(NamedTuple):
@@ -40,23 +37,20 @@ class Sample(NamedTuple):
 def select(
     training: Training,
     payoff: np.ndarray,
-    k: int,
-    one_to_one: bool,
+    shape: Shape,
     method: str,
     rng: np.random.Generator,
     smoothed: Sequence[np.ndarray] = (),
-) -> Candidate:
-    """The best candidate with at most `k` segments, or a single segment if none pays.
+) -> tuple[Candidate, float]:
+    """The best candidate, and the standard errors by which it beats one action for all on held-out rows.
 
     A log's payoffs are mostly noise. For them, `smoothed` holds estimates for each fold, made without its
-    rows, and last for all rows. Candidates are fitted to the former and judged by the latter, since the
-    payoffs of a log of a usual size would choose almost at random. They only say whether the gain is clear.
+    rows, and last for all rows. Candidates are fitted to the former and compared by the latter, since the
+    payoffs of a log of a usual size would choose almost at random. The payoffs only supply the evidence.
     """
     single = payoff.sum(axis=0).argmax()
-    everyone = Rules([], np.zeros((1, 0), int), np.array([single]), training.coordinates)
-    no_gain = Candidate(lambda: everyone, [], np.full(len(payoff), single))
-    if k == 1 or not training.folds or (payoff[:, single] == payoff.max(axis=1)).all():
-        return no_gain
+    if shape.n_segments == 1 or not training.folds or (payoff[:, single] == payoff.max(axis=1)).all():
+        return one_action(training, payoff), 0.0
     trust = np.ones((len(payoff), 1)) if method == "rules" else _trust(training, payoff)
     seen = [*(~held for held in training.folds), np.ones(len(payoff), bool)]
     if smoothed:
@@ -70,34 +64,51 @@ def select(
     def lead(one: Candidate, other: Candidate, errors: float) -> float:
         return _at_least(earned(judged, one.chosen) - earned(judged, other.chosen), training.groups, errors)
 
-    def beats_one_action(one: Candidate, table: np.ndarray, errors: float) -> bool:
-        gains = earned(table, one.chosen) - table[:, table.sum(axis=0).argmax()]
-        return _at_least(gains, training.groups, errors) > 0
-
     if method == "prototypes":
-        winner = _prototypes(training, trusted, judged, k, one_to_one, rng)
+        winner = _prototypes(training, trusted, judged, shape, rng)
     else:
-        winner = rules = _rules(training, plain, targets[-1], k, one_to_one)
+        winner = rules = _rules(training, plain, targets[-1], shape)
         if method == "auto":
-            winner = _prototypes(training, trusted, judged, k, one_to_one, rng)
+            winner = _prototypes(training, trusted, judged, shape, rng)
             behind_rule = _screened(training, trusted, winner, rules)
             if lead(behind_rule, winner, SIMPLICITY) > 0:
                 winner = behind_rule
             if lead(rules, winner, SIMPLICITY) >= 0:
                 winner = rules
-    if not beats_one_action(winner, judged, EVIDENCE):
-        return no_gain
-    return winner._replace(clear=beats_one_action(winner, trust * _above_worst(payoff), CLEAR))
+    weighted = trust * _above_worst(payoff)
+    gains = earned(weighted, winner.chosen) - weighted[:, weighted.sum(axis=0).argmax()]
+    return winner, standard_errors(gains, training.groups)
 
 
-def _rules(
-    training: Training, samples: list[Sample], judged: np.ndarray, k: int, one_to_one: bool
-) -> Candidate:
+def one_action(training: Training, payoff: np.ndarray) -> Candidate:
+    """A single segment, with the best action for all rows."""
+    single = payoff.sum(axis=0).argmax()
+    everyone = Rules([], np.zeros((1, 0), int), np.array([single]), training.coordinates)
+    return Candidate(lambda: everyone, [], np.full(len(payoff), single))
+
+
+def standard_errors(gains: np.ndarray, groups: np.ndarray) -> float:
+    """How far the mean gain lies above zero, if only whole groups are independent.
+
+    With few groups the standard error is itself unsure, so Student's t is turned into the normal score that
+    is as rare.
+    """
+    sizes = np.bincount(groups)
+    errors = np.bincount(groups, gains) - sizes * gains.mean()
+    if len(sizes) < 2 or not gains.any():
+        return 0.0
+    with np.errstate(divide="ignore"):
+        score = gains.sum() / np.sqrt(errors @ errors * len(sizes) / (len(sizes) - 1))
+    rarity = stats.t.sf(abs(score), len(sizes) - 1)
+    return float(np.sign(score) * stats.norm.isf(max(rarity, 1e-300)))
+
+
+def _rules(training: Training, samples: list[Sample], judged: np.ndarray, shape: Shape) -> Candidate:
     """The fewest rules that earn about as much as the best number of them."""
 
     def fits(sample: Sample) -> list[Rules]:
         return fit_rules(
-            training.codes[sample.rows], training.coordinates, sample.payoff, k, one_to_one, training.seed
+            training.codes[sample.rows], training.coordinates, sample.payoff, shape, training.seed
         )
 
     by_size = list(zip(*map(fits, samples[:-1]), strict=True))
@@ -112,14 +123,13 @@ def _prototypes(
     training: Training,
     samples: list[Sample],
     judged: np.ndarray,
-    k: int,
-    one_to_one: bool,
+    shape: Shape,
     rng: np.random.Generator,
 ) -> Candidate:
     """The best of the four fits by its payoff under soft memberships, which is the steadier judge."""
 
     def fits(sample: Sample) -> Iterator[Prototypes]:
-        return fit_prototypes(training.points[sample.rows], sample.payoff, k, one_to_one, rng)
+        return fit_prototypes(training.points[sample.rows], sample.payoff, shape, rng)
 
     by_start = list(zip(*map(fits, samples[:-1]), strict=True))
     soft = np.empty((len(by_start), len(judged)))
@@ -162,7 +172,7 @@ def _trust(training: Training, payoff: np.ndarray) -> np.ndarray:
     return ((1 - training.gaps @ relevant / relevant.sum()) ** 2 + 0.02)[:, None]
 
 
-def _at_least(differences: np.ndarray, groups: np.ndarray, standard_errors: float) -> float:
+def _at_least(differences: np.ndarray, groups: np.ndarray, errors: float) -> float:
     """The mean difference per group, less so many standard errors."""
     totals = np.bincount(groups, differences)
-    return totals.mean() - standard_errors * totals.std() / np.sqrt(len(totals))
+    return totals.mean() - errors * totals.std() / np.sqrt(len(totals))

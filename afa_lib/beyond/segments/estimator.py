@@ -1,38 +1,34 @@
 """`UtilityClustering`: segments with an action each, as a scikit-learn estimator."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from copy import deepcopy
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from afa_lib.beyond.profiles import Profiles
-from afa_lib.beyond.segments.fitting import learn_segments, search_segments
+from afa_lib.beyond.segments.arms import suspected_arms
+from afa_lib.beyond.segments.expected_payoffs import within
+from afa_lib.beyond.segments.fitting import EVIDENCE, learn_segments, search_segments
 from afa_lib.beyond.segments.limits import capacities_of
+from afa_lib.beyond.segments.logs import log_of
 from afa_lib.beyond.segments.partition import Screened
+from afa_lib.beyond.segments.problem import Problem, aligned, pose
 from afa_lib.beyond.segments.prototypes import Prototypes
-from afa_lib.beyond.segments.rule_text import in_sql, in_words
+from afa_lib.beyond.segments.rule_text import in_sql, in_words, under_limits
 from afa_lib.beyond.segments.rules import Rules
-from afa_lib.beyond.segments.scoring import (
-    aligned,
-    aligned_groups,
-    baseline_and_room,
-    importances,
-    share,
-    status,
-)
-from afa_lib.beyond.segments.stakes import LOG
-from afa_lib.beyond.segments.summary import describable, descriptions, picture, summary_html
-from afa_lib.beyond.segments.training import Training, prepare
-from afa_lib.preprocessing import Encoder, as_table, has_column_names
+from afa_lib.beyond.segments.scoring import best_single, importances, share
+from afa_lib.beyond.segments.stakes import Shape
+from afa_lib.beyond.segments.summary import describable, descriptions, picture, status, summary_html
+from afa_lib.preprocessing import as_table, has_column_names
 from afa_lib.utility.clusterers import AnyClusterer, WeightedKMeans
-from afa_lib.utility.decisions import ClusterFunction, SummedPayoff, Valuation, best_action, one_to_one
+from afa_lib.utility.decisions import Valuation, best_action, one_to_one
 from afa_lib.utility.knobs import Features, Knob, Weights
 from afa_lib.utility.payoffs import earned
 from afa_lib.utility.search import SearchResult, best_with_momentum, first_improvement, search
@@ -62,15 +58,20 @@ class UtilityClustering(BaseEstimator):
     scale : False gives a search the values as they are, as in the paper.
     categorical : columns of numbers that stand for categories.
     limits : `{action: most}`, the rows (an int) or the share of rows (a float) that one call may give it.
+    evidence : the standard errors by which rules or prototypes must beat one action for all, on held-out
+        rows, to be kept. 0 keeps any that did better at all, and −∞ keeps them untested.
+    known_before : columns that look as if they recorded an action, but that are known before it is chosen.
     random_state : seeds the folds and the starts.
 
     Attributes
     ----------
     labels_, actions_ : the segment of each fitted row, and the action of each segment.
     method_ : what was fitted: "rules", "prototypes", "screened prototypes" or "search".
-    rules_ : each segment's condition in words, if `method_` is "rules".
+    rules_, rule_columns_ : each segment's condition in words, and the columns tested, if `method_` is "rules".
     gain_ : the cross-validated `score`; NaN after a search or under a limit that binds.
-    status_ : the same in a sentence, which also says when nothing was gained or attainable.
+    evidence_ : the standard errors by which the best segments beat one action, kept or not.
+    suspected_arms_ : columns that the segments lean on, and that look like the arms of an experiment.
+    status_ : all that in a sentence, which also says when nothing was gained or attainable.
     feature_importances_ : each column's part in the payoff that is lost when columns are shuffled.
     setting_, path_ : where a search ended, and its steps.
 
@@ -90,6 +91,8 @@ class UtilityClustering(BaseEstimator):
         scale: bool = True,
         categorical: Iterable[Hashable] = (),
         limits: Mapping[Hashable, float] | None = None,
+        evidence: float = EVIDENCE,
+        known_before: Iterable[Hashable] = (),
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -100,6 +103,8 @@ class UtilityClustering(BaseEstimator):
         self.scale = scale
         self.categorical = categorical
         self.limits = limits
+        self.evidence = evidence
+        self.known_before = known_before
         self.random_state = random_state
 
     def fit(self, X: Any, payoff: Any, groups: Any = None) -> Self:
@@ -107,82 +112,84 @@ class UtilityClustering(BaseEstimator):
 
         Parameters
         ----------
-        X : the table. With a payoff from `payoff_from_log`, the columns that record the log are left out.
-        payoff : rows × actions, or a function from a cluster's rows to `{action: utility}`.
+        X : the table. With a log, the columns that record the experiment are left out.
+        payoff : rows × actions; a `Log`; or a function from a cluster's rows to `{action: utility}`.
         groups : who each row belongs to, if a customer has several: one label per row, or the name of a
-            column, which is then no feature. A group's rows, like copies of a row, share a fold.
+            column, which is then no feature. A group's rows, like copies of a row, share a fold. A log
+            brings its own groups.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # so that a failed fit leaves no half of an earlier one
-        table, log = as_table(X), getattr(payoff, "attrs", {}).get(LOG)
-        method = self._checked_method(len(table), callable(payoff))
-        features, groups = _features_and_groups(X, groups, log["not features"] if log else [])
-        self.encoder_ = Encoder(features, self.categorical)
-        codes = self.encoder_.encode(features)
-        self.n_features_in_ = codes.shape[1]
+        self._forget()
+        self._checked_method(len(as_table(X)), callable(payoff))
+        return self.solve(pose(X, payoff, groups, self.categorical, self.known_before, self.random_state))
 
-        if callable(payoff):
-            values = None
-            valuation: Any = ClusterFunction(payoff, table if has_column_names(X) else table.to_numpy())
-        else:
-            payoff = aligned(payoff, X, table)
-            values, valuation = payoff.to_numpy(), SummedPayoff(payoff)
-        self.all_actions_ = valuation.actions
-        capacities = self.capacities(len(table))
+    def solve(self, problem: Problem) -> Self:
+        """The part of `fit` that depends on the method. Models that solve one problem share the rest."""
+        self._forget()
+        training, rng = problem.training, deepcopy(problem.rng)
+        method = self._checked_method(len(training.codes), problem.payoff is None)
+        self.encoder_, self.n_features_in_ = problem.encoder, training.codes.shape[1]
+        self.all_actions_, self._payoff_range = problem.valuation.actions, problem.payoff_range
+        capacities = self.capacities(len(training.codes))
 
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
-            training = prepare(codes, self.encoder_.categorical, values, groups, rng, from_log=bool(log))
             if method in LEARNT:
-                labels = self._learn(training, values, capacities, rng)
+                labels = self._learn(problem, capacities, rng)
             else:
-                labels = self._search(training, valuation, capacities, rng)
+                labels = self._search(problem, capacities, rng)
             self.feature_importances_ = importances(self.assignment_.partition, training, rng)
 
         self.actions_ = self.all_actions_.to_numpy()[self.assignment_.actions]
-        self.status_ = status(self.gain_, values, capacities, self.all_actions_, bool(log), self._clear)
+        arms = suspected_arms(training, self.encoder_.columns, self.feature_importances_)
+        self.suspected_arms_ = [name for name in arms if name not in problem.vetted]
+        self.status_ = status(self, problem)
         if isinstance(self.assignment_.partition, Rules):
-            self._write_rules(self.assignment_.partition, codes, table)
-        self._sample = rng.permutation(len(codes))[:MOST_DESCRIBED]
-        self._sample_codes, self.labels_ = codes[self._sample], labels
+            self._write_rules(self.assignment_.partition, problem)
+        self._sample = rng.permutation(len(labels))[:MOST_DESCRIBED]
+        self._sample_codes, self.labels_ = training.codes[self._sample], labels
         return self
 
-    def _learn(
-        self, training: Training, payoff: Any, capacities: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        learnt = learn_segments(training, capacities, self.n_clusters, str(self.method), self.one_to_one, rng)
-        self.assignment_, self._clear = learnt.assignment, learnt.clear
-        partition = learnt.assignment.partition
-        self.method_ = METHOD_NAMES[type(partition)]
-        if len(set(partition.actions)) == 1:
+    def _forget(self) -> None:
+        """So that a failed fit leaves no half of an earlier one."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _learn(self, problem: Problem, capacities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        shape = Shape(self.n_clusters, self.one_to_one)
+        learnt = learn_segments(problem.regressions, capacities, shape, str(self.method), self.evidence, rng)
+        self.assignment_, self.evidence_ = learnt.assignment, learnt.evidence
+        self.method_ = METHOD_NAMES[type(learnt.assignment.partition)]
+        if len(learnt.assignment.actions) == 1:
             self.gain_ = 0.0
-        elif learnt.limit_binds:
+        elif learnt.limit_binds or len(learnt.assignment.partition.actions) == 1:
             self.gain_ = np.nan  # the folds know no limits
         else:
-            unlimited = np.full(len(capacities), np.inf)
-            self.gain_ = self._gain(payoff, learnt.held_out_actions, unlimited, training.from_log)
-        return self.assignment_.labels(training.codes, capacities)
+            unlimited, in_money = np.full(len(capacities), np.inf), problem.training.from_log
+            self.gain_ = self._gain(problem.payoff, learnt.held_out_actions, unlimited, in_money)
+        return self.assignment_.labels(problem.training.codes, capacities)
 
-    def _search(
-        self, training: Training, valuation: Valuation, capacities: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        climb = partial(self._climb, valuation)
-        self.assignment_, found = search_segments(training, capacities, climb, self.scale, rng)
-        self.method_, self.gain_, self._clear = "search", np.nan, False
+    def _search(self, problem: Problem, capacities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        training, climb = problem.training, partial(self._climb, problem.valuation)
+        regressions = None if problem.payoff is None else problem.regressions
+        self.assignment_, found = search_segments(training, regressions, capacities, climb, self.scale, rng)
+        self.method_, self.gain_, self.evidence_ = "search", np.nan, np.nan
         self.setting_, self.path_ = found.setting, found.path
         if self.limits:
             return self.assignment_.labels(training.codes, capacities)
         return found.clustering.labels  # only these obey the clusterer's constraints
 
-    def _write_rules(self, rules: Rules, codes: np.ndarray, table: pd.DataFrame) -> None:
-        encoder, fitted = self.encoder_, self.assignment_
-        with_gaps = np.isnan(codes).any(axis=0)
+    def _write_rules(self, rules: Rules, problem: Problem) -> None:
+        encoder, fitted, codes = self.encoder_, self.assignment_, problem.training.codes
+        with_gaps = follow_rules = np.isnan(codes).any(axis=0)
         if not fitted.rules_decide_gaps:  # then only the gaps that go with the payoff follow the rules
-            with_gaps = np.isin(range(len(with_gaps)), fitted.coordinates.columns[fitted.coordinates.of_gaps])
-        self.rules_ = in_words(rules, encoder, codes, with_gaps)
-        self.rules_ += ["turned away by a limit"] * (len(self.actions_) - len(self.rules_))
-        numbers = [name for name in encoder.columns if name not in encoder.categories | encoder.orders]
-        self._held_as_text = [n for n in numbers if pd.api.types.infer_dtype(table[n]) in ("string", "mixed")]
+            telling = fitted.coordinates.columns[fitted.coordinates.of_gaps]
+            follow_rules = np.isin(range(len(with_gaps)), telling)
+        self.rules_ = in_words(rules, encoder, codes, follow_rules, with_gaps & ~follow_rules)
+        if self.limits:
+            self.rules_ = under_limits(self.rules_, self.actions_, self.limits, fitted.rules_decide_gaps)
+        self.rule_columns_ = encoder.columns[sorted({test.column for test in rules.conditions})].tolist()
+        numbers = [name for name in self.rule_columns_ if name not in encoder.categories | encoder.orders]
+        kinds = {name: pd.api.types.infer_dtype(problem.features[name]) for name in numbers}
+        self._held_as_text = [name for name in numbers if kinds[name] in ("string", "mixed")]
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's segment."""
@@ -201,10 +208,12 @@ class UtilityClustering(BaseEstimator):
         """Rows × actions: what each action is expected to earn on each row, whatever the limits.
 
         The estimate blends the row's segment, a ridge regression and a random forest, with weights fitted
-        out of fold. It varies within a segment, so the difference of two columns ranks a call list.
+        out of fold. It varies within a segment, so the difference of two columns ranks a call list. It
+        stays between the least and the most that the action earned on the fitted rows.
         """
         codes = self._codes(X)
-        return pd.DataFrame(self.assignment_.expected(codes), as_table(X).index, self.all_actions_)
+        expected = within(self.assignment_.expected(codes), *self._payoff_range)
+        return pd.DataFrame(expected, as_table(X).index, self.all_actions_)
 
     def score(self, X: Any, payoff: Any) -> float:
         """The share of the attainable payoff: 0 is the best single action, 1 the best action for each row.
@@ -216,32 +225,41 @@ class UtilityClustering(BaseEstimator):
         labels = self.predict(X)
         if callable(payoff):
             raise ValueError("A share of the attainable payoff needs a payoff per row, not a function.")
-        values = aligned(payoff, X, as_table(X), self.all_actions_).to_numpy()
-        in_money = LOG in getattr(payoff, "attrs", {})
+        values = aligned(payoff, X, self.all_actions_).to_numpy()
+        in_money = log_of(payoff) is not None
         return self._gain(values, self.assignment_.actions[labels], self.capacities(len(values)), in_money)
 
     def _gain(self, payoff: np.ndarray, chosen: np.ndarray, capacities: np.ndarray, in_money: bool) -> float:
         if not in_money:
             return share(payoff, chosen, capacities, self.all_actions_)
-        return float((earned(payoff, chosen) - payoff[:, baseline_and_room(payoff, capacities)[0]]).mean())
+        return float((earned(payoff, chosen) - payoff[:, best_single(payoff, capacities)]).mean())
 
     def to_sql(
-        self, table: str | tuple[str, ...], *, segment: str = "segment", action: str = "action"
+        self,
+        table: str | tuple[str, ...],
+        *,
+        segment: str = "segment",
+        action: str = "action",
+        cleaning: Mapping[Hashable, str] | None = None,
     ) -> str:
-        """A SELECT of a database table's rows, with each row's segment and action added.
+        """A SELECT of a database table's rows, with each row's segment and action in front.
 
         They equal `predict` and `decide` on every row, with NULL as the gap. It needs `method="rules"`.
 
         Parameters
         ----------
         table : the table's name, or `(schema, name)`. Its columns are named as the fitted ones were.
-        segment, action : the names of the two new columns.
+        segment, action : the names of the two new columns. They come first, so that a query on the result
+            finds them, and not a column of the table that has the same name.
+        cleaning : `{column: SQL expression}`, for columns that the database holds in another form than the
+            fitted table. The expression calls the table `t`, as in `NULLIF(t."age", 999)`, and goes into
+            the query as it is.
         """
         check_is_fitted(self, "labels_")
         rules = self.assignment_.partition
         if not isinstance(rules, Rules):
             raise ValueError(f'SQL cannot express segments from {self.method_}. Fit with method="rules".')
-        if self.limits:
+        if any(action in (self.limits or {}) for action in self.actions_):
             raise ValueError(
                 "SQL cannot express limits, under which a row's action depends on the other rows. Fit "
                 "without limits, or rank the rows by expected_payoff."
@@ -251,9 +269,8 @@ class UtilityClustering(BaseEstimator):
                 'SQL cannot express how method="auto" decides a row with gaps. Fit with method="rules", '
                 "which finds the same rules and lets them decide such rows too."
             )
-        return in_sql(
-            rules, self.encoder_, self.actions_.tolist(), table, (segment, action), self._held_as_text
-        )
+        actions, added = self.actions_.tolist(), (segment, action)
+        return in_sql(rules, self.encoder_, actions, table, added, self._held_as_text, cleaning or {})
 
     def profile(self, X: Any) -> pd.DataFrame:
         """Who of these rows is in each segment: its action, a description, and its typical values.
@@ -317,6 +334,8 @@ class UtilityClustering(BaseEstimator):
             raise ValueError(
                 f"method is {self.method!r}; choose from {METHODS}, or give {{parameter: knob}}."
             )
+        if not isinstance(self.evidence, Real) or np.isnan(float(self.evidence)):
+            raise ValueError(f"evidence is {self.evidence!r}; give a number of standard errors, such as 2.")
         for_searches = {
             "A function of a cluster": by_function,
             "clusterer": self.clusterer is not None,
@@ -353,16 +372,3 @@ class UtilityClustering(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.target_tags.required = True
         return tags
-
-
-def _features_and_groups(X: Any, groups: Any, not_features: Iterable[Hashable]) -> tuple[Any, Any]:
-    """The table without the columns that have another role, and a label per row if there are groups."""
-    table = as_table(X)
-    left_out = list(not_features) if has_column_names(X) else []
-    if groups is not None and pd.api.types.is_scalar(groups):
-        if not has_column_names(X) or groups not in table.columns:
-            raise ValueError(f"groups names {groups!r}, which is not a column of the table.")
-        left_out.append(groups)
-        groups = table[groups]
-    features = table.drop(columns=left_out, errors="ignore") if left_out else X
-    return features, aligned_groups(groups, X)

@@ -1,6 +1,7 @@
 """Two estimates of what each action pays on a complete row: from its segment, and by general regression."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +70,9 @@ def fit_segment_regression(
 
     sharpnesses = partition.sharpnesses(points)
     estimates = np.empty((len(sharpnesses), 2, *advantage.shape))
-    folds = [(fit, ~held, held) for fit, held in zip(fold_fits, training.folds, strict=False)]
+    folds: list[tuple[Partition, Any, Any]] = [
+        (fit, ~held, held) for fit, held in zip(fold_fits, training.folds, strict=False)
+    ]
     for fit, rows, held in folds or [(partition, everything, everything)]:
         for place, sharpness in enumerate(np.resize(fit.sharpnesses(points), len(sharpnesses))):
             design, tables = solved(fit, sharpness, rows)
@@ -131,6 +134,7 @@ class FoldRegressions:
         for models, held in zip(self.models, training.folds, strict=True):
             self.out_of_fold[:, held] = _estimates(models, training.points[held])
 
+    @cached_property
     def smoothed(self) -> list[np.ndarray]:
         """The two models' mean estimate, from the fit without each fold, and last from a fit to all rows."""
         fits = [*self.models, _fitted(self.training, self.target, slice(None), len(self.models))]
@@ -145,6 +149,18 @@ class FoldRegressions:
             estimates = np.stack([*self.out_of_fold, (from_segments - self.mean) / self.unit])
             weights = _blend(advantages(estimates), advantages(self.target))
         return StackedRegression(self.models, self.mean, self.unit, level_weights, weights)
+
+
+def within(expected: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Expected payoffs that stay between each action's `low` and `high`.
+
+    A row is first shifted as a whole, since its differences are what decides. The action with the narrowest
+    range has the last word.
+    """
+    for action in np.argsort(low - high, kind="stable"):
+        own = expected[:, [action]]
+        expected = expected + (np.clip(own, low[action], high[action]) - own)
+    return np.clip(expected, low, high)
 
 
 def _estimates(models: list[Any], points: np.ndarray) -> np.ndarray:

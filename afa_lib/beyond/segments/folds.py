@@ -62,19 +62,24 @@ def independent_groups(features: Any, outcomes: Any = None, owners: Any = None) 
     times = np.gcd.reduce(copies) if len(copies) >= max(MANY, looks.max() + 2) else 1
     person = pd.Series(wholes).groupby(wholes).cumcount().to_numpy() // times
     groups = _row_numbers(np.column_stack([looks, np.where(people, wholes, -1), people * person]))
-    return groups if owners is None else _joined(groups, owners)
+    return groups if owners is None else joined(groups, owners)
 
 
-def _joined(groups: np.ndarray, owners: Any) -> np.ndarray:
-    n_rows = len(groups)
+def numbered_owners(owners: Any, n_rows: int) -> np.ndarray:
+    """A number per row, from 0, for its label. A row without one gets a number of its own."""
     if np.shape(owners) != (n_rows,):
         raise ValueError(f"groups has shape {np.shape(owners)}; give one label for each of {n_rows} rows.")
     labels = pd.factorize(pd.Series(list(owners), dtype=object))[0]
-    labels = pd.factorize(np.where(labels < 0, n_rows + np.arange(n_rows), labels))[0]
+    return pd.factorize(np.where(labels < 0, n_rows + np.arange(n_rows), labels))[0]
+
+
+def joined(groups: np.ndarray, owners: Any) -> np.ndarray:
+    """Rows are in one group if they share a group or an owner."""
+    n_rows, labels = len(groups), numbered_owners(owners, len(groups))
     links = sparse.coo_array((np.ones(n_rows), (groups, n_rows + labels)), shape=(2 * n_rows, 2 * n_rows))
-    joined = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
+    merged = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
     # Chance matches between owners can chain most of the table into one group, which could not be split.
-    return joined if np.bincount(joined).max() <= max(n_rows / 2, np.bincount(labels).max()) else labels
+    return merged if np.bincount(merged).max() <= max(n_rows / 2, np.bincount(labels).max()) else labels
 
 
 def _numbered(table: Any) -> np.ndarray:

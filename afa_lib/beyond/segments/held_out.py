@@ -1,21 +1,25 @@
 """What segments earn on rows that they were not fitted to, and which column that gain rests on."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 from afa_lib.beyond.segments import wording
+from afa_lib.beyond.segments.arms import LEANED_ON
 from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.segments.fitting import EVIDENCE
 from afa_lib.beyond.segments.folds import assign_folds, independent_groups
 from afa_lib.beyond.segments.limits import capacities_of
-from afa_lib.beyond.segments.logs import Log
-from afa_lib.beyond.segments.scoring import baseline_and_room
-from afa_lib.beyond.segments.stakes import LOG, advantages
+from afa_lib.beyond.segments.logs import Log, log_of
+from afa_lib.beyond.segments.problem import Problem, pose
+from afa_lib.beyond.segments.scoring import baseline_and_room, best_single
+from afa_lib.beyond.segments.stakes import advantages
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion.intervals import Estimate, interval
 from afa_lib.utility.payoffs import earned
@@ -27,12 +31,11 @@ N_FOLDS = 5
 MOST_ROWS = 10_000
 MOST_LOG_ROWS = 100_000  # a row of a log says far less than one whose payoffs are all known
 COUNTS = (1, 2, 3, 5, 8)
-LEANED_ON = 0.15  # the importance from which a column is worth the fits without it
 SEGMENTS, PROTOTYPES, RULES, K_MEANS = "segments for payoff", "prototypes", "rules", "plain k-means"
 
 
 class HeldOut:
-    """Five-fold cross-validation of `UtilityClustering`, against the best single action for all rows.
+    """Five-fold cross-validation of `UtilityClustering`, and the decision that follows from it.
 
     Copies of a row, and the rows of a group, share a fold and count once in the intervals. From a log,
     the payoffs are estimated anew for each fold, so that neither the model of the reward nor the segments
@@ -41,12 +44,15 @@ class HeldOut:
     Parameters
     ----------
     history : past rows from `read_history`, or a `Log`.
-    n_clusters, limits, method : as for `UtilityClustering`. Give limits as shares of the rows.
+    n_clusters, limits, method, evidence, known_before : as for `UtilityClustering`. Give limits as shares
+        of the rows.
     seed : of the folds and the fits.
 
     Attributes
     ----------
     gain : what the segments earn per row over `single_action`, with its 95% interval.
+    segmented : whether that gain clears `evidence`. If not, the decision is `single_action` for all.
+    model : the decision, fitted to all rows.
     single_action : the best action for all rows. It is chosen with hindsight, which understates the gain.
     attainable : what the best action for each row would gain; NaN for a log, which cannot show that.
     payoff : rows × actions, on which the decisions are judged.
@@ -59,22 +65,22 @@ class HeldOut:
         seed: int = 0,
         limits: Any = None,
         method: str = "auto",
+        evidence: float = EVIDENCE,
+        known_before: Iterable[Hashable] = (),
     ) -> None:
         self.history, self.n_clusters, self.seed = history, n_clusters, seed
-        self.limits, self.method = limits, method
+        self.limits, self.method, self.evidence = limits, method, evidence
+        self.known_before = known_before
+        self.log = history if isinstance(history, Log) else history.log
         if isinstance(history, Log):
-            self.log: Log | None = history
             groups = history.groups
+        elif history.log:
+            groups = history.log.groups
         else:
-            self.log, known = history.log, history.payoff
-            groups = (
-                self.log.groups if self.log else independent_groups(history.features, known, history.groups)
-            )
+            groups = independent_groups(history.features, history.payoff, history.groups)
         rng, most = np.random.default_rng(seed), MOST_LOG_ROWS if self.log else MOST_ROWS
         self.sampled = len(groups) > most
-        rows = (
-            np.sort(rng.choice(len(groups), most, replace=False)) if self.sampled else np.arange(len(groups))
-        )
+        rows = np.sort(rng.permutation(len(groups))[:most]) if self.sampled else np.arange(len(groups))
         self.features, self.groups = history.features.iloc[rows], pd.factorize(groups[rows])[0]
         if (n_groups := self.groups.max() + 1) < 2 * N_FOLDS:
             raise ValueError(
@@ -84,16 +90,71 @@ class HeldOut:
         self.folds = [
             (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(N_FOLDS)
         ]
-        self._payoffs = [
-            (self.log.payoff(learn_from=rows[fitted]) if self.log else known).iloc[rows]
-            for fitted, _ in self.folds
-        ]
+        self._payoffs = [self._payoff_learnt_from(rows[fitted]).iloc[rows] for fitted, _ in self.folds]
         self.payoff = self._payoffs[0].copy()
         self.payoff[:] = np.stack(self._payoffs)[folds, np.arange(len(rows))]
         self.digits = decimals(self.payoff)
-        self.single_action, attainable = single_action(self.payoff, limits)
-        self.attainable = np.nan if self.log else attainable
+        self._capacities = capacities_of(limits, self.payoff.columns, len(rows))
+        self.single_action = self.payoff.columns[best_single(self.payoff.to_numpy(), self._capacities)]
+        self.attainable = np.nan if self.log else single_action(self.payoff, limits)[1]
+        self._models: dict[tuple, list[UtilityClustering]] = {}
         self._actions: dict[tuple, np.ndarray] = {}
+
+    @cached_property
+    def segmented(self) -> bool:
+        value, low, _ = self.gain
+        standard_error = (value - low) / stats.norm.ppf(0.975)
+        return bool(value > self.evidence * standard_error) if standard_error else bool(value > 0)
+
+    @cached_property
+    def model(self) -> UtilityClustering:
+        """Fitted to all rows. This test takes the place of the model's own, so that the two cannot differ."""
+        model = self._model(self.method, self.n_clusters, self.history.features)
+        if not self.segmented:
+            model.set_params(evidence=np.inf)
+            if self.limits:  # nor has a scarce action shown its worth
+                model.set_params(limits=dict.fromkeys(self.payoff.columns.drop(self._for_all().columns), 0))
+        if isinstance(self.history, Log):
+            return model.fit(self.history.features, self.history)
+        if self.log:
+            return model.fit(self.history.features, self.log)
+        model.set_params(known_before=self.known_before)
+        return model.fit(self.history.features, self.history.payoff, self.history.groups)
+
+    def gain_over(self, usual_action: Hashable) -> Estimate:
+        """What the decision earns per row over giving every row the `usual_action`."""
+        return self._mean(self._gains_over(usual_action))
+
+    def profit_curve(self, usual_action: Hashable, n_points: int = 20) -> pd.DataFrame:
+        """What it earns to work down the list of the rows that the decision treats otherwise than usual.
+
+        The list has the best expected gain first, and the rows further down keep the `usual_action`. The
+        index is the share of the list that is worked. `share of rows` is that of all rows, and so is
+        `gain per row`, whose last value is `gain_over`. Each fold has a list of its own.
+        """
+        gains, usual = self._gains_over(usual_action), self.payoff.columns.get_loc(usual_action)
+        place = np.full(len(gains), np.inf)
+        for (_, held), model in zip(self.folds, self._fitted(self.method, self.n_clusters), strict=True):
+            listed = held[self._decided[held] != usual]
+            if len(listed):
+                expected = model.expected_payoff(self.features.iloc[listed]).to_numpy()
+                order = np.argsort(
+                    expected[:, usual] - earned(expected, self._decided[listed]), kind="stable"
+                )
+                place[listed[order]] = (np.arange(len(listed)) + 0.5) / len(listed)
+        depths = pd.Index(np.arange(n_points + 1) / n_points, name="share of the list")
+        worked = place[:, None] <= depths.to_numpy()
+        value, low, high = self._mean(worked * gains[:, None])
+        curve = {"share of rows": worked.mean(axis=0), "gain per row": value, "low": low, "high": high}
+        return pd.DataFrame(curve, depths)
+
+    def single_lead(self) -> tuple[Hashable, Estimate]:
+        """The next best action for all rows, and what `single_action` earns per row over it."""
+        others = self._for_all().drop(columns=[self.single_action])
+        if others.columns.empty:
+            return self.single_action, Estimate(0.0, 0.0, 0.0)
+        next_best = others.mean().idxmax()
+        return next_best, self._mean(self.payoff[self.single_action] - others[next_best])
 
     def actions(self, method: str = SEGMENTS, n_clusters: int = 0, columns: Any = None) -> np.ndarray:
         """Each row's action, as a position, from a model that was fitted to the other folds."""
@@ -103,9 +164,9 @@ class HeldOut:
         if key not in self._actions:
             chosen = np.full(len(features), self.payoff.columns.get_loc(self.single_action))
             if n_clusters > 1 and not features.columns.empty:
-                for (fitted, held), payoff in zip(self.folds, self._payoffs, strict=True):
-                    model = self._model(method, n_clusters, features.iloc[fitted])
-                    model.fit(features.iloc[fitted], payoff.iloc[fitted], groups=self.groups[fitted])
+                for (_, held), model in zip(
+                    self.folds, self._fitted(method, n_clusters, columns), strict=True
+                ):
                     chosen[held] = self.payoff.columns.get_indexer(model.decide(features.iloc[held]))
             self._actions[key] = chosen
         return self._actions[key]
@@ -169,7 +230,7 @@ class HeldOut:
         if self.limits:  # they cap what any column can earn
             return HeldOut(self.history, self.n_clusters, self.seed, method=self.method).reliance(model)
         shares = pd.DataFrame(np.nan, self.features.columns, ["alone", "without"])
-        if not self.gain.low > 0:
+        if not (self.segmented and self.gain.value > 0):
             return shares[:0]
         shares["alone"] = [self.gain_from(name) for name in shares.index]
         for name in shares.index[model.feature_importances_ >= LEANED_ON]:
@@ -185,19 +246,65 @@ class HeldOut:
     def leak_warning(self, model: UtilityClustering) -> str:
         return wording.leak_warning(self.reliance(model))
 
+    def _payoff_learnt_from(self, rows: np.ndarray) -> pd.DataFrame:
+        if isinstance(self.history, Log):
+            return self.history.payoff(rows)
+        return self.log.payoff(rows) if self.log else self.history.payoff
+
+    @cached_property
+    def _problems(self) -> list[Problem]:
+        return self._posed(self.features)
+
+    def _posed(self, features: pd.DataFrame) -> list[Problem]:
+        """The fitted rows of each fold. Whoever read the history has checked its columns."""
+        return [
+            pose(
+                features.iloc[fitted],
+                payoff.iloc[fitted],
+                self.groups[fitted],
+                (),
+                features.columns,
+                self.seed,
+            )
+            for (fitted, _), payoff in zip(self.folds, self._payoffs, strict=True)
+        ]
+
+    def _fitted(self, method: str, n_clusters: int, columns: Any = None) -> list[UtilityClustering]:
+        """A model for each fold."""
+        if columns is not None:
+            problems = self._posed(self.features[columns])
+            return [self._model(method, n_clusters, own.features).solve(own) for own in problems]
+        if (method, n_clusters) not in self._models:
+            models = [self._model(method, n_clusters, own.features).solve(own) for own in self._problems]
+            self._models[method, n_clusters] = models
+        return self._models[method, n_clusters]
+
     def _model(self, method: str, n_clusters: int, features: pd.DataFrame) -> UtilityClustering:
-        model = UtilityClustering(min(n_clusters, len(features)), limits=self.limits, random_state=self.seed)
+        # Under limits, a gain may come from a scarce action that helps all rows alike, and prove no segments.
+        evidence = self.evidence if self.limits else -np.inf
+        model = UtilityClustering(min(n_clusters, len(features)), evidence=evidence, random_state=self.seed)
+        model.set_params(limits=self.limits)
         if method != K_MEANS:
             return model.set_params(method=method)
         return model.set_params(
             method={}, clusterer=MaskedKMeans(min(n_clusters, len(features.drop_duplicates())))
         )
 
+    @cached_property
+    def _decided(self) -> np.ndarray:
+        """Each row's action under the decision."""
+        return self.actions() if self.segmented else self.actions(n_clusters=1)
+
+    def _gains_over(self, usual_action: Hashable) -> np.ndarray:
+        if usual_action not in self.payoff.columns:
+            raise ValueError(
+                f"The usual action is {usual_action!r}, but the actions are {self.payoff.columns.tolist()}."
+            )
+        return earned(self.payoff, self._decided) - self.payoff[usual_action].to_numpy()
+
     def _for_all(self) -> pd.DataFrame:
         """The payoffs of the actions that every row may get."""
-        return self.payoff.loc[
-            :, capacities_of(self.limits, self.payoff.columns, len(self.payoff)) >= len(self.payoff)
-        ]
+        return self.payoff.loc[:, self._capacities >= len(self.payoff)]
 
     @cached_property
     def _single_gains(self) -> pd.DataFrame:
@@ -239,4 +346,4 @@ def single_action(payoff: pd.DataFrame, limits: Mapping[Hashable, float] | None)
 def decimals(payoff: pd.DataFrame) -> int:
     """Enough decimal places to show a hundredth of the typical stake; from a log, a thousandth."""
     stake = (payoff.max(axis=1) - payoff.min(axis=1)).mean()
-    return max(2, 2 + (LOG in payoff.attrs) - math.floor(math.log10(stake or 1)))
+    return max(2, (3 if log_of(payoff) else 2) - math.floor(math.log10(stake or 1)))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -10,85 +11,60 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.utils import check_random_state
 
-from afa_lib.beyond.segments.folds import assign_folds, independent_groups
+from afa_lib.beyond.segments.design import FEW, as_times, capped, may_be_code, periods, unit_of_assignment
+from afa_lib.beyond.segments.folds import assign_folds, independent_groups, joined, numbered_owners
 from afa_lib.beyond.segments.outcomes import DOUBT, other_outcomes
-from afa_lib.beyond.segments.propensities import forest_settings, propensities, refuse_impossible_actions
-from afa_lib.beyond.segments.stakes import LOG
+from afa_lib.beyond.segments.propensities import (
+    check_propensities,
+    forest_settings,
+    propensities,
+    refuse_impossible_actions,
+)
 from afa_lib.preprocessing import Encoder, as_table, one_hot, standardise
 
 N_FOLDS = 3
-FEWEST_PER_ACTION = 10  # rows
+YES_AND_NO = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
 
 class LogNotice(UserWarning):
     """A column of a log was left out or is suspect, or its payoffs rest on an assumption."""
 
 
-def payoff_from_log(
-    table: Any,
-    action: Any,
-    reward: Any,
-    propensity: Any = None,
-    costs: Mapping[Hashable, float] | None = None,
-    random_state: int | np.random.RandomState | None = 0,
-    *,
-    groups: Any = None,
-    known_before: Iterable[Hashable] = (),
-) -> pd.DataFrame:
-    """Estimate what every action would have earned on every row, from the one action that each row got.
+class Log:
+    """An experiment, in which each row got one action and showed one reward.
 
-    These are doubly robust payoffs. For a row with features x that got the action A, with the chance p,
-    and showed the reward r,
-
-        payoff(a) = m(x, a) + [a = A] (r − m(x, a)) / p − cost(a).
-
-    The model m of the reward is a forest that was fitted to other rows (cross-fitting). One row's payoff
-    is mostly noise, but a mean over rows is right if either p or m is.
+    `UtilityClustering.fit` and `HeldOut` take it in the place of a payoff.
 
     Parameters
     ----------
-    table : the rows. The columns that the parameters below name are never features, here or when
-        `UtilityClustering` is fitted to this table and payoff. Nor are columns that look like further
-        outcomes, which a `LogNotice` names.
+    table : the rows. The columns that the parameters below name are never features. Nor are columns that
+        look like further outcomes, which `notes` names.
     action : the action that each row got: a column's name, or one value per row.
-    reward : what each row then earned, before the action's cost: a column's name, or one number per row.
+    reward : what each row then earned, before the action's cost: a column's name, or one value per row.
+        True and yes count 1. Up to nine huge rewards are capped, at three times the tenth largest.
     propensity : each row's chance of the action that it got: a column's name, one number per row or
         for all, or `{action: chance}`. Without it, the actions' shares are taken; if the actions turn out to
-        depend on the features, a model estimates the chances, and a `LogNotice` says what must be assumed.
+        depend on the features, a model estimates the chances, and `assumption` says what must then hold.
     costs : `{action: cost}`, in the unit of the reward. An action that is not named is free, and one that
-        costs `inf` is not on offer and gets no column.
+        costs `inf` is not on offer.
     random_state : seeds the folds and the forests.
-    groups : who each row belongs to, if a customer has several: a column's name, or one label per row.
-    known_before : columns that look like outcomes, but are known before the action is chosen.
-
-    Returns
-    -------
-    A DataFrame with the table's rows and a column per action.
-
-    References
-    ----------
-    Sverdrup, Kanodia, Zhou, Athey and Wager, the package *policytree: Policy learning via doubly robust
-    empirical welfare maximization over trees*, which learns trees from such scores.
-    """
-    log = Log(
-        table, action, reward, propensity, costs, random_state, groups=groups, known_before=known_before
-    )
-    for note in log.notes:
-        warnings.warn(note, LogNotice, stacklevel=2)
-    return log.payoff()
-
-
-class Log:
-    """A checked log. It takes the parameters of `payoff_from_log`.
+    groups : which rows belong together, as those of a customer do: a column's name, or one label per row.
+        A column within whose values the action does not vary, such as the store, groups them unasked.
+    time : when each row got its action, in dates or numbers: a column's name, or one value per row. By
+        default, the columns of dates. Actions are compared within periods in which their shares held still.
+    known_before : columns to keep as features, although they look like outcomes, dates or groups.
 
     Attributes
     ----------
     features : the table without the columns in `not_features`.
     action, reward, propensity : a Series each.
     costs : of the actions on offer.
-    groups : a number per row, shared by copies of a row and by the rows of a group.
+    groups, periods : a number per row each. Only whole groups are independent.
+    unit : the column that was found to group the rows, or None.
+    times : the columns of time.
+    outcomes, suspects : the columns that look like outcomes and were left out, or were kept in doubt.
+    capped_reward : the reward from which the payoffs are estimated.
     assumption : what must hold for the payoffs to be right, if the log itself cannot show it; else empty.
-    notes : the same, and which columns were left out or may be outcomes.
     """
 
     def __init__(
@@ -101,69 +77,114 @@ class Log:
         random_state: int | np.random.RandomState | None = 0,
         *,
         groups: Any = None,
+        time: Any = None,
         known_before: Iterable[Hashable] = (),
     ) -> None:
         self._labelled, table = isinstance(table, pd.DataFrame), as_table(table)
+        self._seed = check_random_state(random_state).randint(2**31)
+        known_before = checked_columns(known_before, table, "known_before")
         self.not_features: list[Hashable] = []
         self.action = _complete(self._column(table, action, "action"), "action")
-        self.reward = _numbers(self._column(table, reward, "reward"), "reward")
+        self.reward = _numbers(_yes_as_one(self._column(table, reward, "reward")), "reward")
+        self.capped_reward = pd.Series(capped(self.reward.to_numpy()), table.index)
         self._taken, self._actions = pd.factorize(self.action.astype(object), sort=True)
         self.costs = _costs(costs, self.action, self._actions)
-        if isinstance(propensity, Mapping):
-            propensity = self.action.astype(object).map(propensity).to_numpy()
-        elif isinstance(propensity, float):
-            propensity = np.full(len(table), propensity)
-        if propensity is not None:
-            propensity = _numbers(self._column(table, propensity, "propensity"), "propensity")
-        if groups is not None:
-            groups = self._column(table, groups, "groups")
+        propensity = self._given_propensity(table, propensity)
+        owners = None if groups is None else self._column(table, groups, "groups")
+        time = None if time is None else self._column(table, time, "time")
 
-        known_before = [known_before] if isinstance(known_before, str) else list(known_before)
-        if absent := [name for name in known_before if name not in table.columns]:
-            raise ValueError(f"known_before names {absent[0]!r}, which is not a column of the table.")
         results = np.column_stack([self._taken, self.reward])
-        doubtful = table.drop(columns=[*self.not_features, *known_before])
-        units = independent_groups(table, results, groups)
-        suspects = other_outcomes(doubtful, self._taken, self.reward.to_numpy(), units, DOUBT)
-        later = other_outcomes(doubtful, self._taken, self.reward.to_numpy(), units) if suspects else []
-        self.not_features += later
+        distinct = independent_groups(table, results, owners)
+        self._find_outcomes(table.drop(columns=[*self.not_features, *known_before]), distinct)
+        self._find_times(table.drop(columns=[*self.not_features, *known_before]), time)
+        owners = self._find_unit(table, distinct, owners, known_before)
         self.features = table.drop(columns=self.not_features)
         if self.features.columns.empty:
             raise ValueError(f"No column is left for features: {self.not_features} record the experiment.")
 
         encoder = Encoder(self.features)
         codes = encoder.encode(self.features)
-        self._points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
-        columns = self.features.columns.repeat(np.diff(starts))
-        self._seed = check_random_state(random_state).randint(2**31)
-        self.groups = independent_groups(codes, results, groups)
-        if (n_groups := self.groups.max() + 1) < FEWEST_PER_ACTION:
+        self.groups = independent_groups(codes, results) if owners is None else owners
+        if (n_groups := self.groups.max() + 1) < FEW:
+            cause = "" if self.unit is None else f"The action is the same within each {self.unit!r}. "
             raise ValueError(
-                f"The rows are copies or groups of only {n_groups} cases; a log takes {FEWEST_PER_ACTION}."
+                f"{cause}The rows are copies or groups of only {n_groups} cases; a log takes {FEW}."
             )
-        got = pd.DataFrame({name: self._taken == self._actions.get_loc(name) for name in self.costs.index})
-        refuse_impossible_actions(self.features, self._points, columns, got, self.groups)
-        self.propensity, self.assumption = propensities(
-            self._points, columns, self.action, got, propensity, self.groups, self._seed
-        )
-        self.notes = [self.assumption] if self.assumption else []
-        if later:
-            self.notes.append(
-                f"Left out of the features: {', '.join(map(repr, later))}. Each is tied to the reward "
+        points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
+        self._find_propensities(points, self.features.columns.repeat(np.diff(starts)), propensity)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was found in the log and done about it, in sentences."""
+        notes = [self.assumption] if self.assumption else []
+        if self.periods.any():
+            notes.append(
+                f"The actions' shares changed over {_names(self.times.columns)}, so they are compared within "
+                f"{self.periods.max() + 1} periods. If a date was recorded after the action, leave it out."
+            )
+        if self.unit is not None:
+            notes.append(
+                f"Rows with the same {self.unit!r} got the same action, so the evidence is that of "
+                f"{self.groups.max() + 1:,} groups, not of {len(self.groups):,} rows. The gain is right only "
+                "if the groups' actions were drawn at random."
+            )
+        huge = self.reward[self.reward != self.capped_reward]
+        if len(huge):
+            rows = ", ".join(f"{value:,.6g} in row {row!r}" for row, value in huge.items())
+            notes.append(
+                f"Capped, so that they cannot decide the result: the rewards {rows}. They are "
+                f"{huge.abs().sum() / self.reward.abs().sum():.0%} of all reward, and count as "
+                f"{self.capped_reward[huge.index].abs().sum() / self.capped_reward.abs().sum():.1%}. If the "
+                "action brings such rewards about, this log is too small to show it."
+            )
+        if self.outcomes:
+            notes.append(
+                f"Left out of the features: {_names(self.outcomes)}. Each is tied to the reward "
                 "without a single exception, as a further outcome would be. If you know one before you "
                 "choose the action, name it in `known_before`, or the gain may be wrong."
             )
-        if kept := [name for name in suspects if name not in later]:
-            self.notes.append(
-                f"Kept as features, but check them: {', '.join(map(repr, kept))}. Each is tied to the reward "
+        if self.suspects:
+            notes.append(
+                f"Kept as features, but check them: {_names(self.suspects)}. Each is tied to the reward "
                 "without an exception, on too few rows to rule out chance. If one was recorded after the "
                 "action, leave it out, or the gain is wrong. If not, name it in `known_before`."
             )
+        return notes
 
-    def payoff(self, learn_from: np.ndarray | None = None) -> pd.DataFrame:
-        """Rows × actions. Only the rows at the positions `learn_from`, by default all, shape the model m."""
-        rows = np.arange(len(self.reward)) if learn_from is None else learn_from
-        reward, identity = self.reward.to_numpy(), np.eye(len(self._actions))
+    def payoff(self, learn_from: np.ndarray | None = None) -> "LogPayoff":
+        """Rows × actions: what every action would have earned on every row.
+
+        These are doubly robust estimates. For a row with features x that got the action A, with the chance
+        p, and showed the reward r,
+
+            payoff(a) = m(x, a) + [a = A] (r − m(x, a)) / p − cost(a).
+
+        The model m of the reward is a forest that was fitted to other rows (cross-fitting): to those at the
+        positions `learn_from`, by default all. One row's payoff is mostly noise, but a mean over rows is
+        right if either p or m is.
+
+        References
+        ----------
+        Sverdrup, Kanodia, Zhou, Athey and Wager, the package *policytree: Policy learning via doubly robust
+        empirical welfare maximization over trees*, which learns trees from such scores.
+        """
+        scores = self._scores_of_all if learn_from is None else self._scores(learn_from)
+        offered = scores[:, self._actions.get_indexer(self.costs.index)]
+        payoff = LogPayoff(offered - self.costs.to_numpy(), self.features.index, self.costs.index)
+        payoff.log = self
+        return payoff
+
+    def payoff_range(self) -> np.ndarray:
+        """The least and the most (rows) that each action on offer (columns) was seen to earn, after costs."""
+        seen = self.reward.groupby(self._taken).agg(["min", "max"]).to_numpy().T
+        return seen[:, self._actions.get_indexer(self.costs.index)] - self.costs.to_numpy()
+
+    @cached_property
+    def _scores_of_all(self) -> np.ndarray:
+        return self._scores(np.arange(len(self.reward)))
+
+    def _scores(self, rows: np.ndarray) -> np.ndarray:
+        reward, identity = self.capped_reward.to_numpy(), np.eye(len(self._actions))
         folds = np.full(len(reward), -1)
         rng = np.random.default_rng(self._seed)
         folds[rows] = assign_folds(self.groups[rows], N_FOLDS, rng, self._taken[rows])
@@ -180,15 +201,72 @@ class Log:
             for position, indicator in enumerate(identity):
                 unseen[:, -len(identity) :] = indicator
                 expected[~fitted, position] += weight * unit * forest.predict(unseen)
+        errors = identity[self._taken] * (reward[:, None] - expected)
+        return expected + errors / self.propensity.to_numpy()[:, None]
 
-        scores = (
-            expected
-            + identity[self._taken] * (reward[:, None] - expected) / self.propensity.to_numpy()[:, None]
+    def _given_propensity(self, table: pd.DataFrame, propensity: Any) -> pd.Series | None:
+        if propensity is None:
+            return None
+        if isinstance(propensity, Mapping):
+            propensity = self.action.astype(object).map(propensity).to_numpy()
+        elif isinstance(propensity, float):
+            propensity = np.full(len(table), propensity)
+        return _numbers(self._column(table, propensity, "propensity"), "propensity")
+
+    def _find_outcomes(self, doubtful: pd.DataFrame, distinct: np.ndarray) -> None:
+        reward = self.reward.to_numpy()
+        suspects = other_outcomes(doubtful, self._taken, reward, distinct, DOUBT)
+        self.outcomes = other_outcomes(doubtful, self._taken, reward, distinct) if suspects else []
+        self.suspects = [name for name in suspects if name not in self.outcomes]
+        self.not_features += self.outcomes
+
+    def _find_times(self, doubtful: pd.DataFrame, given: pd.Series | None) -> None:
+        times = {name: dates for name, column in doubtful.items() if (dates := as_times(column)) is not None}
+        self.not_features += list(times)
+        if given is not None:
+            dates = as_times(given)
+            times = {given.name or "time": _numbers(given, "time") if dates is None else dates}
+        self.times = pd.DataFrame(times, doubtful.index)
+
+    def _find_unit(
+        self,
+        table: pd.DataFrame,
+        distinct: np.ndarray,
+        owners: pd.Series | None,
+        known_before: list[Hashable],
+    ) -> np.ndarray | None:
+        """A number per row for its owner and its unit of assignment; None if there are neither."""
+        numbers = None if owners is None else numbered_owners(owners, len(table))
+        candidates = pd.concat([table.drop(columns=self.not_features), self.times], axis=1)
+        once = np.unique(distinct, return_index=True)[1]
+        self.unit = unit_of_assignment(candidates.iloc[once], self._taken[once])
+        if self.unit is None:
+            return numbers
+        units = candidates[self.unit]
+        if self.unit not in [*self.times, *known_before] and may_be_code(units):
+            self.not_features.append(self.unit)
+        return numbered_owners(units, len(table)) if numbers is None else joined(numbers, units)
+
+    def _find_propensities(self, points: np.ndarray, columns: pd.Index, given: pd.Series | None) -> None:
+        """Also sets the coordinates for the model of the reward: the features, the times and the period."""
+        got = pd.DataFrame({name: self._taken == self._actions.get_loc(name) for name in self.costs.index})
+        ranks = self.times.rank(pct=True).to_numpy(float)
+        self._points, with_times = np.hstack([points, ranks]), columns.append(self.times.columns)
+        described = pd.concat([self.features, self.times], axis=1)
+        refuse_impossible_actions(described, self._points, with_times, got, self.groups)
+
+        self.periods, self.assumption = np.zeros(len(points), int), ""
+        if given is not None:
+            check_propensities(self._points, with_times, self.action, got, given, self.groups)
+            self.propensity = given
+            return
+        if ranks.size:
+            self.periods = periods(ranks, self._taken, self.groups)
+        if self.periods.any():
+            self._points = np.column_stack([self._points, self.periods])
+        self.propensity, self.assumption = propensities(
+            points, columns, self.action, got, self.periods, self.groups, self._seed
         )
-        offered = scores[:, self._actions.get_indexer(self.costs.index)]
-        payoff = pd.DataFrame(offered - self.costs.to_numpy(), self.features.index, self.costs.index)
-        payoff.attrs[LOG] = {"not features": list(self.not_features)}
-        return payoff
 
     def _column(self, table: pd.DataFrame, given: Any, role: str) -> pd.Series:
         """One value per row of the table. A column that holds these values stops being a feature."""
@@ -197,7 +275,7 @@ class Log:
                 raise ValueError(
                     f"{role} is {given!r}, but the table's columns are {table.columns.tolist()}."
                 )
-            if given in self.not_features and role != "groups":
+            if given in self.not_features and role not in ("groups", "time"):
                 raise ValueError(f"The column {given!r} cannot be the {role} as well; it has another role.")
             values = table[given]
         elif np.shape(given) != (len(table),):
@@ -220,6 +298,49 @@ class Log:
             name for name, column in table.items() if name not in self.not_features and _same(column, values)
         ]
         return values
+
+
+class LogPayoff(pd.DataFrame):
+    """The payoffs that `log` has estimated. Joined with another frame or saved, they are bare numbers."""
+
+    _metadata = ["log"]  # noqa: RUF012
+    log: Log | None = None
+
+    @property
+    def _constructor(self) -> type["LogPayoff"]:
+        return LogPayoff
+
+
+def payoff_from_log(*arguments: Any, **options: Any) -> LogPayoff:
+    """Short for `Log(...).payoff()`, with each of the log's notes as a `LogNotice`."""
+    log = Log(*arguments, **options)
+    for note in log.notes:
+        warnings.warn(note, LogNotice, stacklevel=2)
+    return log.payoff()
+
+
+def log_of(payoff: Any) -> Log | None:
+    """The log that this is, or that these payoffs were estimated from."""
+    if isinstance(payoff, LogPayoff):
+        return payoff.log
+    return payoff if isinstance(payoff, Log) else None
+
+
+def checked_columns(names: Iterable[Hashable], table: pd.DataFrame, option: str) -> list[Hashable]:
+    names = [names] if isinstance(names, str) else list(names)
+    if absent := [name for name in names if name not in table.columns]:
+        raise ValueError(f"{option} names {absent[0]!r}, which is not a column of the table.")
+    return names
+
+
+def _names(columns: Iterable[Hashable]) -> str:
+    return ", ".join(map(repr, columns))
+
+
+def _yes_as_one(reward: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(reward):
+        return reward
+    return reward.astype(object).map(lambda value: YES_AND_NO.get(str(value).strip().casefold(), value))
 
 
 def _same(column: pd.Series, values: pd.Series) -> bool:
@@ -264,10 +385,18 @@ def _costs(costs: Any, action: pd.Series, actions: pd.Index) -> pd.Series:
             f"A choice needs two actions or more, and this log offers {offered.index.tolist()}. "
             "Add the rows that got another action, or none."
         )
-    counts = action.value_counts()
-    if rare := [name for name in offered.index if counts.loc[name] < FEWEST_PER_ACTION]:
+    counts = action.astype(object).value_counts().to_dict()
+    rare = [name for name in offered.index if counts[name] < FEW]
+    amounts = pd.to_numeric(pd.Series(offered.index, dtype=object), errors="coerce")
+    if len(amounts) > FEW and amounts.notna().all() and (rare or (amounts % 1).any()):
         raise ValueError(
-            f"Only {counts.loc[rare[0]]} of the rows got the action {rare[0]!r}; learning its worth takes "
-            f"{FEWEST_PER_ACTION}. Correct its spelling, or give it the cost inf to rule it out."
+            f"The action is an amount, with {len(amounts):,} different values from {amounts.min():g} to "
+            f"{amounts.max():g}. Put it into a few bands, such as low, middle and high, and give each row's "
+            "band as its action."
+        )
+    if rare:
+        raise ValueError(
+            f"Only {counts[rare[0]]} of the rows got the action {rare[0]!r}; learning its worth takes "
+            f"{FEW}. Correct its spelling, or give it the cost inf to rule it out."
         )
     return offered

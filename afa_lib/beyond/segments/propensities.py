@@ -16,9 +16,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
+from afa_lib.beyond.segments.design import CHANCE
 from afa_lib.beyond.segments.folds import assign_folds
 
-CHANCE = 1e-3  # of finding fault with a properly randomised log, in each test
 LEAST_PROPENSITY = 0.01  # of an estimate, so that no row counts for more than a hundred
 ROWS_PER_TREE = 10_000
 
@@ -36,20 +36,20 @@ def propensities(
     columns: pd.Index,
     action: pd.Series,
     got: pd.DataFrame,
-    given: pd.Series | None,
+    periods: np.ndarray,
     groups: np.ndarray,
     seed: int,
 ) -> tuple[pd.Series, str]:
-    """The `given` propensities once checked, or else the actions' shares, or else a model's estimates.
+    """The actions' shares in each row's period or, if they depend on the features, a model's estimates.
 
-    With the last comes a sentence on what must be assumed.
+    With the latter comes a sentence on what must be assumed.
     """
-    if given is not None:
-        _check_given(points, columns, action, got, given, groups)
-        return given, ""
     taken = pd.factorize(action)[0]
-    shares = np.bincount(taken)[taken] / len(taken)
+    by_period = pd.crosstab(periods, taken, normalize="index").to_numpy()[periods]
+    shares = by_period[np.arange(len(taken)), taken]
     uneven = unbalanced_columns(points, columns, got.to_numpy() / shares[:, None], groups)
+    if periods.any():
+        points = np.hstack([points, np.log(np.maximum(by_period, LEAST_PROPENSITY))])
     estimates = _estimated(points, taken, groups, seed)
     # The model also finds what no single column shows.
     if not uneven and _z_scores(np.log(estimates / shares)[:, None], groups)[0] < stats.norm.isf(CHANCE):
@@ -81,8 +81,8 @@ def unbalanced_columns(
         floors = np.outer((terms**2).sum(axis=0), excess.var(axis=0)).ravel()
         products = (terms[:, :, None] * excess[:, None, :]).reshape(len(terms), -1)
         largest.append(np.abs(_z_scores(products, groups, floors)).max())
-    n_tests = 3 * points.shape[1] * weights.shape[1]
-    return columns[np.array(largest) > stats.norm.isf(CHANCE / 2 / n_tests)].unique().tolist()
+    n_tests = 3 * max(1, points.shape[1]) * weights.shape[1]
+    return columns[np.array(largest, float) > stats.norm.isf(CHANCE / 2 / n_tests)].unique().tolist()
 
 
 def refuse_impossible_actions(
@@ -110,13 +110,16 @@ def refuse_impossible_actions(
         raise ValueError(
             f"None of the {rows.sum():,} rows with {kind} got the action {action!r}, so the log cannot say "
             "what it would earn on them. Leave those rows out, or give the action the cost inf to rule it "
-            "out. If such a column records the action, or was filled in after it, leave the column out."
+            "out. If such a column records the action, or was filled in after it, leave the column out. "
+            "If it names units that were drawn as a whole, such as stores, name it in `groups`."
         )
 
 
 def _values_of(column: pd.Series) -> str:
     known = column.dropna()
-    if pd.api.types.is_numeric_dtype(known) and known.nunique() > 2:
+    if pd.api.types.is_datetime64_any_dtype(known) and len(known):
+        values = [f"from {known.min():%Y-%m-%d} to {known.max():%Y-%m-%d}"]
+    elif pd.api.types.is_numeric_dtype(known) and known.nunique() > 2:
         values = [f"from {known.min():g} to {known.max():g}"]
     else:
         values = [
@@ -127,7 +130,7 @@ def _values_of(column: pd.Series) -> str:
     return f"{column.name!r} " + " or ".join(values)
 
 
-def _check_given(
+def check_propensities(
     points: np.ndarray,
     columns: pd.Index,
     action: pd.Series,
@@ -135,6 +138,7 @@ def _check_given(
     given: pd.Series,
     groups: np.ndarray,
 ) -> None:
+    """Raise unless the `given` propensities fit the log."""
     meaning = "A propensity is the chance of the action that the row really got"
     if len(wrong := given[(given <= 0) | (given > 1)]):
         row, value = next(iter(wrong.items()))

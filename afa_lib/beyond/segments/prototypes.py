@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from afa_lib.beyond.segments.relevance import relevance
-from afa_lib.beyond.segments.stakes import segment_actions
+from afa_lib.beyond.segments.stakes import Shape, segment_actions
 from afa_lib.clustering.lloyd import Tiles, cluster_means, lloyd
 
 SMOOTHING = 0.1  # a coordinate's slopes count as zero well below this size
@@ -151,21 +151,21 @@ def imitate(points: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> Prot
 
 
 def fit_prototypes(
-    points: np.ndarray, payoff: np.ndarray, k: int, one_to_one: bool, rng: np.random.Generator
+    points: np.ndarray, payoff: np.ndarray, shape: Shape, rng: np.random.Generator
 ) -> Iterator[Prototypes]:
     """Simplest first: one prototype per action, then several; each with smooth, then sharp boundaries."""
-    relevant = relevance(points, payoff)
+    relevant, k = relevance(points, payoff), shape.n_segments
     actions = _useful_actions(payoff, k)
     counts = [len(actions)]
-    if not one_to_one:  # or no action could have a second prototype
+    if not shape.one_to_one:  # or no action could have a second prototype
         counts.append(k + SPARE_PROTOTYPES)
     for count in counts:
         fit = _from_k_means(points, payoff, actions, count, relevant, rng)
         fit = descend(fit, points, payoff, relevant, ROUGH if count == len(actions) else SMOOTH)
-        fit = _pruned(_settled(fit, points, payoff, one_to_one), points, payoff, k)
+        fit = _pruned(_settled(fit, points, payoff, shape), points, payoff, k)
         for stage in (SMOOTH, SHARP):
             fit = descend(fit, points, payoff, relevant, stage)
-            yield _settled(fit, points, payoff, one_to_one)
+            yield _settled(fit, points, payoff, shape)
 
 
 def _useful_actions(payoff: np.ndarray, k: int) -> np.ndarray:
@@ -223,11 +223,13 @@ def _pruned(fit: Prototypes, points: np.ndarray, payoff: np.ndarray, k: int) -> 
     return fit
 
 
-def _settled(fit: Prototypes, points: np.ndarray, payoff: np.ndarray, one_to_one: bool) -> Prototypes:
-    """Drop idle coordinates and prototypes without rows, and choose the actions anew."""
+def _settled(fit: Prototypes, points: np.ndarray, payoff: np.ndarray, shape: Shape) -> Prototypes:
+    """Drop idle coordinates and prototypes with too few rows, and choose the actions anew."""
     fit = fit._replace(slopes=fit.slopes * (fit.weights() > SMOOTHING / 3))
-    used, labels = np.unique(fit.nearest(points), return_inverse=True)
-    return fit.keep(used)._replace(actions=segment_actions(_totals(payoff, labels), one_to_one))
+    sizes = np.bincount(fit.nearest(points), minlength=len(fit.actions))
+    fit = fit.keep(sizes >= min(shape.least_rows, sizes.max()))
+    labels = fit.nearest(points)
+    return fit._replace(actions=segment_actions(_totals(payoff, labels), shape.one_to_one))
 
 
 def _totals(payoff: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Rules written out: as conditions for people, and as SQL."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,13 +12,16 @@ from afa_lib.preprocessing import Encoder
 Step = tuple[Condition, bool]  # a condition on a segment's path, and whether it must hold
 
 
-def in_words(rules: Rules, encoder: Encoder, codes: np.ndarray, with_gaps: np.ndarray) -> list[str]:
+def in_words(
+    rules: Rules, encoder: Encoder, codes: np.ndarray, with_gaps: np.ndarray, estimated: np.ndarray
+) -> list[str]:
     """A condition for each segment, with one clause per column.
 
     Parameters
     ----------
     codes : the fitted rows, which show the columns that hold only 0 and 1.
     with_gaps : marks the columns for which a clause says that it takes the gaps too.
+    estimated : marks those in which a gap is decided by the expected payoff, and not by the rule.
     """
     flags = (np.isin(codes, (0, 1)) | np.isnan(codes)).all(axis=0)
 
@@ -33,6 +36,8 @@ def in_words(rules: Rules, encoder: Encoder, codes: np.ndarray, with_gaps: np.nd
                 yield f"{name} is {'missing' if takes_gaps else 'known'}"
             elif takes_gaps and with_gaps[column]:
                 yield f"({clause} or missing)" if len(columns) > 1 else f"{clause} or missing"
+            elif estimated[column]:
+                yield f"{clause} (estimated where missing)"
             else:
                 yield clause
 
@@ -41,6 +46,38 @@ def in_words(rules: Rules, encoder: Encoder, codes: np.ndarray, with_gaps: np.nd
         for path in rules.paths
     ]
     return [" and ".join(clauses(steps)) or "all rows" for steps in paths]
+
+
+def under_limits(
+    conditions: list[str], actions: np.ndarray, limits: Mapping[Hashable, float], rules_alone: bool
+) -> list[str]:
+    """Who is in each segment once the limits are kept. Segments beyond the `conditions` take the rest.
+
+    Unless the rules alone decide, the places that a rule leaves spare go to other rows.
+    """
+    texts = []
+    for segment, action in enumerate(actions):
+        condition = conditions[segment] if segment < len(conditions) else None
+        if action not in limits:
+            text = "rows that a limit turns away"
+            if condition and not any(other in limits for other in actions):
+                text = condition
+            elif condition:
+                spare = "" if rules_alone else " unless given a spare place"
+                text = f"{condition}{spare}, and {text}"
+            texts.append(text)
+            continue
+        limit = limits[action]
+        amount = f"{limit:,} rows" if isinstance(limit, Integral) else f"{100 * limit:.3g}% of all rows"
+        text = f"at most the best {amount}"
+        if sharing := [str(other) for other in np.flatnonzero(actions == action) if other != segment]:
+            text += f" (together with segment {' and '.join(sharing)})"
+        if condition is None:
+            text += ", among those that another limit turns away"
+        elif len(conditions) > 1:
+            text += f", {'among' if rules_alone else 'first among'} those with {condition}"
+        texts.append(text)
+    return texts
 
 
 def _levels(encoder: Encoder, column: int) -> list[Any] | None:
@@ -86,6 +123,7 @@ def in_sql(
     table: str | tuple[str, ...],
     added: tuple[str, str],
     held_as_text: Sequence[Hashable],
+    cleaning: Mapping[Hashable, str],
 ) -> str:
     """A SELECT of a table's rows with two columns `added`: the segment, and its one of the `actions`.
 
@@ -95,9 +133,15 @@ def in_sql(
     for name, parameter in zip(added, ("segment", "action"), strict=True):
         if name.casefold() in names or added[0].casefold() == added[1].casefold():
             raise ValueError(f'There would be two columns {name!r}. Name the new one: {parameter}="...".')
+    if unknown := [name for name in cleaning if name not in encoder.columns]:
+        raise ValueError(f"cleaning names {unknown[0]!r}, which is not a column of the fitted table.")
     tests = []
     for condition in rules.conditions:
         name = encoder.columns[condition.column]
+        levels = _levels(encoder, condition.column)
+        if name in cleaning:
+            tests.append(_test(condition, name, f"({cleaning[name]})", levels))
+            continue
         if names.count(str(name).casefold()) > 1:
             raise ValueError(
                 f"SQL cannot tell the column {name!r} from one that differs in case. Rename one."
@@ -105,9 +149,10 @@ def in_sql(
         if name in held_as_text:
             raise ValueError(
                 f"The column {name!r} holds numbers as text, which SQL would compare letter by letter. "
-                "Make it numeric, in the database and in the fitted table."
+                "Make it numeric, in the database and in the fitted table, or convert it in `cleaning`."
             )
-        tests.append(_test(condition, name, _levels(encoder, condition.column)))
+        # Without the table's alias, SQLite would take the name of an absent column for a text.
+        tests.append(_test(condition, name, f"t.{sql_name(name)}", levels))
 
     def case(results: list[str], segments: np.ndarray, indent: str = "  ") -> str:
         if len({results[segment] for segment in segments}) == 1:
@@ -123,32 +168,30 @@ def in_sql(
     segments = np.arange(len(actions))
     columns = [
         case(list(map(str, segments)), segments),
-        case([_literal(a, "action") for a in actions], segments),
+        case([sql_value(a, "action") for a in actions], segments),
     ]
-    lines = [f"  {column} AS {_identifier(name)}" for column, name in zip(columns, added, strict=True)]
-    source = ".".join(map(_identifier, table if isinstance(table, tuple) else [table]))
-    return "SELECT t.*,\n" + ",\n".join(lines) + f"\nFROM {source} t"
+    lines = [f"  {column} AS {sql_name(name)}" for column, name in zip(columns, added, strict=True)]
+    source = ".".join(map(sql_name, table if isinstance(table, tuple) else [table]))
+    return "SELECT\n" + ",\n".join(lines) + f",\n  t.*\nFROM {source} t"
 
 
-def _test(condition: Condition, name: Hashable, levels: list[Any] | None) -> str:
-    # Without the table's alias, SQLite would take the name of an absent column for a text.
-    column = f"t.{_identifier(name)}"
+def _test(condition: Condition, name: Hashable, column: str, levels: list[Any] | None) -> str:
     if levels is not None:
         passing = [level for level, passes in zip(levels, _passing(condition, levels), strict=True) if passes]
-        listed = ", ".join(_literal(level, f"category of {name!r}") for level in passing)
+        listed = ", ".join(sql_value(level, f"category of {name!r}") for level in passing)
         return f"{column} IN ({listed})" if passing else "1 = 0"
     if condition.operator == "known":
         return f"{column} IS NOT NULL"
-    return f"{column} {condition.operator} {_literal(condition.operand, 'cut')}"
+    return f"{column} {condition.operator} {sql_value(condition.operand, 'cut')}"
 
 
-def _identifier(name: Hashable) -> str:
+def sql_name(name: Hashable) -> str:
     if not isinstance(name, str | Integral) or not str(name) or "\0" in str(name):
         raise ValueError(f"SQL cannot express the name {name!r}. Use plain text.")
     return '"' + str(name).replace('"', '""') + '"'
 
 
-def _literal(value: Any, kind: str) -> str:
+def sql_value(value: Any, kind: str = "value") -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
     if isinstance(value, str) and "\0" not in value:

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from afa_lib.beyond.segments.coordinates import LEAST_CATEGORY, Coordinates
-from afa_lib.beyond.segments.stakes import advantages, segment_actions
+from afa_lib.beyond.segments.stakes import Shape, advantages, segment_actions
 from afa_lib.utility.payoffs import earned
 
 N_TREES = 6
@@ -132,21 +132,22 @@ class Feature(NamedTuple):
 
 
 def fit_rules(
-    codes: np.ndarray, coordinates: Coordinates, payoff: np.ndarray, k: int, one_to_one: bool, seed: int
+    codes: np.ndarray, coordinates: Coordinates, payoff: np.ndarray, shape: Shape, seed: int
 ) -> list[Rules]:
-    """The best rules found with at most 2, 3, … `k` segments."""
+    """The best rules found with at most 2, 3, … segments."""
+    k, one_to_one, least = shape.n_segments, shape.one_to_one, max(shape.least_rows, LEAST_LEAF)
     advantage = advantages(payoff)
     advantage = np.round(advantage / (np.abs(advantage).max() or 1), 9)  # the same in any unit of money
     features = list(_features(codes, coordinates.categorical, advantage))
     ranks = np.column_stack([feature.ranks(codes) for feature in features]).astype(np.float32)
-    trees = list(_grown(ranks, advantage, k, seed))
-    subtrees = [_pruned(tree, ranks, advantage, k) for tree in trees]
+    trees = list(_grown(ranks, advantage, k, least, seed))
+    subtrees = [_pruned(tree, ranks, advantage, k, least) for tree in trees]
     fits = []
     for size in range(2, k + 1):
         tree = max((by_size[size - 1] for by_size in subtrees), key=lambda option: option[0])[1]
         for _ in range(2):
-            tree = _refined(tree, ranks, advantage)
-        tree = _pruned(tree, ranks, advantage, size)[-1][1]
+            tree = _refined(tree, ranks, advantage, least)
+        tree = _pruned(tree, ranks, advantage, size, least)[-1][1]
         conditions, paths = _written(tree, features, codes, ranks, advantage)
         labels = Rules(conditions, paths, np.zeros(len(paths), int), coordinates).assign(codes, ranks)
         actions = segment_actions(np.eye(len(paths))[labels].T @ payoff, one_to_one)
@@ -169,12 +170,12 @@ def _features(codes: np.ndarray, categorical: np.ndarray, advantage: np.ndarray)
             yield Feature(column, np.where(counts >= LEAST_CATEGORY, order, np.nan), True)
 
 
-def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, seed: int) -> Iterator[Tree]:
+def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: int) -> Iterator[Tree]:
     """Regression trees of the payoffs and cost-weighted trees of the best action; all but two randomised."""
     for number in range(N_TREES):
         options = {
             "max_leaf_nodes": OVERGROWTH * k,
-            "min_samples_leaf": LEAST_LEAF,
+            "min_samples_leaf": least,
             "max_features": None if number < 2 else 0.5,
             "random_state": seed + number,
         }
@@ -184,10 +185,12 @@ def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, seed: int) -> Itera
         else:
             learner = DecisionTreeRegressor(**options).fit(ranks, advantage)
         yield _copied(learner.tree_, 0)
-    yield _with_lookahead(ranks, advantage, k, seed, LOOKAHEAD)
+    yield _with_lookahead(ranks, advantage, k, least, seed, LOOKAHEAD)
 
 
-def _with_lookahead(ranks: np.ndarray, advantage: np.ndarray, k: int, seed: int, levels: int) -> Tree:
+def _with_lookahead(
+    ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: int, levels: int
+) -> Tree:
     """A tree whose top `levels` are chosen for what they achieve together with the next split.
 
     A greedy tree comes late to a column that only says which other column matters. So the first split on each
@@ -195,7 +198,7 @@ def _with_lookahead(ranks: np.ndarray, advantage: np.ndarray, k: int, seed: int,
     """
 
     def greedy(rows: Any, leaves: int) -> Any:
-        learner = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=LEAST_LEAF, random_state=seed)
+        learner = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=least, random_state=seed)
         return learner.fit(ranks[rows], advantage[rows]).tree_
 
     def error_below(root: Any) -> float:
@@ -212,7 +215,7 @@ def _with_lookahead(ranks: np.ndarray, advantage: np.ndarray, k: int, seed: int,
         (_copied(tree, node) for node in firsts[tree.feature[firsts] >= 0][:ROOTS]), key=error_below
     )
     sides = root.goes_low(ranks), ~root.goes_low(ranks)
-    low, high = (_with_lookahead(ranks[rows], advantage[rows], k, seed, levels - 1) for rows in sides)
+    low, high = (_with_lookahead(ranks[rows], advantage[rows], k, least, seed, levels - 1) for rows in sides)
     return root._replace(low=low, high=high)
 
 
@@ -229,15 +232,19 @@ def _decided(tree: Tree, ranks: np.ndarray) -> np.ndarray:
     return np.where(tree.goes_low(ranks), _decided(tree.low, ranks), _decided(tree.high, ranks))
 
 
-def _pruned(tree: Tree, ranks: np.ndarray, payoff: np.ndarray, k: int) -> list[tuple[float, Tree]]:
+def _pruned(
+    tree: Tree, ranks: np.ndarray, payoff: np.ndarray, k: int, least: int
+) -> list[tuple[float, Tree]]:
     """The payoff and the best subtree with at most 1, 2, … `k` leaves, by dynamic programming."""
     totals = payoff.sum(axis=0)
     best: list[tuple[float, Tree]] = [(totals.max(), int(totals.argmax()))]
     if not isinstance(tree, Split) or k == 1:
         return best * k
     low = tree.goes_low(ranks)
-    lows = _pruned(tree.low, ranks[low], payoff[low], k - 1)
-    highs = _pruned(tree.high, ranks[~low], payoff[~low], k - 1)
+    if min(low.sum(), (~low).sum()) < least:  # a cut above has moved, and left this side too few rows
+        return _pruned(tree.low if low.mean() > 0.5 else tree.high, ranks, payoff, k, least)
+    lows = _pruned(tree.low, ranks[low], payoff[low], k - 1, least)
+    highs = _pruned(tree.high, ranks[~low], payoff[~low], k - 1, least)
     for size in range(2, k + 1):
         pairs = zip(lows[: size - 1], highs[size - 2 :: -1], strict=True)
         left, right = max(pairs, key=lambda pair: pair[0][0] + pair[1][0])
@@ -246,7 +253,7 @@ def _pruned(tree: Tree, ranks: np.ndarray, payoff: np.ndarray, k: int) -> list[t
     return best
 
 
-def _refined(tree: Tree, ranks: np.ndarray, payoff: np.ndarray) -> Tree:
+def _refined(tree: Tree, ranks: np.ndarray, payoff: np.ndarray, least: int) -> Tree:
     """Move each cut, from the root down, to where it earns most. A leaf may change its action with it."""
     if not isinstance(tree, Split):
         return int(payoff.sum(axis=0).argmax())
@@ -265,7 +272,7 @@ def _refined(tree: Tree, ranks: np.ndarray, payoff: np.ndarray) -> Tree:
     for side, child in enumerate((tree.low, tree.high)):
         options = earned(payoff, _decided(child, ranks))[:, None] if isinstance(child, Split) else payoff
         totals += by_side(options)[side].max(axis=2)
-    allowed = by_side(np.ones((len(values), 1))).min(axis=(0, 3)) >= LEAST_LEAF
+    allowed = by_side(np.ones((len(values), 1))).min(axis=(0, 3)) >= least
     if allowed.any():
         gaps_go_low, tied = np.nonzero(
             allowed & (totals >= np.max(totals, where=allowed, initial=-np.inf) - 1e-7)
@@ -274,7 +281,8 @@ def _refined(tree: Tree, ranks: np.ndarray, payoff: np.ndarray) -> Tree:
         tree = tree._replace(cut=cuts[tied[nearest]], gaps_go_low=bool(gaps_go_low[nearest]))
     low = tree.goes_low(ranks)
     return tree._replace(
-        low=_refined(tree.low, ranks[low], payoff[low]), high=_refined(tree.high, ranks[~low], payoff[~low])
+        low=_refined(tree.low, ranks[low], payoff[low], least),
+        high=_refined(tree.high, ranks[~low], payoff[~low], least),
     )
 
 

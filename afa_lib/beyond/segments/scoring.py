@@ -1,111 +1,59 @@
-"""Lining a payoff up with a table: what segments can attain, and which columns earn it."""
+"""What segments can attain, and which columns earn it."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyRegressor
 from sklearn.inspection import permutation_importance
 
-from afa_lib.beyond.profiles import rounded
+from afa_lib.beyond.segments.cross_validation import standard_errors
 from afa_lib.beyond.segments.limits import allocate
 from afa_lib.beyond.segments.partition import Partition
 from afa_lib.beyond.segments.training import Training
-from afa_lib.preprocessing import has_column_names
-from afa_lib.utility.payoffs import UNLABELLED, NothingAttainable, as_payoff, earned
+from afa_lib.utility.payoffs import NothingAttainable, earned
 
 ENOUGH_SHUFFLED, MOST_SHUFFLED = 2000, 20_000  # rows; a small table is shuffled several times
 
 
-def aligned(payoff: Any, X: Any, table: pd.DataFrame, actions: pd.Index | None = None) -> pd.DataFrame:
-    """The payoff in the order of the table's rows and of `actions`: by label where both have labels."""
-    frame, labelled = as_payoff(payoff), has_column_names(payoff)
-    if len(frame) != len(table):
-        raise ValueError(f"The table has {len(table)} rows and the payoff {len(frame)}; they must match.")
-    if (
-        isinstance(payoff, pd.DataFrame)
-        and isinstance(X, pd.DataFrame)
-        and not frame.index.equals(table.index)
-    ):
-        frame = _in_order_of(table.index, frame, payoff.attrs.get(UNLABELLED, 0))
-    if actions is None:
-        return frame
-    labelled &= not isinstance(actions, pd.RangeIndex) or set(frame.columns) == set(actions)
-    if frame.shape[1] != len(actions) or (labelled and set(frame.columns) != set(actions)):
-        raise ValueError(f"The payoff has the actions {frame.columns.tolist()}, not {actions.tolist()}.")
-    return frame[actions] if labelled else frame
-
-
-def aligned_groups(groups: Any, X: Any) -> Any:
-    """A label per row: `groups` itself, in the order of the table's rows if both have row labels."""
-    if isinstance(groups, pd.Series) and isinstance(X, pd.DataFrame) and X.index.isin(groups.index).all():
-        return groups.loc[X.index]
-    return groups
-
-
-def _in_order_of(rows: pd.Index, payoff: pd.DataFrame, n_unlabelled: int) -> pd.DataFrame:
-    """Match rows by label, unless the payoff's labels merely number a list of outcomes."""
-    absent = rows.difference(payoff.index, sort=False)
-    numbered = payoff.index.isin(range(n_unlabelled)).all()
-    if numbered and len(absent):
-        return payoff
-    if numbered and payoff.index.is_monotonic_increasing:
-        raise ValueError(
-            "The outcomes had no row labels and the table's rows are shuffled, so either order may be meant. "
-            "Give payoff_matrix a Series with row labels, or pass payoff.set_axis(table.index)."
-        )
-    if len(absent):
-        raise ValueError(
-            f"The payoff has no row {absent.tolist()[0]!r}. Give it the table's row labels, "
-            "or pass payoff.set_axis(table.index) to match rows by position."
-        )
-    return payoff.loc[rows]
+def best_single(payoff: np.ndarray, capacities: np.ndarray) -> int:
+    """The best action that every row may get."""
+    return int(np.where(capacities >= len(payoff), payoff.sum(axis=0), -np.inf).argmax())
 
 
 def baseline_and_room(payoff: np.ndarray, capacities: np.ndarray) -> tuple[int, float]:
-    """The best action that every row may get, and how much more the best choice for each row earns."""
-    single = int(np.where(capacities >= len(payoff), payoff.sum(axis=0), -np.inf).argmax())
+    """That action, and how much more the best choice for each row earns."""
+    single = best_single(payoff, capacities)
     return single, float((earned(payoff, allocate(payoff, capacities).actions) - payoff[:, single]).sum())
+
+
+def nothing_attainable(action: Hashable) -> str:
+    return f"Nothing is attainable: no row does better than with the action {action!r}."
 
 
 def share(payoff: np.ndarray, chosen: np.ndarray, capacities: np.ndarray, actions: pd.Index) -> float:
     """Place what the `chosen` actions earn between the baseline (0) and all the room above it (1)."""
     single, room = baseline_and_room(payoff, capacities)
     if room <= 0:
-        raise NothingAttainable(_nothing_attainable(actions.tolist()[single]))
+        raise NothingAttainable(nothing_attainable(actions.tolist()[single]))
     return float((earned(payoff, chosen) - payoff[:, single]).sum() / room)
 
 
-def status(
-    gain: float,
-    payoff: np.ndarray | None,
-    capacities: np.ndarray,
-    actions: pd.Index,
-    in_money: bool,
-    clear: bool,
-) -> str:
-    """A cross-validated gain as a sentence."""
-    if payoff is not None:
-        single, room = baseline_and_room(payoff, capacities)
-        if room <= 0:
-            return _nothing_attainable(actions.tolist()[single])
-    if np.isnan(gain):
-        return "After a search or under a limit that binds, measure the gain with score on other rows."
-    if gain == 0:
-        return "No gain: on held-out rows, no segments earned clearly more than one action for all."
-    amount = f"{rounded(abs(gain), 3)} a row {'more' if gain > 0 else 'less'} than one action for all"
-    amount = amount if in_money else f"{gain:.0%} of the attainable payoff"
-    if clear:
-        return f"On held-out rows the segments earned {amount}."
-    return (
-        f"No clear gain: on held-out rows the segments earned {amount}, which may be chance. "
-        "They are kept as the better bet."
-    )
+class Lead(NamedTuple):
+    """What the best action for all rows earns over the next best."""
+
+    best: int
+    next_best: int
+    per_row: float
+    standard_errors: float
 
 
-def _nothing_attainable(action: Hashable) -> str:
-    return f"Nothing is attainable: no row does better than with the action {action!r}."
+def lead_of_best(payoff: np.ndarray, groups: np.ndarray) -> Lead:
+    order = np.argsort(-payoff.sum(axis=0), kind="stable")
+    best, next_best = int(order[0]), int(order[:2][-1])
+    gains = payoff[:, best] - payoff[:, next_best]
+    return Lead(best, next_best, float(gains.mean()), standard_errors(gains, groups))
 
 
 def importances(partition: Partition, training: Training, rng: np.random.Generator) -> np.ndarray:

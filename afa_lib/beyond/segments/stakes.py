@@ -1,10 +1,18 @@
-"""What in a payoff bears on a decision."""
+"""What in a payoff bears on a decision, and what is asked of the segments."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from afa_lib.utility import decisions
 
-LOG = "log"  # in the attrs of a payoff from a log: {"not features": column names}
+
+class Shape(NamedTuple):
+    """What is asked of the segments, besides their payoff."""
+
+    n_segments: int  # at most
+    one_to_one: bool
+    least_rows: int = 1  # of a segment
 
 
 def advantages(payoff: np.ndarray) -> np.ndarray:

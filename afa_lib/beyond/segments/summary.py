@@ -1,13 +1,61 @@
-"""Who is in each segment of a fitted `UtilityClustering`, in words and as a picture."""
+"""What a fitted `UtilityClustering` found, and who is in each segment, in words and as a picture."""
 
+from collections.abc import Hashable
 from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from afa_lib.beyond.profiles import MOST_COLUMNS_SHOWN, Profiles, listed
+from afa_lib.beyond.profiles import MOST_COLUMNS_SHOWN, Profiles, listed, rounded
+from afa_lib.beyond.segments.fitting import EVIDENCE
+from afa_lib.beyond.segments.problem import Problem
+from afa_lib.beyond.segments.scoring import baseline_and_room, lead_of_best, nothing_attainable
 from afa_lib.preprocessing import Encoder
+
+
+def status(model: Any, problem: Problem) -> str:
+    """A fit's result in a sentence or two. A doubt about a column comes first."""
+    if model.suspected_arms_:
+        return f"{arm_alarm(model.suspected_arms_)} {_finding(model, problem)}"
+    return _finding(model, problem)
+
+
+def arm_alarm(columns: list[Hashable]) -> str:
+    return (
+        f"Check {' and '.join(map(repr, columns))} first: the segments lean on it, and it splits the rows as "
+        "the arms of an experiment do. If it says which action each row got, this result is wrong, and the "
+        "table is a log. If you know it before you decide, name it in `known_before`."
+    )
+
+
+def _finding(model: Any, problem: Problem) -> str:
+    payoff, actions, from_log = problem.payoff, model.all_actions_.tolist(), problem.training.from_log
+    if payoff is not None and not from_log:
+        single, room = baseline_and_room(payoff, model.capacities(len(payoff)))
+        if room <= 0:
+            return nothing_attainable(actions[single])
+    if np.isnan(model.gain_):
+        return "After a search or under a limit that binds, measure the gain with score on other rows."
+    if len(model.actions_) == 1:
+        action, lead = model.actions_.tolist()[0], lead_of_best(payoff, problem.training.groups)
+        if lead.standard_errors > EVIDENCE and actions[lead.best] == action:
+            return (
+                f"Give every row {action!r}: it earns {rounded(lead.per_row, 3)} a row more than "
+                f"{actions[lead.next_best]!r}. On held-out rows, no segments earned clearly more."
+            )
+        return f"No clear gain: on held-out rows, no segments earned clearly more than {action!r} for all."
+    if from_log:
+        direction = "more" if model.gain_ > 0 else "less"
+        amount = f"{rounded(abs(model.gain_), 3)} a row {direction} than one action for all"
+    else:
+        amount = f"{model.gain_:.0%} of the attainable payoff"
+    if model.evidence_ > EVIDENCE:
+        return f"On held-out rows the segments earned {amount}."
+    return (
+        f"No clear gain: on held-out rows the segments earned {amount}, which may be chance. "
+        f"They are kept as a bet, since evidence is {model.evidence:g}."
+    )
 
 
 def describable(table: pd.DataFrame) -> bool:

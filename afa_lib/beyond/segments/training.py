@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from afa_lib.beyond.segments.coordinates import Coordinates
-from afa_lib.beyond.segments.folds import assign_folds, independent_groups
+from afa_lib.beyond.segments.folds import assign_folds, independent_groups, numbered_owners
 from afa_lib.beyond.segments.stakes import winsorised
 
 FEW_GROUPS = 300  # below this, five folds in place of three, so that each fit sees more of them
@@ -41,7 +41,10 @@ def prepare(
 ) -> Training:
     """Learn the rows' coordinates, and deal the rows into folds."""
     seed = int(rng.integers(2**30))
-    groups = independent_groups(codes, payoff, groups)
+    if from_log and groups is not None:
+        groups = numbered_owners(groups, len(codes))  # the log has looked for copies
+    else:
+        groups = independent_groups(codes, payoff, groups)
     best_actions = None
     if payoff is not None:
         best_actions, payoff = payoff.argmax(axis=1), winsorised(payoff)

@@ -21,11 +21,24 @@ def verdict(test: "HeldOut", over_k_means: Estimate) -> str:
     if test.attainable <= 0:
         return f"**Nothing is attainable:** {single} is{within} the best action for every row."
     assumption = test.log.assumption if test.log else ""
-    pay = "The segments pay, if the assumption below holds" if assumption else "The segments pay"
+    next_best, lead = test.single_lead()
+    if test.segmented and test.gain.low > 0:
+        opening = (
+            "**The segments pay, if the assumption below holds.**" if assumption else "**The segments pay.**"
+        )
+    elif test.segmented:
+        opening = "**No clear gain: the segments are a bet.**"
+    elif lead.low > 0:
+        opening = (
+            f"**Give every row {single}.** It earns **{lead:{spec}}** a row more than "
+            f"*{markdown_text(next_best)}*. No clear gain comes from segments."
+        )
+    else:
+        opening = f"**No clear gain: every row gets {single}.**"
     sentences = [
-        f"**{pay if test.gain.low > 0 else 'No clear gain: one action for all is as safe'}.** Per "
-        f"held-out row, with 95% intervals, they earn **{test.gain:{spec}}** over {single} for "
-        f"everyone, and **{over_k_means:{spec}}** over plain k-means."
+        opening,
+        f"Per held-out row, with 95% intervals, segments earn **{test.gain:{spec}}** over {single} for "
+        f"everyone, and **{over_k_means:{spec}}** over plain k-means.",
     ]
     if test.log:
         n_rows = len(test.history.features)
