@@ -7,6 +7,7 @@ from scipy.stats import chi2
 from sklearn.covariance import ledoit_wolf
 
 from afa_lib.beyond.segments.stakes import advantages
+from afa_lib.beyond.segments.target_encoding import MANY_CATEGORIES, WideColumn
 from afa_lib.clustering.compiled import BLOCK_ROWS
 from afa_lib.preprocessing import Scaler
 
@@ -74,6 +75,11 @@ class Coordinates:
         two_valued = ((raw == low) | (raw == high) | np.isnan(raw)).all(axis=0)
         self._scaler.spread = np.fmax(self._scaler.spread, two_valued * LEAST_SPREAD * (high - low))
         self.no_gap = -(self._scaler.mean / self._scaler.spread)[self.of_gaps]
+
+        self.wide: list[WideColumn] = []
+        for column in np.flatnonzero(np.bincount(self.columns) > MANY_CATEGORIES):
+            places = np.flatnonzero((self.columns == column) & ~self.of_gaps)
+            self.wide.append(WideColumn(places, self._scaler.mean[places], self._scaler.spread[places]))
 
         points = self.points(codes)
         completed = np.nan_to_num(points)

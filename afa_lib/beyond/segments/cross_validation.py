@@ -11,7 +11,8 @@ from afa_lib.beyond.segments.partition import Partition, screened
 from afa_lib.beyond.segments.prototypes import Prototypes, fit_prototypes
 from afa_lib.beyond.segments.relevance import relevance
 from afa_lib.beyond.segments.rules import Rules, fit_rules
-from afa_lib.beyond.segments.stakes import Shape
+from afa_lib.beyond.segments.stakes import Shape, advantages
+from afa_lib.beyond.segments.target_encoding import target_encoded
 from afa_lib.beyond.segments.training import Training
 from afa_lib.utility.payoffs import earned
 
@@ -129,13 +130,17 @@ def _prototypes(
     """The best of the four fits by its payoff under soft memberships, which is the steadier judge."""
 
     def fits(sample: Sample) -> Iterator[Prototypes]:
-        return fit_prototypes(training.points[sample.rows], sample.payoff, shape, rng)
+        points, wide = training.points[sample.rows], training.coordinates.wide
+        encoding, encoded = target_encoded(points, advantages(sample.payoff), wide)
+        for fit in fit_prototypes(encoded, sample.payoff, shape, rng):
+            yield Prototypes(*encoding.on_all_coordinates(fit.slopes, fit.intercepts), fit.actions)
 
     by_start = list(zip(*map(fits, samples[:-1]), strict=True))
     soft = np.empty((len(by_start), len(judged)))
-    for own, fold_fits in zip(soft, by_start, strict=True):
-        for held, fit in zip(training.folds, fold_fits, strict=True):
-            own[held] = fit.soft_payoff(training.points[held], judged[held], sharpness=3)
+    for fold, held in enumerate(training.folds):
+        points = training.points[held]
+        for own, fold_fits in zip(soft, by_start, strict=True):
+            own[held] = fold_fits[fold].soft_payoff(points, judged[held], sharpness=3)
     best = int(np.argmax([_at_least(own - soft[0], training.groups, SIMPLICITY) for own in soft]))
     chosen = _out_of_fold(training, by_start[best])
     return Candidate(lambda: next(islice(fits(samples[-1]), best, None)), by_start[best], chosen)

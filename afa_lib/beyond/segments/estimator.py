@@ -67,7 +67,7 @@ class UtilityClustering(BaseEstimator):
     ----------
     labels_, actions_ : the segment of each fitted row, and the action of each segment.
     method_ : what was fitted: "rules", "prototypes", "screened prototypes" or "search".
-    rules_, rule_columns_ : each segment's condition in words, and the columns tested, if `method_` is "rules".
+    rules_, rule_columns_ : each segment's condition in words, and their columns, if `method_` is "rules".
     gain_ : the cross-validated `score`; NaN after a search or under a limit that binds.
     evidence_ : the standard errors by which the best segments beat one action, kept or not.
     suspected_arms_ : columns that the segments lean on, and that look like the arms of an experiment.

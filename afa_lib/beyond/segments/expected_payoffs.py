@@ -13,6 +13,7 @@ from afa_lib.beyond.segments.partition import Partition
 from afa_lib.beyond.segments.propensities import ROWS_PER_TREE
 from afa_lib.beyond.segments.single_effects import SingleEffects
 from afa_lib.beyond.segments.stakes import advantages
+from afa_lib.beyond.segments.target_encoding import target_encoded
 from afa_lib.beyond.segments.training import Training
 
 OPTIMISM = 0.5  # standard errors; about what being the best of a few candidates adds to an out-of-fold figure
@@ -105,7 +106,7 @@ class StackedRegression(NamedTuple):
     fitted to out-of-fold estimates (stacking), for the rows' means and for the advantages apart.
     """
 
-    models: list[list[Any]]  # for each fold, the smooth model and the forest
+    models: list[list[Any]]  # for each fold, the encoding, the smooth model and the forest
     mean: np.ndarray  # the models estimate (payoff − mean) / unit
     unit: float
     level_weights: np.ndarray
@@ -164,12 +165,15 @@ def within(expected: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarra
 
 
 def _estimates(models: list[Any], points: np.ndarray) -> np.ndarray:
-    return np.array([model.predict(points).reshape(len(points), -1) for model in models])
+    encoding, smooth, forest = models
+    points = encoding(points)
+    return np.array([model.predict(points).reshape(len(points), -1) for model in (smooth, forest)])
 
 
 def _fitted(training: Training, target: np.ndarray, rows: Any, number: int) -> list[Any]:
-    """A smooth model and a forest. A log's payoffs are mostly noise, and need stiffer ones."""
-    points, shared = training.points[rows], {"max_features": 0.5, "random_state": training.seed + number}
+    """An encoding, a smooth model and a forest. A log's payoffs are mostly noise, and need stiffer ones."""
+    encoding, points = target_encoded(training.points[rows], target[rows], training.coordinates.wide)
+    shared = {"max_features": 0.5, "random_state": training.seed + number}
     if training.from_log:
         drawn = min(len(points), ROWS_PER_TREE)
         sizes = {"max_depth": LOG_DEPTH, "min_samples_leaf": round(drawn**0.5), "max_samples": drawn}
@@ -179,7 +183,7 @@ def _fitted(training: Training, target: np.ndarray, rows: Any, number: int) -> l
         leaf = max(5, len(training.points) // MOST_LEAVES)
         forest = ExtraTreesRegressor(TREES_PER_FOLD, min_samples_leaf=leaf, **shared)
     flat = target[rows] if target.shape[1] > 1 else target[rows, 0]
-    return [smooth.fit(points, target[rows]), forest.fit(points, flat)]
+    return [encoding, smooth.fit(points, target[rows]), forest.fit(points, flat)]
 
 
 def _blend(estimates: np.ndarray, target: np.ndarray) -> np.ndarray:

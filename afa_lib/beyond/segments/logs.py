@@ -20,6 +20,7 @@ from afa_lib.beyond.segments.propensities import (
     propensities,
     refuse_impossible_actions,
 )
+from afa_lib.beyond.segments.target_encoding import MANY_CATEGORIES, WideColumn, target_encoded
 from afa_lib.preprocessing import Encoder, as_table, one_hot, standardise
 
 N_FOLDS = 3
@@ -111,6 +112,8 @@ class Log:
                 f"{cause}The rows are copies or groups of only {n_groups} cases; a log takes {FEW}."
             )
         points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
+        wide = np.flatnonzero(np.diff(starts) > MANY_CATEGORIES)
+        self._wide = [WideColumn(np.arange(starts[column], starts[column + 1])) for column in wide]
         self._find_propensities(points, self.features.columns.repeat(np.diff(starts)), propensity)
 
     @property
@@ -190,18 +193,20 @@ class Log:
         folds[rows] = assign_folds(self.groups[rows], N_FOLDS, rng, self._taken[rows])
 
         expected = np.zeros((len(reward), len(identity)))
-        design = np.hstack([self._points, identity[self._taken]])
+        got = identity[self._taken]
         unit = np.abs(reward[rows]).max() or 1.0
         target = np.rint(reward / unit * 2**24) / 2**24  # so that the trees are the same in any currency
         for fold in range(N_FOLDS):
             fitted = (folds >= 0) & (folds != fold)
             forest = ExtraTreesRegressor(**forest_settings(fitted.sum(), self._seed))
-            forest.fit(design[fitted], target[fitted])
-            unseen, weight = design[~fitted], np.where(folds[~fitted] < 0, 1 / N_FOLDS, 1)
+            encoding, encoded = target_encoded(self._points[fitted], target[fitted, None], self._wide)
+            forest.fit(np.hstack([encoded, got[fitted]]), target[fitted])
+            unseen = np.hstack([encoding(self._points[~fitted]), got[~fitted]])
+            weight = np.where(folds[~fitted] < 0, 1 / N_FOLDS, 1)
             for position, indicator in enumerate(identity):
                 unseen[:, -len(identity) :] = indicator
                 expected[~fitted, position] += weight * unit * forest.predict(unseen)
-        errors = identity[self._taken] * (reward[:, None] - expected)
+        errors = got * (reward[:, None] - expected)
         return expected + errors / self.propensity.to_numpy()[:, None]
 
     def _given_propensity(self, table: pd.DataFrame, propensity: Any) -> pd.Series | None:
@@ -265,7 +270,7 @@ class Log:
         if self.periods.any():
             self._points = np.column_stack([self._points, self.periods])
         self.propensity, self.assumption = propensities(
-            points, columns, self.action, got, self.periods, self.groups, self._seed
+            points, columns, self.action, got, self.periods, self.groups, self._wide, self._seed
         )
 
     def _column(self, table: pd.DataFrame, given: Any, role: str) -> pd.Series:

@@ -18,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from afa_lib.beyond.segments.design import CHANCE
 from afa_lib.beyond.segments.folds import assign_folds
+from afa_lib.beyond.segments.target_encoding import WideColumn, target_encoded
 
 LEAST_PROPENSITY = 0.01  # of an estimate, so that no row counts for more than a hundred
 ROWS_PER_TREE = 10_000
@@ -38,6 +39,7 @@ def propensities(
     got: pd.DataFrame,
     periods: np.ndarray,
     groups: np.ndarray,
+    wide: list[WideColumn],
     seed: int,
 ) -> tuple[pd.Series, str]:
     """The actions' shares in each row's period or, if they depend on the features, a model's estimates.
@@ -50,7 +52,7 @@ def propensities(
     uneven = unbalanced_columns(points, columns, got.to_numpy() / shares[:, None], groups)
     if periods.any():
         points = np.hstack([points, np.log(np.maximum(by_period, LEAST_PROPENSITY))])
-    estimates = _estimated(points, taken, groups, seed)
+    estimates = _estimated(points, taken, groups, wide, seed)
     # The model also finds what no single column shows.
     if not uneven and _z_scores(np.log(estimates / shares)[:, None], groups)[0] < stats.norm.isf(CHANCE):
         return pd.Series(shares, action.index), ""
@@ -168,7 +170,9 @@ def check_propensities(
         )
 
 
-def _estimated(points: np.ndarray, taken: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+def _estimated(
+    points: np.ndarray, taken: np.ndarray, groups: np.ndarray, wide: list[WideColumn], seed: int
+) -> np.ndarray:
     """Cross-fitted propensities: the blend of a logistic regression and a forest that predicts best."""
     folds = assign_folds(groups, 3, np.random.default_rng(seed), taken)
     chances = np.zeros((2, len(taken), taken.max() + 1))
@@ -177,9 +181,10 @@ def _estimated(points: np.ndarray, taken: np.ndarray, groups: np.ndarray, seed: 
         imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
         logistic = make_pipeline(imputer, LogisticRegression(max_iter=1000))
         forest = ExtraTreesClassifier(**forest_settings((~held).sum(), seed))
+        encoding, encoded = target_encoded(points[~held], np.eye(taken.max() + 1)[taken[~held]], wide)
         for own, model in zip(chances, (logistic, forest), strict=True):
-            model.fit(points[~held], taken[~held])
-            own[np.ix_(held, model.classes_)] = model.predict_proba(points[held])
+            model.fit(encoded, taken[~held])
+            own[np.ix_(held, model.classes_)] = model.predict_proba(encoding(points[held]))
     smooth, stepped = chances[:, np.arange(len(taken)), taken]
     blends = [
         np.maximum(part * smooth + (1 - part) * stepped, LEAST_PROPENSITY) for part in np.linspace(0, 1, 5)
