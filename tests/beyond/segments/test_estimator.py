@@ -13,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.beyond.segments.logs import payoff_from_log
-from afa_lib.beyond.segments.scoring import status
 from afa_lib.clustering.constrained import ConstrainedKMeans
 from afa_lib.utility.clusterers import WeightedKMeans
 from afa_lib.utility.decisions import SummedPayoff
@@ -120,7 +119,7 @@ def test_an_unrelated_payoff_reports_about_no_gain():
     models = [fit(X, yes_or_no(np.random.default_rng(seed).random(400) < 0.5)) for seed in range(1, 9)]
     assert np.mean([model.gain_ for model in models]) < 0.03
     for model in sorted(models, key=lambda model: model.gain_)[:6]:
-        assert model.status_.startswith("No gain")
+        assert "no segments earned clearly more" in model.status_
         assert len(set(model.actions_)) == 1
         assert not model.feature_importances_.any()
 
@@ -378,9 +377,29 @@ def test_a_log_in_which_only_a_middle_band_responds_is_learnt():
     assert (model.decide(table[1500:]) * lift[1500:]).mean() > 0.4  # of 0.5
 
 
-def test_segments_that_lost_on_held_out_rows_of_a_log_say_so():
-    said = status(-0.25, np.eye(2), np.full(2, np.inf), pd.Index(["a", "b"]), in_money=True, clear=False)
-    assert said.startswith("No clear gain") and "0.25 a row less than one action" in said
+def test_a_bet_that_lost_on_held_out_rows_of_a_log_says_so():
+    rng, table = np.random.default_rng(0), normal(600, 3)
+    logs = [payoff_from_log(table, rng.integers(2, size=600), rng.normal(size=600)) for _ in range(4)]
+    model = min((fit(table, log, method="rules", evidence=-np.inf) for log in logs), key=lambda m: m.gain_)
+    assert model.gain_ < 0
+    assert model.status_.startswith("No clear gain") and "a row less than one action" in model.status_
+
+
+def test_an_action_that_always_pays_nothing_is_expected_to():
+    X = normal(1000, 3)
+    call = np.exp(2 * X.x1) * (X.x0 > 0) - 1
+    expected = fit(X, pd.DataFrame({"skip": 0.0, "call": call})).expected_payoff(X)
+    assert (expected.skip == 0).all() and expected.call.min() >= -1
+    assert expected.call.corr(call) > 0.5
+
+
+def test_columns_of_many_categories_are_learnt_from_and_show_no_gain_where_there_is_none():
+    rng, X = np.random.default_rng(0), normal(4000, 2)
+    shop = rng.integers(80, size=4000)
+    X["shop"], X["idle"] = pd.Categorical(shop), pd.Categorical(rng.integers(80, size=4000))
+    payoff = pd.DataFrame({"skip": 0.0, "call": X.x0 + rng.normal(size=80)[shop]})
+    assert unseen_share(X, payoff, 2000, method="prototypes") > 0.98
+    assert fit(X[:1000], yes_or_no(rng.random(1000) < 0.5), method="prototypes").gain_ == 0
 
 
 def test_groups_may_name_a_column_which_is_then_no_feature(wine):

@@ -9,7 +9,6 @@ from afa_lib import Log, payoff_from_log
 from afa_lib.beyond.segments import logs
 from afa_lib.beyond.segments.logs import LogNotice
 from afa_lib.beyond.segments.propensities import refuse_impossible_actions
-from afa_lib.beyond.segments.stakes import LOG
 from afa_lib.companion.datasets import load
 
 pytestmark = pytest.mark.filterwarnings("error::afa_lib.beyond.segments.logs.LogNotice")
@@ -89,7 +88,7 @@ def test_actions_that_depend_on_a_feature_are_corrected_for_and_the_assumption_i
     table["p"] = np.where(table["arm"] == "mail", by_wealth(table), 1 - by_wealth(table))
     given = payoff_from_log(table, "arm", "sales", "p")
     assert effect(given).mean() == pytest.approx(0, abs=0.2)
-    assert given.attrs[LOG]["not features"] == ["arm", "sales", "p"]
+    assert given.log.not_features == ["arm", "sales", "p"]
 
 
 def test_a_dependence_that_no_single_column_shows_is_found():
@@ -177,7 +176,7 @@ def test_hillstroms_other_outcomes_are_left_out(reward):
 def test_an_outcome_that_a_small_log_cannot_prove_is_kept_but_pointed_out():
     table = experiment(200).assign(visit=np.arange(200) < 20, sales=10.0 * (np.arange(200) < 3))
     with pytest.warns(LogNotice, match="Kept as features, but check them: 'visit'"):
-        assert "visit" not in payoff_from_log(table, "arm", "sales").attrs[LOG]["not features"]
+        assert "visit" not in payoff_from_log(table, "arm", "sales").log.not_features
     assert Log(table, "arm", "sales", known_before="visit").notes == []
 
 

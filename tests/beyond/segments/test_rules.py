@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.segments.logs import Log
 
 SHOPS = ["O'Neill", 'the "best"', "NULL", "back\\slash; --", "Иванов", "select"]
 SCALE = ["never", "seldom", "often", "always"]
@@ -67,7 +68,7 @@ def test_the_rules_are_found_and_sql_gives_every_row_the_same_segment(truth, gap
     new.loc[:40, "group by"], new.loc[30:70, "code"] = "a new shop", 9
     for run in (in_sqlite, in_duckdb):
         found = run(model.to_sql('from "here"'), 'from "here"', new)
-        assert found.columns.tolist() == [*new.columns, "segment", "action"]
+        assert found.columns.tolist() == ["segment", "action", *new.columns]
         assert found.segment.tolist() == model.predict(new).tolist()
         assert found.action.tolist() == model.decide(new).tolist()
 
@@ -151,7 +152,7 @@ def test_what_sql_cannot_express_is_refused_by_name():
         with pytest.raises(ValueError, match=message):
             model.to_sql("t")
     sql = refused["two columns 'action'"].to_sql(("main", "t"), action="offer")
-    assert in_sqlite(sql, "t", X).columns[-1] == "offer"
+    assert in_sqlite(sql, "t", X).columns[1] == "offer"
     with pytest.raises(pd.errors.DatabaseError, match="no such column"):
         in_sqlite(sql, "t", X.drop(columns="order"))
 
@@ -162,4 +163,80 @@ def test_rules_under_a_limit_describe_those_who_gain_most():
     model = rules(X, payoff, limits={"call": 0.2})
     assert (model.decide(X) == "call").sum() == 300
     assert model.score(X, payoff) > 0.99
-    assert re.fullmatch(r"order > 6[5-9]", model.rules_[model.actions_.tolist().index("call")])
+    rule = model.rules_[model.actions_.tolist().index("call")]
+    assert re.fullmatch(r"at most the best 20% of all rows, among those with order > 6[2-7]", rule)
+
+
+@pytest.mark.parametrize("limit", [0.1, 90, 0.45])
+def test_the_printed_rules_under_a_limit_are_true_of_the_segments(limit):
+    X = customers(1200).set_axis(["age", "spend", "shop", "member", "visits", "code"], axis=1)
+    gain = np.where(X.age <= 39, 4 + 0.2 * X.code, -2)
+    model = rules(X, pd.DataFrame({"none": 0.0, "coupon": gain}), k=2, limits={"coupon": limit})
+    scarce = model.actions_.tolist().index("coupon")
+    amount, condition = re.fullmatch(
+        r"at most the best (.*), among those with (.*)", model.rules_[scarce]
+    ).groups()
+    assert amount == {0.1: "10% of all rows", 90: "90 rows", 0.45: "45% of all rows"}[limit]
+    assert model.rules_[1 - scarce].endswith(", and rows that a limit turns away")
+    for rows in X, X[X.age > 35]:
+        meets = rows.eval(condition.replace(" = ", " == "), engine="python").to_numpy()
+        given = model.predict(rows) == scarce
+        assert not given[~meets].any()
+        assert given.sum() == min(meets.sum(), model.capacities(len(rows))[1])
+        lead = model.expected_payoff(rows)["coupon"].to_numpy()
+        assert lead[given].min() >= lead[meets & ~given].max(initial=-np.inf)
+
+
+def test_rows_turned_away_from_one_scarce_action_get_the_next():
+    X = customers(600)
+    model = rules(
+        X, pd.DataFrame({"none": 0.0, "silver": 1.0, "gold": 2.0}, X.index), limits={"gold": 60, "silver": 90}
+    )
+    assert pd.Series(model.decide(X)).value_counts().to_dict() == {"none": 450, "silver": 90, "gold": 60}
+
+
+def test_a_rule_that_auto_chose_says_that_it_estimates_gaps():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 4)), columns=list("abcd"))
+    gappy = X.assign(a=X.a.mask(np.arange(1500) % 20 == 0))
+    model = UtilityClustering(random_state=0).fit(gappy, call_if((X.a > 0) & (X.b > 0) | (X.c > 1)))
+    assert any(re.search(r"a > \S+ \(estimated where missing\)", rule) for rule in model.rules_)
+
+
+@pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
+def test_sql_cleans_the_raw_columns_as_it_is_told(run):
+    rng = np.random.default_rng(0)
+    raw = pd.DataFrame(
+        {
+            "tier": rng.choice(["Gold", "gold ", "Basic", "basic"], 1200),
+            "age": rng.choice([20, 30, 50, 60, 999], 1200),
+            "rate": [f"{number}%" for number in rng.integers(30, size=1200)],
+            "member": rng.choice(["True", "False"], 1200),
+        }
+    )
+    X = raw.assign(
+        tier=raw.tier.str.strip().str.lower(),
+        age=raw.age.replace(999, np.nan),
+        rate=raw.rate.str.rstrip("%").astype(float) / 100,
+        member=raw.member == "True",
+    )
+    model = rules(X, call_if((X.tier == "gold") & (X.age > 40) | (X.rate > 0.12) & X.member), k=8)
+    cleaning = {
+        "tier": 'LOWER(TRIM(t."tier"))',
+        "age": 'NULLIF(t."age", 999)',
+        "rate": """CAST(REPLACE(t."rate", '%', '') AS DOUBLE) / 100""",
+        "member": """t."member" = 'True'""",
+    }
+    assert model.rule_columns_ == list(cleaning)
+    assert run(model.to_sql("raw", cleaning=cleaning), "raw", raw).action.tolist() == model.decide(X).tolist()
+    with pytest.raises(ValueError, match="cleaning names 'Age'"):
+        model.to_sql("raw", cleaning={"Age": "1"})
+
+
+@pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
+def test_select_action_gives_the_decided_action_and_not_the_logged_one(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=600), "action": rng.choice(["mail", "none"], 600)})
+    table["sales"] = (table.action == "mail") * np.sign(table.x) + rng.normal(0, 0.5, 600)
+    model = rules(table, Log(table, "action", "sales"))
+    found = run(f"SELECT action FROM ({model.to_sql('past')}) decided", "past", table)
+    assert found.action.tolist() == model.decide(table).tolist() != table.action.tolist()
