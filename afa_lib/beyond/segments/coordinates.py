@@ -77,7 +77,7 @@ class Coordinates:
         self.no_gap = -(self._scaler.mean / self._scaler.spread)[self.of_gaps]
 
         self.wide: list[WideColumn] = []
-        for column in np.flatnonzero(np.bincount(self.columns) > MANY_CATEGORIES):
+        for column in np.flatnonzero(np.bincount(self.columns) > MANY_CATEGORIES).tolist():
             places = np.flatnonzero((self.columns == column) & ~self.of_gaps)
             self.wide.append(WideColumn(places, self._scaler.mean[places], self._scaler.spread[places]))
 

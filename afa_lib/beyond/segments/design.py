@@ -49,7 +49,7 @@ def unit_of_assignment(table: pd.DataFrame, taken: np.ndarray) -> Hashable | Non
     Of several, it is the coarsest that may be a code. The rows must hold no copies of each other.
     """
     shares = np.bincount(taken) / len(taken)
-    differ = 1 - shares @ shares  # the chance that two rows got different actions
+    differ = float(1 - shares @ shares)  # the chance that two rows got different actions
     found = []
     for place, (_, column) in enumerate(table.items()):
         known = column.notna().to_numpy()

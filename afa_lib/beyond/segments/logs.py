@@ -332,10 +332,10 @@ def log_of(payoff: Any) -> Log | None:
 
 
 def checked_columns(names: Iterable[Hashable], table: pd.DataFrame, option: str) -> list[Hashable]:
-    names = [names] if isinstance(names, str) else list(names)
-    if absent := [name for name in names if name not in table.columns]:
+    listed: list[Hashable] = [names] if isinstance(names, str) else list(names)
+    if absent := [name for name in listed if name not in table.columns]:
         raise ValueError(f"{option} names {absent[0]!r}, which is not a column of the table.")
-    return names
+    return listed
 
 
 def _names(columns: Iterable[Hashable]) -> str:

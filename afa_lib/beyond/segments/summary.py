@@ -54,7 +54,7 @@ def _finding(model: Any, problem: Problem) -> str:
         return f"On held-out rows the segments earned {amount}."
     return (
         f"No clear gain: on held-out rows the segments earned {amount}, which may be chance. "
-        f"They are kept as a bet, since evidence is {model.evidence:g}."
+        "They are kept as a bet."
     )
 
 
