@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from afa_lib.companion import datasets, notebooks
+from afa_lib.companion.places import SCORECARD
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,7 +29,7 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     os.environ["AFA_DATA_DIR"] = str(datasets.data_folder())
-    os.environ["AFA_QUIET"] = "1"
+    os.environ["AFA_QUIET"] = os.environ["AFA_AS_COMMITTED"] = "1"
     os.environ["AFA_OUT"] = folder.name
     if hasattr(config.option, "nbval_current_env"):
         config.option.nbval_current_env = True
@@ -37,7 +38,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     # The scorecard reads what the other notebooks wrote.
-    items.sort(key=lambda item: (item.path.suffix == ".ipynb", item.path.stem == notebooks.SCORECARD))
+    items.sort(key=lambda item: (item.path.suffix == ".ipynb", item.path.stem == SCORECARD))
     for path in {item.path for item in items if item.path.suffix == ".ipynb"}:
         name = path.relative_to(config.rootpath / "notebooks").with_suffix("").as_posix()
         needed = [*notebooks.setting(notebooks.read(name), "data"), *SHOWN.get(name, [])]

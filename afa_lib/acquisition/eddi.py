@@ -27,7 +27,7 @@ def mutual_information(state: State, cells: Cells, rng: np.random.Generator) -> 
     Ma, Tschiatschek, Palla, Hernández-Lobato, Nowozin and Zhang, "EDDI: Efficient Dynamic Discovery of
     High-Value Information with Partial VAE".
     """
-    levels, labels = discretise(state.X, state), np.asarray(state.model.labels_)
+    levels, labels = discretise(state.X, state), state.labels
     chances = level_chances(levels, labels, state.categorical)
     evidence = np.tile(np.log(np.bincount(labels) + 1.0), (len(labels), 1))
     for column, codes in enumerate(levels.codes.T):

@@ -11,7 +11,6 @@ section 2.1.
 
 import numpy as np
 
-from afa_lib.acquisition.geometry import geometry
 from afa_lib.acquisition.state import Cells, State
 from afa_lib.acquisition.values import ValueModel, naive_bayes
 from afa_lib.clustering.compiled import kernel
@@ -45,7 +44,7 @@ def expected_moves(
     ----------
     Vu et al., section 2.1, the perturbation-based utility.
     """
-    shape = geometry(state)
+    shape = state.geometry
     values, chances = value_model(shape.X, state, cells, rng)
     outcomes = shape.coordinates(values, state.categorical)
     return _expected_moves(*shape[1:], outcomes, chances, *map(np.array, cells))
@@ -68,7 +67,7 @@ def expected_objective_rise(
     ----------
     Vu et al., section 2.1, the objective-based utility.
     """
-    shape = geometry(state)
+    shape = state.geometry
     values, chances = value_model(shape.X, state, cells, rng)
     offsets = shape.coordinates(values, state.categorical) - shape.centres[:, :, None]
     rises = (shape.weights * shape.counts / (shape.counts + 1))[:, :, None] * offsets**2
@@ -96,7 +95,7 @@ def expected_mean_objective_fall(
     ----------
     state, cells, rng, value_model : as for `expected_moves`.
     """
-    shape = geometry(state)
+    shape = state.geometry
     values, chances = value_model(shape.X, state, cells, rng)
     offsets = shape.coordinates(values, state.categorical) - shape.centres[:, :, None]
     shifts = offsets / (shape.counts[:, :, None] + 1)  # of the centroid: clusters × coordinates × outcomes

@@ -1,13 +1,15 @@
 """A clustering as the paper's policies see it: points, centroids and the distances between them."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from afa_lib.acquisition.state import State
 from afa_lib.clustering.adapters import takes_raw_columns
 from afa_lib.clustering.lloyd import cluster_means, read_only, squared_distances
 from afa_lib.preprocessing import CATEGORY_HEIGHT, one_hot, standardise
+
+if TYPE_CHECKING:
+    from afa_lib.acquisition.state import State
 
 
 class Geometry(NamedTuple):
@@ -31,15 +33,14 @@ class Geometry(NamedTuple):
         return np.where(np.repeat(categorical, widths)[:, None], indicator, spread)
 
 
-def geometry(state: State) -> Geometry:
+def geometry(state: "State") -> Geometry:
     """Works from the labels alone, so it serves any clusterer."""
     raw = takes_raw_columns(state.model) and not state.n_bins
     X = standardise(state.X, state.categorical) if raw else state.X
     points, starts = one_hot(X, state.categorical)
     weights = getattr(state.model, "feature_weights", None)
     weights = np.ones(points.shape[1]) if weights is None else np.array(weights, dtype=float)
-    labels = np.array(state.model.labels_, dtype=np.int64)
-    labels[labels < 0] = max(labels.max() + 1, 0)  # noise counts as one more cluster
+    labels = state.labels
     centres, counts = cluster_means(points, labels, labels.max() + 1)
     distances = squared_distances(points, centres, weights)
     return Geometry(read_only(X), read_only(points), starts, weights, labels, centres, counts, distances)

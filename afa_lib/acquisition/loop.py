@@ -77,8 +77,11 @@ class Loop:
         market = for_sale, self.costs, self.row_fee, batch_size, self.left
         return State(self.X, self.model, self.categorical, *market, self.n_bins)
 
-    def ask(self, n: int) -> Batch:
-        """The best `n` cells that fit the budget together. Changes nothing, so asking again repeats it."""
+    def ask(self, n: int, until_spent: bool = False) -> Batch:
+        """The best `n` cells that fit the budget together. Changes nothing, so asking again repeats it.
+
+        With `until_spent`, `n` only sets the number of candidates, and the batch ends with the money.
+        """
         state = self.state(n)
         if not state.for_sale.any():
             return Batch(np.empty(0, dtype=int), np.empty(0, dtype=int), np.empty(0), np.empty(0))
@@ -91,7 +94,7 @@ class Loop:
         wanted = (gains > self.policy.negligible) | (prices + self.row_fee == 0)
         rows, columns, gains, prices = rows[wanted], columns[wanted], gains[wanted], prices[wanted]
         order, scores = self._rank(rows, gains, prices, rng)
-        chosen, costs = self._within_budget(order, rows, prices, n)
+        chosen, costs = self._within_budget(order, rows, prices, len(order) if until_spent else n)
         return Batch(rows[chosen], columns[chosen], costs, scores[chosen], len(wanted) - len(rows))
 
     def tell(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:

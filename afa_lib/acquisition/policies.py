@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from importlib.metadata import entry_points
+from inspect import signature
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +16,9 @@ from afa_lib.acquisition.expected_utility import (
     expected_objective_fall,
     expected_objective_rise,
 )
-from afa_lib.acquisition.geometry import geometry
+from afa_lib.acquisition.habits import fullest_column, fullest_row, telling_for_doubtful
 from afa_lib.acquisition.state import Cells, State, uniform
+from afa_lib.clustering.lloyd import cluster_means
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def lowest_margin(state: State, size: int | None, rng: np.random.Generator) -> C
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved
     Clustering", section 2.2.
     """
-    distances = np.sqrt(np.sort(geometry(state).distances, axis=1)[:, :2])
+    distances = np.sort(state.distances, axis=1)[:, :2]
     margins = np.round(distances[:, -1] - distances[:, 0], 9)
     order = np.lexsort((rng.random(len(margins)), margins))
     # Shuffled columns, or the row that is cut short would always offer its first ones.
@@ -77,22 +81,42 @@ POLICIES = {
     "eu-objective-printed": Policy(expected_objective_rise, uniform),
     "eu-objective-mean": Policy(expected_mean_objective_fall, uniform),
     "eddi-style": Policy(mutual_information, uniform, alpha=None),
+    "whole-rows": Policy(fullest_row, uniform, alpha=None, per_price=False),
+    "whole-columns": Policy(fullest_column, uniform, alpha=None, per_price=False),
+    "telling-columns": Policy(telling_for_doubtful, uniform, alpha=None),
     "cheapest-first": Policy(equal_gains, uniform, alpha=None),
     "random": Policy(equal_gains, uniform, per_price=False),
 }
 
-PolicyLike = str | Policy | Callable[[State, Cells, np.random.Generator], np.ndarray]
+PolicyLike = str | Policy | Callable[..., Any]
 
 
 def as_policy(policy: PolicyLike) -> Policy:
-    """A name, a `Policy`, a function that returns gains, or any object with a `gains` method."""
+    """A name, a `Policy`, any object with a `gains` method, or a function of one of two forms.
+
+    `gains(state, cells, rng)` scores all candidates at once. `worth(X, labels, centroids, i, j)` scores the
+    one cell in row i and column j, as in the notebook acquisition/method.
+    """
     if isinstance(policy, str):
         return POLICIES.get(policy) or _registered(policy)
     if hasattr(policy, "gains"):
         return Policy(**{f.name: getattr(policy, f.name) for f in fields(Policy) if hasattr(policy, f.name)})
     if callable(policy):
-        return Policy(policy)
+        return Policy(partial(_cell_by_cell, policy) if n_required(policy) == 5 else policy)
     raise ValueError(f"A policy is a name, a Policy or a function (state, cells, rng); got {policy!r}.")
+
+
+def n_required(function: Callable[..., Any]) -> int:
+    """How many arguments must be passed to a function."""
+    return sum(parameter.default is parameter.empty for parameter in signature(function).parameters.values())
+
+
+def _cell_by_cell(
+    worth: Callable[..., float], state: State, cells: Cells, rng: np.random.Generator
+) -> np.ndarray:
+    X, labels = state.geometry.X, state.labels
+    centroids = cluster_means(X, labels, labels.max() + 1)[0]
+    return np.array([worth(X, labels, centroids, i, j) for i, j in zip(*cells, strict=True)])
 
 
 def _registered(name: str) -> Policy:

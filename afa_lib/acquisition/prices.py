@@ -55,14 +55,19 @@ def align_prices(costs: Any, rows: pd.Index, columns: pd.Index, gaps: np.ndarray
     given = np.atleast_2d(given)
     prices = pd.to_numeric(pd.Series(given.ravel()), errors="coerce").to_numpy(float, na_value=np.nan)
     prices = prices.reshape(given.shape)
-    if not (prices >= 0).all():
-        for row, column in np.argwhere((prices < 0) | (np.isnan(prices) & gaps))[:1]:
-            place = f"column {columns[[column]].tolist()[0]!r}"
-            place += f" in row {rows[[row]].tolist()[0]!r}" if len(prices) > 1 else ""
-            price = np.broadcast_to(given, gaps.shape)[row, column]
-            if pd.isna(price):
-                raise ValueError(
-                    f"There is a gap but no price for {place}. Give one; inf means not for sale."
-                )
-            raise ValueError(f"The price of {place} is {price}. A price is a number, zero or more.")
+    if not (prices >= 0).all():  # spares a large table the search
+        _refuse_bad_price(given, (prices < 0) | (np.isnan(prices) & gaps), rows, columns)
     return np.where(np.isnan(prices), np.inf, prices)
+
+
+def _refuse_bad_price(given: np.ndarray, is_bad: np.ndarray, rows: pd.Index, columns: pd.Index) -> None:
+    if not is_bad.any():
+        return
+    row, column = np.argwhere(is_bad)[0]
+    place = f"column {columns[[column]].tolist()[0]!r}"
+    if len(given) > 1:
+        place += f" in row {rows[[row]].tolist()[0]!r}"
+    price = np.broadcast_to(given, is_bad.shape)[row, column]
+    if pd.isna(price):
+        raise ValueError(f"There is a gap but no price for {place}. Give one; inf means not for sale.")
+    raise ValueError(f"The price of {place} is {price}. A price is a number, zero or more.")

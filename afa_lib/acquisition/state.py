@@ -1,9 +1,13 @@
 """All that a policy may see."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from afa_lib.acquisition.geometry import Geometry, geometry
+from afa_lib.clustering.metrics import noise_as_cluster
 
 
 class Cells(NamedTuple):
@@ -15,7 +19,10 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """Known cells, prices and the current clustering. Hidden values and classes never get here."""
+    """Known cells, prices and the current clustering. Hidden values and classes never get here.
+
+    A policy that reads `labels`, `distances` and `separations`, and not `model`, runs under any clusterer.
+    """
 
     X: np.ndarray  # read-only; NaN in the gaps; categories as 0, 1, …
     model: Any  # the clusterer, fitted
@@ -26,6 +33,27 @@ class State:
     batch_size: int = 1
     budget_left: float = np.inf
     n_bins: int | None = None  # set when the cells are bin numbers already, as in the paper
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each row's cluster, from 0. Noise counts as one more cluster."""
+        return noise_as_cluster(self.model.labels_)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return geometry(self)
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """Rows × clusters: how far a row's known cells lie from each centroid, with the columns scaled."""
+        return np.sqrt(self.geometry.distances)
+
+    @cached_property
+    def separations(self) -> np.ndarray:
+        """Clusters × clusters × columns: how far two centroids lie apart in one column, on that scale."""
+        centres, starts = self.geometry.centres, self.geometry.starts
+        squares = self.geometry.weights * (centres[:, None] - centres) ** 2
+        return np.sqrt(np.add.reduceat(squares, starts[:-1], axis=2))
 
 
 def uniform(state: State, size: int | None, rng: np.random.Generator) -> Cells:

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 
 import joblib
 import numba
-from numba.core import event
+from numba.core import caching, event
+
+from afa_lib.clustering import COMPILING
 
 Result = TypeVar("Result")
 
 BLOCK_ROWS = 8192
-NOTICE = "afa_lib is compiling its kernels; later runs load them from a cache."
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,10 +24,26 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     No fastmath, so that every machine gets the same bits; no prange, which does not survive a fork.
     """
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)  # as `enable_caching` does, with our class
     return compiled
+
+
+class _ForgivingCache(caching.FunctionCache):
+    """A cache that is damaged, full or read-only costs a compilation, and never the run."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise nearly anything
+            with suppress(OSError):
+                self.flush()  # a new index, so that the next run finds what this one compiles
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
 
 
 def in_blocks(
@@ -64,7 +81,7 @@ class _CompilationNotice(event.Listener):
         ours = started.data["dispatcher"].py_func.__module__.startswith("afa_lib.")
         if ours and not self.said and not os.environ.get("AFA_QUIET"):
             self.said = True
-            print(NOTICE, file=sys.stderr)
+            print(COMPILING, file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -57,3 +57,11 @@ def matching_numbers(labels: np.ndarray, previous: np.ndarray, n_clusters: int) 
     pairs = labels[known] * n_clusters + previous[known]
     overlap = np.bincount(pairs, minlength=n_clusters**2).reshape(n_clusters, n_clusters)
     return linear_sum_assignment(overlap, maximize=True)[1]
+
+
+def noise_as_cluster(labels: ArrayLike) -> np.ndarray:
+    """A copy in which the rows that a clusterer calls noise, −1, form one more cluster."""
+    numbers = np.array(labels, dtype=np.int64)
+    if numbers.min() < 0:
+        numbers[numbers < 0] = max(numbers.max() + 1, 0)
+    return numbers

@@ -20,6 +20,7 @@ from afa_lib.companion.claims import (
     TEXT,
     Claim,
     all_of,
+    band,
     figure_claim,
     general_claim,
     order_verdict,
@@ -84,7 +85,7 @@ def table_cells(evidence: Evidence) -> list[Claim]:
                 claims.append(_not_run(text, CELL))
                 continue
             ours = evidence.lead(dataset, policy, BASELINE)
-            claim = figure_claim(text, paper, ours, kind=CELL)
+            claim = figure_claim(text, paper, ours, kind=CELL)._replace(subject=policy)
             if ours.low > 0 and (by_ari := order_verdict(evidence.ari_gain(dataset, policy))) != REPRODUCED:
                 noted = f"{claim.ours}, with no clear gain in ARI"
                 claim = claim._replace(ours=noted, verdict=all_of([claim.verdict, by_ari]))
@@ -94,20 +95,21 @@ def table_cells(evidence: Evidence) -> list[Claim]:
 
 def eu_beats_random(evidence: Evidence) -> Claim:
     """The paper's central claim."""
-    return _order(evidence, "EU beats Random on all four data sets", MAIN, TABLE1, "eu", BASELINE)
+    text = "EU beats Random on all four data sets"
+    return _order(evidence, text, MAIN, TABLE1, "eu", BASELINE)._replace(subject="eu over random")
 
 
 def eu_beats_eu_objective(evidence: Evidence) -> Claim:
     """The paper calls EU-Objective ineffective "in contrast to" EU, so EU is what it must trail."""
     text = "EU beats EU-Objective on all four data sets"
-    return _order(evidence, text, MAIN, TABLE1, "eu", "eu-objective")
+    return _order(evidence, text, MAIN, TABLE1, "eu", "eu-objective")._replace(subject="eu over eu-objective")
 
 
 def ibs_eu_is_best(evidence: Evidence) -> Claim:
     """On the data sets where Table 1 has it so, against the best of the other policies that ran."""
     rivals = [name for name in NAMES if name == "eu" or (name != "ibs-eu" and name in evidence.policies)]
     text = "IBS-EU is the best policy on iris, wine and protein"
-    return _order(evidence, text, MAIN, WON_BY_IBS_EU, "ibs-eu", *rivals)
+    return _order(evidence, text, MAIN, WON_BY_IBS_EU, "ibs-eu", *rivals)._replace(subject="ibs-eu best")
 
 
 def ibs_random_beats_random(evidence: Evidence) -> Claim:
@@ -169,10 +171,23 @@ def values_for_target(evidence: Evidence, already_known: int = 0) -> list[Claim]
     needed = interval(found["eu"], statistic=lambda eu: values_needed(eu, counted, target))
     spare = Estimate(limit - needed.value, limit - needed.high, limit - needed.low)
     more, factor = interval(found["eu"], found[BASELINE], statistic=extra), published.IRIS_RANDOM_FACTOR
+    between = "between {:g} and {:g}".format(*np.add(band(factor - 1, slack=0), 1))
     values, times = f"{needed:.0f} values", f"{Estimate(*np.add(more, 1)):.2f} times"
     return [
-        Claim(few, f"under {limit} values", values.replace("inf", "never"), order_verdict(spare)),
-        Claim(twice, f"{factor} times", times.replace("inf", "∞"), verdict(factor - 1, more, slack=0)),
+        Claim(
+            few,
+            f"under {limit} values",
+            values.replace("inf", "never"),
+            order_verdict(spare),
+            band=f"below {limit}",
+        ),
+        Claim(
+            twice,
+            f"{factor} times",
+            times.replace("inf", "∞"),
+            verdict(factor - 1, more, slack=0),
+            band=between,
+        ),
     ]
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from afa_lib.acquisition.dendrogram import expected_regrouping
 from afa_lib.acquisition.expected_utility import (
@@ -16,17 +15,17 @@ from afa_lib.acquisition.expected_utility import (
     expected_objective_fall,
     expected_objective_rise,
 )
-from afa_lib.acquisition.loop import Cluster
-from afa_lib.acquisition.policies import Policy, PolicyLike, as_policy
-from afa_lib.acquisition.simulation import hide, refitting, simulate
+from afa_lib.acquisition.policies import Policy, PolicyLike, as_policy, n_required
+from afa_lib.acquisition.prices import align_prices, amount
+from afa_lib.acquisition.simulation import hide
+from afa_lib.acquisition.state import uniform
 from afa_lib.acquisition.values import N_BINS, equal_width_bins, monte_carlo
-from afa_lib.clustering.adapters import configure, fitted, takes_raw_columns
 from afa_lib.clustering.hierarchical import MaskedWard
-from afa_lib.clustering.kmeans import MaskedKMeans
-from afa_lib.clustering.metrics import agreement
 from afa_lib.companion.datasets import MissingData, load
+from afa_lib.companion.paired_run import Draw, Entrant, PairedRun
 from afa_lib.companion.parallel import run_all
-from afa_lib.preprocessing import Encoder, count_levels, one_hot, standardise
+from afa_lib.companion.parameters import as_list
+from afa_lib.preprocessing import Encoder, as_table, standardise
 
 # Known cells per row at the start, cells per batch (about 1% of the gaps), rows drawn for each run.
 SETUPS: dict[str, tuple[int, int, int | None]] = {
@@ -47,17 +46,18 @@ class Problem:
     name : what the results call it.
     X : a table without gaps. Text, true/false and `category` columns are categorical.
     classes : one for each row. They score the clusters, and their number is k; no policy sees them.
-    known_per_row : how many random cells each row starts with.
-    batch_size : cells bought in a phase.
-    rows_per_run : if given, each run draws so many rows afresh.
+    known_per_row : how many random cells each row starts with; by default a fifth of them.
+    batch_size : cells bought in a phase; by default a hundredth of the gaps.
+    rows_per_run, columns_per_run : if given, each run draws at most so many rows, or columns, afresh.
     """
 
     name: str
     X: Any
     classes: Any
-    known_per_row: int
-    batch_size: int
+    known_per_row: int | None = None
+    batch_size: int | None = None
     rows_per_run: int | None = None
+    columns_per_run: int | None = None
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,11 @@ class Reading:
     ----------
     warm_start : each phase's k-means begins at the last centroids; otherwise at new random rows.
     batch_factor : multiplies each problem's batch size.
-    alpha : candidates scored for each cell bought, by the policies given by name; None scores every gap.
+    alpha : candidates scored for each cell bought, the same for all policies; None scores every gap.
     bins : cut numbers into ten bins; otherwise keep them, and estimate utilities by Monte Carlo.
     hierarchical : Ward's method in place of k-means.
+    own_units : leave the table as a user has it, whatever `bins` says. A clusterer that does not scale
+        columns then gets them standardised over their known cells.
     """
 
     warm_start: bool = True
@@ -78,6 +80,7 @@ class Reading:
     alpha: float | None = 10
     bins: bool = True
     hierarchical: bool = False
+    own_units: bool = False
 
 
 # The default changed in one respect at a time, with k-means as the clusterer.
@@ -92,27 +95,16 @@ READINGS = {
 
 
 class Contender(NamedTuple):
-    """A policy with a clusterer of its own, in place of the paper's k-means."""
+    """A policy with a clusterer of its own, in place of the race's."""
 
     policy: PolicyLike
     clusterer: Any = None
 
 
-class Draw(NamedTuple):
-    """What all policies of one run share."""
-
-    complete: np.ndarray
-    classes: np.ndarray
-    start: np.ndarray
-    n_clusters: int
-    seed: int
-    categorical: np.ndarray
-
-
-def problems(names: str = ",".join(SETUPS), say: Callable[[str], None] = print) -> list[Problem]:
+def problems(names: str | Iterable[str] = tuple(SETUPS), say: Callable[[str], None] = print) -> list[Problem]:
     """The paper's data sets. One that cannot be had is named through `say` and left out."""
     found = []
-    for name in (name.strip() for name in names.split(",")):
+    for name in as_list(names):
         if name not in SETUPS:
             raise ValueError(f"The paper has no data set {name!r}. Choose from {', '.join(SETUPS)}.")
         try:
@@ -125,40 +117,38 @@ def problems(names: str = ",".join(SETUPS), say: Callable[[str], None] = print) 
     return found
 
 
-def draw(problem: Problem, seed: int, run: int, bins: bool = True) -> Draw:
+def draw(
+    problem: Problem, seed: int, run: int, reading: Reading = Reading(), gaps: str = "few known"
+) -> Draw:
     """The rows, the starting cells and the seed of one run.
 
     Numbers become bin numbers or, without `bins`, are scaled to the same range. Beside categories they
     are then standardised, so that a column of either kind weighs the same in a distance. All of this uses
-    the hidden values, which suits a simulation only.
+    the hidden values, which suits a simulation only; with `own_units`, none of it is done.
     """
-    rng = np.random.default_rng([seed, run])
-    encoder = Encoder(problem.X)
-    complete, classes = encoder.encode(problem.X), np.asarray(problem.classes)
-    if np.isnan(complete).any() or len(classes) != len(complete):
-        raise ValueError(f"{problem.name} needs a table without gaps, and one class for each row.")
-    if not 0 < problem.known_per_row < complete.shape[1]:
-        raise ValueError(f"known_per_row of {problem.name} must be from 1 to {complete.shape[1] - 1}.")
-    if problem.rows_per_run:
-        rows = rng.choice(len(complete), problem.rows_per_run, replace=False)
-        complete, classes = complete[rows], classes[rows]
-    numbers = complete[:, ~encoder.categorical]
-    low, span = numbers.min(axis=0), np.ptp(numbers, axis=0)
-    scaled = equal_width_bins(numbers) if bins else (numbers - low) / np.where(span > 0, span, 1) * N_BINS
-    complete[:, ~encoder.categorical] = scaled
-    if encoder.categorical.any():
-        complete = standardise(complete, encoder.categorical)
-    start = hide(complete, problem.known_per_row, rng)
-    n_clusters, run_seed = len(np.unique(classes)), int(rng.integers(2**31))
-    return Draw(complete, classes, start, n_clusters, run_seed, encoder.categorical)
-
-
-class _TrustingKMeans(MaskedKMeans):
-    """Skips scikit-learn's checks of the input, which cost more than a phase's clustering."""
-
-    def _validate(self, X: Any, reset: bool) -> np.ndarray:
-        self.n_features_in_ = X.shape[1]
-        return X
+    rng, table, classes = np.random.default_rng([seed, run]), as_table(problem.X), np.asarray(problem.classes)
+    if len(classes) != len(table) or pd.isna(classes).any():
+        raise ValueError(f"{problem.name} needs one class for each row.")
+    if problem.rows_per_run and problem.rows_per_run <= len(table):
+        rows = rng.choice(len(table), problem.rows_per_run, replace=False)
+        table, classes = table.iloc[rows], classes[rows]
+    if problem.columns_per_run and problem.columns_per_run < table.shape[1]:
+        table = table.iloc[:, rng.choice(table.shape[1], problem.columns_per_run, replace=False)]
+    encoder = Encoder(table)
+    complete, categorical = encoder.encode(table), encoder.categorical
+    if np.isnan(complete).any():
+        raise ValueError(f"{problem.name} needs a table without gaps. Leave out the rows that have one.")
+    known_per_row = max(1, table.shape[1] // 5) if problem.known_per_row is None else problem.known_per_row
+    if not 0 < known_per_row < table.shape[1]:
+        raise ValueError(f"known_per_row of {problem.name} must be from 1 to {table.shape[1] - 1}.")
+    if not reading.own_units:
+        complete = _in_the_papers_units(complete, categorical, reading.bins)
+    binned = reading.bins and not reading.own_units and not categorical.any()
+    start = hide(complete, known_per_row, rng, gaps)
+    n_clusters, run_seed = len(pd.unique(classes)), int(rng.integers(2**31))
+    return Draw(
+        table, complete, classes, start, n_clusters, run_seed, categorical, N_BINS if binned else None
+    )
 
 
 def race(
@@ -167,30 +157,45 @@ def race(
     n_runs: int,
     reading: Reading = Reading(),
     *,
-    costs: Callable[[int], Any] | None = None,
+    clusterer: Any = None,
+    gaps: str = "few known",
+    costs: Any = None,
+    budget: float | str | None = None,
+    batch_size: int | None = None,
+    n_rounds: int | None = None,
     seed: int = 0,
     n_jobs: int = -1,
     scheduler: str = "",
     label: str = "Runs",
 ) -> pd.DataFrame:
-    """The paper's experiment: hide most of each table, and let each policy buy it back.
+    """Hide cells of each table, and let each policy buy them back. By default it is the paper's experiment.
 
-    Runs are paired: within one, all policies start from the same cells and centroids.
+    Runs are paired: within one, all policies start from the same cells and clusters, and score as many
+    random candidates (`reading.alpha`). IBS and Cheapest-first are ways to choose them, and keep theirs.
 
     Parameters
     ----------
     problems : the tables; `problems()` gives the paper's.
-    policies : names, `Policy` objects, functions of gains or `Contender`s, in a list or as {name: policy}.
+    policies : names, functions or `Contender`s, in a list or as {name: policy}. A `Policy` object says for
+        itself which candidates it gets. "oracle" sees the hidden values, and is listed as a ceiling.
     n_runs : runs for each table. A run depends only on `seed` and its number.
     reading : our answers to what the paper leaves open.
-    costs : from a run's number to its prices, one per column or per cell. By default each cell costs 1.
+    clusterer : `MaskedMixture()` or any scikit-learn clusterer, in place of the paper's k-means. One that
+        takes no gaps gets column means in them.
+    gaps : "few known", "half at random", "panel" or "empty columns"; see `hide`.
+    costs : one price; a list or a dict with one for each column; one for each cell; or a function that
+        returns any of these, given the run's table and number, or its number alone. By default 1.
+    budget : the money to spend, or a share of the price of all gaps, such as "20%". By default, all of it.
+    batch_size : cells bought in a phase, in place of each problem's own.
+    n_rounds : spend the budget in so many equal parts, in place of batches of a fixed size.
     seed, n_jobs, scheduler, label : the seed; worker processes, or the address of a Dask scheduler; and
         the name on the progress line.
 
     Returns
     -------
     One line for each dataset, policy, run and phase: the cells `bought`, the total `spent` (which includes
-    the starting cells), and the clusters' `F`, `ARI` and `NMI` against the classes.
+    the starting cells), the rows that `moved` to another cluster, and the clusters' `F`, `ARI` and `NMI`
+    against the classes.
 
     References
     ----------
@@ -199,18 +204,94 @@ def race(
     """
     if n_runs < 2:
         raise ValueError(f"n_runs must be 2 or more, to give an interval; got {n_runs}.")
-    if not isinstance(policies, Mapping):
-        entries = list(policies)
-        policies = {_name(entry): entry for entry in entries}
-        if len(policies) < len(entries):
-            raise ValueError("Two policies have the same name. Pass them as {name: policy}.")
-    contenders = {name: _contender(entry, reading) for name, entry in policies.items()}
-    jobs = [
-        (problem, contenders, reading, costs(run) if costs else 1.0, seed, run)
-        for problem in problems
-        for run in range(n_runs)
-    ]
-    return pd.concat(run_all(_run, jobs, n_jobs, scheduler, label), ignore_index=True)
+    entrants, problems = _entrants(policies, reading, clusterer), list(problems)
+    if len({problem.name for problem in problems}) < max(len(problems), 1):
+        raise ValueError("A race needs at least one problem, and a different name for each.")
+    rules = _Rules(reading, gaps, costs, budget, batch_size, n_rounds, seed)
+    first_runs = [rules.prepare(problem, 0) for problem in problems]
+    # Trying every table would keep a large race waiting, and tables differ most in having categories.
+    for trial in {run.drawn.categorical.any(): run for run in reversed(first_runs)}.values():
+        trial.try_out(entrants)
+    jobs = [(rules, problem, run, entrants) for problem in problems for run in range(n_runs)]
+    return pd.concat(run_all(_Rules.run, jobs, n_jobs, scheduler, label), ignore_index=True)
+
+
+@dataclass(frozen=True)
+class _Rules:
+    """The arguments of `race` that hold for all of its runs."""
+
+    reading: Reading
+    gaps: str
+    costs: Any
+    budget: float | str | None
+    batch_size: int | None
+    n_rounds: int | None
+    seed: int
+
+    def run(self, problem: Problem, run: int, entrants: list[Entrant]) -> pd.DataFrame:
+        return self.prepare(problem, run).results(entrants, run)
+
+    def prepare(self, problem: Problem, run: int) -> PairedRun:
+        drawn = draw(problem, self.seed, run, self.reading, self.gaps)
+        hidden, prices = np.isnan(drawn.start), self._prices(drawn, run)
+        for_sale = hidden & np.isfinite(prices)
+        price_of_all = float(np.where(for_sale, prices, 0).sum())
+        budget = self._budget(price_of_all)
+        if self.n_rounds:
+            budget = min(budget, price_of_all)
+            size = for_sale.sum() * (budget / price_of_all if price_of_all else 1) / self.n_rounds
+        else:
+            size = (self.batch_size or problem.batch_size or hidden.sum() / 100) * self.reading.batch_factor
+        fitting = self.reading.warm_start, self.reading.own_units
+        return PairedRun(problem.name, drawn, prices, budget, max(1, round(size)), self.n_rounds, *fitting)
+
+    def _prices(self, drawn: Draw, run: int) -> np.ndarray:
+        costs = self.costs
+        if costs is None:
+            return np.ones(())
+        if callable(costs):
+            costs = costs(run) if n_required(costs) == 1 else costs(drawn.table, run)
+        return align_prices(costs, drawn.table.index, drawn.table.columns, np.isnan(drawn.start))
+
+    def _budget(self, price_of_all: float) -> float:
+        if self.budget is None:
+            return np.inf
+        if isinstance(self.budget, str) and self.budget.endswith("%"):
+            return price_of_all * amount(float(self.budget[:-1]), "budget") / 100
+        return amount(self.budget, "budget", finite=False)
+
+
+def _in_the_papers_units(complete: np.ndarray, categorical: np.ndarray, bins: bool) -> np.ndarray:
+    scaled, numbers = complete.copy(), complete[:, ~categorical]
+    if bins:
+        scaled[:, ~categorical] = equal_width_bins(numbers)
+    else:
+        span = np.ptp(numbers, axis=0)
+        scaled[:, ~categorical] = (numbers - numbers.min(axis=0)) / np.where(span > 0, span, 1) * N_BINS
+    return standardise(scaled, categorical) if categorical.any() else scaled
+
+
+def _entrants(policies: Any, reading: Reading, clusterer: Any) -> list[Entrant]:
+    if isinstance(policies, Mapping):
+        named = list(policies.items())
+    else:
+        named = [(_name(entry), entry) for entry in policies]
+    if clusterer is None and reading.hierarchical:
+        clusterer = MaskedWard()
+    entrants = []
+    for name, entry in named:
+        given, own = entry if isinstance(entry, Contender) else (entry, None)
+        own = clusterer if own is None else own
+        if given == "oracle":
+            entrants.append(Entrant(f"{name} (ceiling)", None, own, reading.alpha))
+            continue
+        policy = _under_reading(given, reading)
+        if own is None and policy.model_class:
+            own = policy.model_class()
+        entrants.append(Entrant(name, policy, own, policy.alpha))
+    if len({entrant.name for entrant in entrants}) < len(entrants):
+        raise ValueError("Two policies have the same name. Pass them as {name: policy}.")
+    return entrants
 
 
 def _name(entry: Any) -> str:
@@ -221,59 +302,14 @@ def _name(entry: Any) -> str:
     return entry if isinstance(entry, str) else getattr(named, "__name__", type(named).__name__)
 
 
-def _contender(entry: PolicyLike | Contender, reading: Reading) -> tuple[Policy, Any]:
-    given, clusterer = entry if isinstance(entry, Contender) else (entry, None)
+def _under_reading(given: PolicyLike, reading: Reading) -> Policy:
     policy = as_policy(given)
-    if needed := policy.model_class:
-        if clusterer is not None and not isinstance(clusterer, needed):
-            raise ValueError(
-                f"In a race, the {_name(given)} policy needs a {needed.__name__} as its clusterer."
-            )
-        return policy, clusterer or needed()
-    if isinstance(given, str) and policy.alpha is not None:
+    if not hasattr(given, "alpha") and given != "cheapest-first":
         policy = replace(policy, alpha=reading.alpha)
+    if isinstance(given, str) and policy.model_class:
+        policy = replace(policy, sample=uniform)  # its own draw of candidates only saves time
     if reading.hierarchical and policy.gains is expected_moves:
         policy = replace(policy, gains=expected_regrouping)
     if not reading.bins and policy.gains in UTILITIES:
         policy = replace(policy, gains=partial(policy.gains, value_model=monte_carlo))
-    return policy, MaskedWard() if reading.hierarchical and clusterer is None else clusterer
-
-
-def _cluster(clusterer: Any, drawn: Draw, reading: Reading) -> Cluster:
-    if clusterer is None:
-        model = _TrustingKMeans(drawn.n_clusters, init="random", n_init=1, warm_start=reading.warm_start)
-        model.random_state = np.random.RandomState(drawn.seed)  # one stream, so that fresh starts differ
-    else:
-        settings: dict[str, Any] = {"warm_start": reading.warm_start or takes_raw_columns(clusterer)}
-        if drawn.categorical.any():
-            settings["categorical"] = drawn.categorical
-        model = configure(clone(clusterer), drawn.n_clusters, drawn.seed, random_state=drawn.seed, **settings)
-    if takes_raw_columns(model) or not drawn.categorical.any():
-        return refitting(model)
-    # Every category has its coordinate from the start, or a new one would end the warm start.
-    n_levels = count_levels(drawn.complete, drawn.categorical)
-    return lambda known: (known, fitted(model, one_hot(known, drawn.categorical, n_levels)[0]))
-
-
-def _run(
-    problem: Problem,
-    contenders: dict[str, tuple[Policy, Any]],
-    reading: Reading,
-    costs: Any,
-    seed: int,
-    run: int,
-) -> pd.DataFrame:
-    drawn = draw(problem, seed, run, reading.bins)
-    batch_size = max(1, round(problem.batch_size * reading.batch_factor))
-    n_bins = N_BINS if reading.bins and not drawn.categorical.any() else None
-    market = {"costs": costs, "seed": drawn.seed, "n_bins": n_bins, "categorical": drawn.categorical}
-    market["initial_cost"] = float((~np.isnan(drawn.start) * costs).sum())
-    curves = []
-    for name, (policy, clusterer) in contenders.items():
-        cluster = _cluster(clusterer, drawn, reading)
-        labels, bought, spent = simulate(drawn.complete, drawn.start, policy, cluster, batch_size, **market)
-        keys = {"dataset": problem.name, "policy": name, "run": run, "phase": np.arange(len(labels))}
-        curves.append(
-            pd.DataFrame(keys | {"bought": bought, "spent": spent} | agreement(drawn.classes, labels))
-        )
-    return pd.concat(curves)
+    return policy

@@ -13,6 +13,7 @@ from afa_lib.companion.intervals import Estimate
 REPRODUCED, OTHER_SIZE, NOT_REPRODUCED = "reproduced", "other size", "not reproduced"
 INCONCLUSIVE, NOT_RUN = "inconclusive", "not run"
 VERDICTS = [REPRODUCED, OTHER_SIZE, INCONCLUSIVE, NOT_REPRODUCED, NOT_RUN]
+MARKS = dict(zip(VERDICTS, "✔≈?✘–", strict=True))
 
 # A claim's kind: one that the paper stands on, another statement of its text, or a cell of a table.
 MAIN, TEXT, CELL = "main", "text", "cell"
@@ -33,7 +34,18 @@ class Claim(NamedTuple):
     baseline: str = ""  # with a reading: the default reading's verdict on as many runs
     control: str = ""  # what was run in place of the paper's method; see `with_control`
     control_verdict: str = ""
-    control_figure: str = ""
+    band: str = ""  # where our whole interval must lie for "reproduced"
+    # For those who sum claims up: what one is about, and the numbers behind `paper` and `ours`.
+    subject: str = ""
+    paper_value: float = np.nan
+    value: float = np.nan
+    control_value: float = np.nan
+
+    def in_words(self) -> str:
+        """The verdict, the two figures and the band, in Markdown."""
+        needed = f" Our whole interval has to lie {self.band}." if self.band else ""
+        verdict = f"{MARKS[self.verdict]} **{self.verdict.capitalize()}:**"
+        return f"{verdict} {self.claim}. The paper: {self.paper}. Ours: {self.ours}.{needed}"
 
 
 def band(paper: Published, slack: float = 2) -> tuple[float, float]:
@@ -89,7 +101,9 @@ def figure_claim(
 ) -> Claim:
     """A published figure or range beside ours, judged by `verdict`. `spec` formats our numbers."""
     printed = " to ".join(f"{end:g}" for end in np.atleast_1d(paper))
-    return Claim(text, printed, format(ours, spec), verdict(paper, ours, slack), kind=kind)
+    between = "between {:.3g} and {:.3g}".format(*band(paper, slack))
+    claim = Claim(text, printed, format(ours, spec), verdict(paper, ours, slack), kind=kind, band=between)
+    return claim._replace(paper_value=float(np.mean(paper)), value=float(ours.value))
 
 
 def order_claim(
@@ -104,7 +118,7 @@ def order_claim(
     """A claim that one thing is above another, judged by `order_verdict`. `unit` follows each difference."""
     printed = f"by {paper:.3g} {unit}".strip() if paper else "yes"
     found = f"by {difference:{spec}} {unit}".strip()
-    return Claim(text, printed, found, order_verdict(difference, paper), kind=kind)
+    return Claim(text, printed, found, order_verdict(difference, paper), kind=kind, band="above zero")
 
 
 def general_claim(
@@ -120,14 +134,15 @@ def general_claim(
     for outcome, word in (NOT_REPRODUCED, "fails"), (INCONCLUSIVE, "unclear"):
         if cases := [case for case in verdicts if verdicts[case] == outcome]:
             found += f"; {word} in {', '.join(cases) if len(cases) <= 3 else len(cases)}"
-    return Claim(text, f"holds in all {len(verdicts)}", found, all_of(verdicts.values()), kind=kind)
+    printed = f"holds in all {len(verdicts)}"
+    return Claim(text, printed, found, all_of(verdicts.values()), kind=kind, band="above zero in every case")
 
 
 def with_control(claims: Iterable[Claim], control: str, controls: Iterable[Claim]) -> list[Claim]:
     """Note on each claim the verdict that it gets when `control` stands in for the paper's method."""
     found = {claim.claim: claim for claim in controls}
     return [
-        claim._replace(control=control, control_verdict=same.verdict, control_figure=same.ours)
+        claim._replace(control=control, control_verdict=same.verdict, control_value=same.value)
         if (same := found.get(claim.claim))
         else claim
         for claim in claims

@@ -15,12 +15,38 @@ MEASURE_NAMES = {"F": "Pairwise F", "ARI": "Adjusted Rand index", "NMI": "Normal
 Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of a mean curve and Random's
 
 
+def at_equal_cost(
+    runs: pd.DataFrame, measure: str = "F", n_steps: int = 60
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """For one data set: some sums of money, and each policy's measure after spending them, as runs × sums.
+
+    Where every run spends alike, as at equal prices, the sums are those of the phases. Otherwise they are
+    evenly spaced, and a run is read off at the last phase that it had paid for. The first sum is 0: the
+    starting cells cost the same for all policies of a run, and are left out.
+    """
+    paid, scores = {}, {}
+    for policy, phases in runs.groupby("policy", sort=False):
+        starts = np.flatnonzero(np.diff(phases.run)) + 1
+        paid[policy] = [spent - spent[0] for spent in np.split(phases.spent.to_numpy(), starts)]
+        scores[policy] = np.split(phases[measure].to_numpy(), starts)
+    first, *others = (sums for own in paid.values() for sums in own)
+    if all(np.array_equal(first, sums) for sums in others):
+        return first, {str(policy): np.array(own) for policy, own in scores.items()}
+
+    steps = np.linspace(0, max(sums[-1] for sums in [first, *others]), n_steps + 1)
+    found = {}
+    for policy in scores:
+        # The starting point stays before any purchase, even if the first cells are free.
+        last_paid = [np.append(0, np.searchsorted(sums, steps[1:] * (1 + 1e-9)) - 1) for sums in paid[policy]]
+        found[str(policy)] = np.array(
+            [own[last] for own, last in zip(scores[policy], last_paid, strict=True)]
+        )
+    return steps, found
+
+
 def curves(runs: pd.DataFrame, measure: str = "F") -> dict[str, np.ndarray]:
-    """For one data set: each policy's values of a column, as runs × phases. Phase 0 is the start."""
-    return {
-        str(policy): phases[measure].to_numpy().reshape(phases.run.nunique(), -1)
-        for policy, phases in runs.groupby("policy", sort=False)
-    }
+    """For one data set: each policy's values of a column `at_equal_cost`, as runs × sums."""
+    return at_equal_cost(runs, measure)[1]
 
 
 def percentages(ours: np.ndarray, baseline: np.ndarray) -> np.ndarray:
@@ -85,7 +111,7 @@ def lead(
 
 
 def increases(runs: pd.DataFrame, measure: str = "F", statistic: Statistic | None = None) -> pd.DataFrame:
-    """Every policy's gain over Random on every data set, with its paired 95% interval."""
+    """Every policy's gain over Random on every data set, at equal cost, with its paired 95% interval."""
     rows = [
         (dataset, policy, *interval(own, found[BASELINE], statistic=statistic or gain(measure)))
         for dataset, found in by_dataset(runs, measure).items()
@@ -127,8 +153,13 @@ def as_grid(table: pd.DataFrame, rows: str | list[str] = "dataset", columns: str
 
 
 def draw_curves(ax: Axes, runs: pd.DataFrame, policies: Sequence[str], measure: str = "F") -> pd.DataFrame:
-    """Mean curves of one data set with 95% bands, against the number of values bought."""
-    found, bought = curves(runs, measure), curves(runs, "bought")
-    numbers = [band(ax, bought[policy][0], found[policy], policy) for policy in policies]
-    ax.set(xlabel="Values bought (cells)", ylabel=MEASURE_NAMES[measure])
-    return pd.concat(numbers, ignore_index=True).rename(columns={"x": "bought"}).assign(measure=measure)
+    """Mean curves of one data set with 95% bands, against the money spent; at a price of 1, the values."""
+    sums, found = at_equal_cost(runs, measure)
+    numbers = [band(ax, sums, found[policy], policy) for policy in policies]
+    if np.array_equal(sums, runs.bought.iloc[: len(sums)]):
+        name, label = "bought", "Values bought (cells)"
+        numbers = [table.astype({"x": int}) for table in numbers]
+    else:
+        name, label = "cost", "Spent on purchases (units of price)"
+    ax.set(xlabel=label, ylabel=MEASURE_NAMES[measure])
+    return pd.concat(numbers, ignore_index=True).rename(columns={"x": name}).assign(measure=measure)

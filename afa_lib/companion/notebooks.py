@@ -9,28 +9,20 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from afa_lib.clustering.compiled import NOTICE
-from afa_lib.companion.places import HOME
+from afa_lib.clustering import COMPILING
+from afa_lib.companion.places import HOME, notebook_names
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
-SCORECARD = "start_here"
-
-
-def names(*folders: str) -> list[str]:
-    """Such as "acquisition/table1". The scorecard comes last, because it reads the others' results."""
-    root = HOME / "notebooks"
-    paths = [path for folder in folders or ["[a-z]*"] for path in sorted(root.glob(f"{folder}/*.ipynb"))]
-    return [*(path.relative_to(root).with_suffix("").as_posix() for path in paths), SCORECARD]
 
 
 def locate(name: str) -> tuple[str, Path]:
     """The name and file of one of ours, or of a user's own .ipynb file."""
     short = name.removeprefix("notebooks/").removesuffix(".ipynb")
     if name.endswith(".ipynb") and Path(name).is_file():
-        ours = {(HOME / "notebooks" / f"{our}.ipynb").resolve(): our for our in names()}
+        ours = {(HOME / "notebooks" / f"{our}.ipynb").resolve(): our for our in notebook_names()}
         return ours.get(Path(name).resolve(), Path(name).stem), Path(name)
-    if short not in names():
-        raise ValueError(f"There is no notebook {name!r}.{_hint(short, names())}")
+    if short not in notebook_names():
+        raise ValueError(f"There is no notebook {name!r}.{_hint(short, notebook_names())}")
     return short, HOME / "notebooks" / f"{short}.ipynb"
 
 
@@ -44,6 +36,7 @@ def setting(notebook: NotebookNode, key: str) -> Any:
 
 
 def defaults(notebook: NotebookNode) -> dict[str, Any]:
+    """Its parameters. `papermill.inspect_notebook` loses each whose line has a second "=", as in "age=5"."""
     sources = [cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
     lines = [line for line in ast.parse("\n".join(sources)).body if isinstance(line, ast.Assign)]
     return {ast.unparse(line.targets[0]): _literal(line.value) for line in lines}
@@ -86,7 +79,7 @@ def _joined_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
     joined: list[NotebookNode] = []
     for output in outputs:
         if "text" in output:
-            output.text = output.text.replace(f"{NOTICE}\n", "")
+            output.text = output.text.replace(f"{COMPILING}\n", "")
             if not output.text:
                 continue
         if "text" in output and joined and joined[-1].get("name") == output.name:

@@ -7,6 +7,7 @@ PACKAGE = Path(__file__).parents[1]
 # A wheel carries the notebooks inside the package.
 IN_CHECKOUT = not (PACKAGE / "bundled").exists()
 HOME = PACKAGE.parent if IN_CHECKOUT else PACKAGE / "bundled"
+SCORECARD = "start_here"
 
 
 def output_folder(out: str | Path = "") -> Path:
@@ -18,3 +19,10 @@ def output_folder(out: str | Path = "") -> Path:
 def figures_folder(root: Path) -> Path:
     """Under `afa`, a staging folder that replaces the real one only when the notebook has finished."""
     return Path(os.environ.get("AFA_STAGING") or root) / "figures"
+
+
+def notebook_names(*folders: str) -> list[str]:
+    """Such as "acquisition/table1". The scorecard comes last, because it reads the others' results."""
+    root = HOME / "notebooks"
+    paths = [path for folder in folders or ["[a-z]*"] for path in sorted(root.glob(f"{folder}/*.ipynb"))]
+    return [*(path.relative_to(root).with_suffix("").as_posix() for path in paths), SCORECARD]

@@ -13,11 +13,16 @@ from IPython.display import display, update_display
 from matplotlib.figure import Figure
 
 from afa_lib.companion.claims import Claim
-from afa_lib.companion.places import figures_folder, output_folder
+from afa_lib.companion.places import HOME, figures_folder, output_folder
 from afa_lib.companion.writing import guard, write_atomically
 
 SHOWN_ROWS = 12
+PRINTED_ROWS = 120  # a longer table holds the points of a picture, and is of no use as LaTeX
 CSV_FORMAT = "%.6g"
+IN_LATEX = {
+    **{"α": r"$\alpha$", "β": r"$\beta$", "γ": r"$\gamma$", "∞": r"$\infty$", "→": r"$\to$"},
+    **{"−": "$-$", "≥": r"$\geq$", "≤": r"$\leq$", "≈": r"$\approx$", "<": "$<$", ">": "$>$"},
+}
 ANSWER = "answer"  # the name by which a notebook's last cell finds the place at its top
 
 
@@ -27,7 +32,12 @@ def answer_here() -> None:
 
 
 class Report:
-    """Shows results in a form that nbval can compare, and saves them as `figures/<name>[_suffix]`."""
+    """Shows results in a form that nbval can compare, and saves them as `figures/<name>[_suffix]`.
+
+    For use in a paper, each picture is also saved as PDF and each table as LaTeX.
+    """
+
+    for_print = True
 
     def __init__(self, name: str, out: str | Path = "") -> None:
         self.name, self.root = name, output_folder(out)
@@ -51,7 +61,7 @@ class Report:
 
     def table(self, table: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
         """Show a table and save it."""
-        self.save(table, suffix)
+        self.save(table, suffix, digits)
         self.show(table, digits)
 
     def figure(self, figure: Figure, numbers: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
@@ -67,18 +77,22 @@ class Report:
         picture = io.BytesIO()
         figure.savefig(picture, format="png", metadata={"Software": None})
         self._write(suffix, "png", picture.getvalue())
+        if self.for_print:
+            vector = io.BytesIO()
+            figure.savefig(vector, format="pdf", metadata={"CreationDate": None})
+            self._write(suffix, "pdf", vector.getvalue())
         png = base64.b64encode(picture.getvalue()).decode()
-        self._display({"image/png": png, "text/plain": f"Figure {self._stem(suffix)}"})
+        self._display({"image/png": png, "text/plain": f"Figure {self._caption(suffix)}"})
 
     def _numbers(self, numbers: pd.DataFrame, suffix: str, digits: int) -> None:
-        self.save(numbers, suffix)
+        self.save(numbers, suffix, digits)
         if len(numbers) <= SHOWN_ROWS:
             self.show(numbers, digits)
         else:
             text = numbers.to_csv(float_format=lambda number: f"{number:z.4g}", lineterminator="\n")
             checksum = hashlib.sha256(text.encode()).hexdigest()[:8]
             self.say(
-                f"*Its {len(numbers):,} rows of numbers: `{self._stem(suffix)}.csv`, checksum {checksum}.*"
+                f"*Its {len(numbers):,} rows of numbers: `{self._caption(suffix)}.csv`, checksum {checksum}.*"
             )
 
     def claims(self, claims: Iterable[Claim]) -> None:
@@ -95,11 +109,14 @@ class Report:
             for control, rows in default[default.control != ""].groupby("control"):
                 shown = shown.assign(**{f"verdict on {control}": rows.control_verdict})
             self.show(shown)
+            self._write(suffix, "tex", _as_latex(shown, 2).encode())
 
-    def save(self, table: pd.DataFrame, suffix: str = "") -> None:
+    def save(self, table: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
         """Save a table without showing it."""
         if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
             table = table.reset_index(allow_duplicates=True)
+        if self.for_print and len(table) <= PRINTED_ROWS:
+            self._write(suffix, "tex", _as_latex(table, digits).encode())
         safe = table.map(_as_text).rename(columns=_as_text)
         self._write(
             suffix, "csv", safe.to_csv(index=False, float_format=CSV_FORMAT, lineterminator="\n").encode()
@@ -111,12 +128,26 @@ class Report:
     def _stem(self, suffix: str) -> str:
         return f"figures/{self.name}_{suffix}" if suffix else f"figures/{self.name}"
 
+    def _caption(self, suffix: str) -> str:
+        """The file that this run writes. A notebook that is to be committed names the committed one."""
+        if os.environ.get("AFA_AS_COMMITTED"):
+            return self._stem(suffix)
+        path = self.root / self._stem(suffix)
+        in_view = HOME if Path.cwd().is_relative_to(HOME / "notebooks") else Path.cwd()
+        return (path.relative_to(in_view) if path.is_relative_to(in_view) else path).as_posix()
+
     def _write(self, suffix: str, extension: str, content: bytes) -> None:
         write_atomically(figures_folder(self.root).parent / f"{self._stem(suffix)}.{extension}", content)
 
 
 def _prose(markdown: str) -> dict[str, str]:
     return {"text/markdown": markdown, "text/plain": markdown}
+
+
+def _as_latex(table: pd.DataFrame, digits: int) -> str:
+    """A `tabular` for the package booktabs, in characters that pdfLaTeX knows."""
+    options = {"index": False, "na_rep": "", "float_format": lambda number: f"{number:z.{digits}f}"}
+    return table.to_latex(escape=True, **options).translate(str.maketrans(IN_LATEX))
 
 
 def _as_text(cell: Any) -> Any:

@@ -3,8 +3,13 @@
 import logging
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,10 +18,15 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 
-from afa_lib.clustering.compiled import NOTICE
+from afa_lib.clustering import COMPILING
 from afa_lib.companion import notebooks
+
+FOR_PRINT = ".pdf", ".tex"
+
+_running: dict[Path, AsyncKernelManager | None] = {}  # each notebook that is being run, and its kernel
 
 
 class NotebookFailed(RuntimeError):
@@ -27,8 +37,8 @@ class _Progress:
     """Tells the terminal how far a notebook is and why it waits, and nothing else that it prints."""
 
     def write(self, text: str) -> None:
-        if NOTICE in text:
-            print(f"  {NOTICE}", file=sys.stderr)
+        if COMPILING in text:
+            print(f"  {COMPILING}", file=sys.stderr)
         if "\r" in text:
             line = text.rstrip("\n").rpartition("\r")[2]
             print(
@@ -62,6 +72,27 @@ def results(name: str, root: Path) -> list[Path]:
     return [path for pattern in patterns for path in root.glob(pattern)]
 
 
+def committable(name: str, root: Path) -> list[Path]:
+    """Those of its `results` that a checkout keeps. PDF and LaTeX are made anew by each run."""
+    return [path for path in results(name, root) if path.suffix not in FOR_PRINT]
+
+
+@contextmanager
+def interruptible_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads for `run_notebook`. Ctrl-C reaches only the main thread, so it is passed on to the kernels."""
+    with ThreadPoolExecutor(n_threads) as pool:
+        try:
+            yield pool
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            while _running:  # a kernel that is starting, or between two cells, misses an interrupt
+                for kernel in filter(None, list(_running.values())):
+                    with suppress(RuntimeError):  # it has just ended
+                        run_sync(kernel.signal_kernel)(signal.SIGINT)
+                time.sleep(0.3)
+            raise
+
+
 def publish(name: str, source: Path, target: Path, files: list[Path]) -> None:
     """Move a finished notebook's files, and remove what an earlier run of it left."""
     fresh = {target / path.relative_to(source): path for path in files}
@@ -82,13 +113,15 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(**options | {"env": variables, "stderr": subprocess.DEVNULL})
+            _running[source] = self
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
     # On a signal nbclient kills the kernel and may abandon the task that awaited it, which asyncio reports.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    _running[source] = None
     try:
         return papermill.execute_notebook(
-            str(source),
+            nbformat.read(source, as_version=4),  # given a path, papermill would fill in its braces
             None,
             parameters,
             kernel_name="python3",
@@ -102,3 +135,5 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
         raise NotebookFailed(f"{name} stopped in cell {error.exec_count}. {error.ename}: {cause}") from None
     except DeadKernelError:
         raise NotebookFailed(f"{name} stopped: its kernel died, perhaps for lack of memory.") from None
+    finally:
+        del _running[source]

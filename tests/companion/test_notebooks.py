@@ -8,10 +8,10 @@ import nbformat
 import pytest
 
 from afa_lib.companion import notebooks
-from afa_lib.companion.places import HOME
+from afa_lib.companion.places import HOME, notebook_names
 
 
-@pytest.mark.parametrize("name", notebooks.names())
+@pytest.mark.parametrize("name", notebook_names())
 def test_committed_notebooks_are_complete_full_size_and_clean(name):
     notebook = notebooks.read(name)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
@@ -26,7 +26,7 @@ def test_committed_notebooks_are_complete_full_size_and_clean(name):
         assert (notebooks.locate(name)[1].parent / link).exists(), link
 
 
-@pytest.mark.parametrize("name", notebooks.names("beyond")[:-1])
+@pytest.mark.parametrize("name", notebook_names("beyond")[:-1])
 def test_each_notebook_that_nbval_leaves_out_has_floors(name):
     assert (HOME / "tests/beyond/notebooks" / f"test_{name.removeprefix('beyond/')}.py").exists()
 

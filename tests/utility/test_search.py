@@ -9,9 +9,8 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
 
-from afa_lib.clustering.constrained import ConstrainedKMeans
 from afa_lib.utility.clusterers import AnyClusterer, Clustering, WeightedKMeans
-from afa_lib.utility.decisions import SummedPayoff, one_to_one
+from afa_lib.utility.decisions import Infeasible, SummedPayoff, one_to_one
 from afa_lib.utility.knobs import Choice, Features, Subset, Weights
 from afa_lib.utility.search import best_of_restarts, best_with_momentum, first_improvement, search
 
@@ -117,14 +116,14 @@ def test_the_diameter_found_bounds_every_cluster():
     assert all(pdist(IRIS[labels == c]).max(initial=0) <= diameter for c in set(labels))
 
 
-def test_the_constraints_found_hold_and_contradictory_ones_are_passed_over():
-    pairs = np.array([(52, 60), (101, 105), (113, 120), (0, 149)])
-    knobs = {"must_link": Subset(pairs), "cannot_link": Subset([(52, 60), (77, 105), (101, 105)])}
-    result = search(AnyClusterer(IRIS, ConstrainedKMeans(3), 0), SummedPayoff(RIGHT_SPECIES), knobs)
-    labels = result.clustering.labels
-    assert result.setting["must_link"] and (0, 149) not in result.setting["must_link"]
-    assert all(labels[a] == labels[b] for a, b in result.setting["must_link"])
-    assert all(labels[a] != labels[b] for a, b in result.setting["cannot_link"])
+def test_a_setting_that_allows_no_clustering_is_passed_over():
+    def cluster(must_link):
+        if (0, 149) in must_link:
+            raise Infeasible("contradictory")
+        return Clustering(np.arange(150) // 50 if must_link else np.zeros(150, dtype=int), None)
+
+    result = search(cluster, SummedPayoff(RIGHT_SPECIES), {"must_link": Subset([(0, 149), (52, 60)])})
+    assert result.setting["must_link"] == ((52, 60),)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,9 @@ def small_run(tmp_path):
         for file in notebooks.setting(notebooks.read(name), "data"):
             fetch(file)
         assert main(["run", name, "--quick", "--out", str(tmp_path)]) == 0
-        written, committed = ({path.name for path in runner.results(name, root)} for root in (tmp_path, HOME))
+        written, committed = (
+            {path.name for path in runner.committable(name, root)} for root in (tmp_path, HOME)
+        )
         assert written == committed
         return partial(table, tmp_path)
 

@@ -1,0 +1,175 @@
+"""One run of a race: every policy buys from the same starting cells and the same first clusters."""
+
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from afa_lib.acquisition.loop import Loop
+from afa_lib.acquisition.oracle import Oracle
+from afa_lib.acquisition.policies import Policy
+from afa_lib.acquisition.simulation import simulate
+from afa_lib.acquisition.state import Cells, State
+from afa_lib.clustering.adapters import configure, fitted, takes_raw_columns
+from afa_lib.clustering.kmeans import MaskedKMeans, column_means
+from afa_lib.clustering.metrics import agreement
+from afa_lib.preprocessing import count_levels, one_hot, standardise
+
+
+class Draw(NamedTuple):
+    """The table of one run."""
+
+    table: pd.DataFrame  # the rows and columns drawn, as they were given
+    complete: np.ndarray
+    classes: np.ndarray
+    start: np.ndarray
+    n_clusters: int
+    seed: int
+    categorical: np.ndarray
+    n_bins: int | None  # set if every cell is a bin number
+
+
+class Entrant(NamedTuple):
+    name: str
+    policy: Policy | None  # None for the oracle, which is made anew for each table
+    clusterer: Any  # None for the paper's k-means
+    alpha: float | None
+
+
+@dataclass(frozen=True)
+class PairedRun:
+    dataset: str
+    drawn: Draw
+    prices: np.ndarray
+    budget: float  # for purchases, beyond the price of the starting cells
+    batch_size: int
+    n_rounds: int | None
+    warm_start: bool
+    own_units: bool
+
+    def results(self, entrants: list[Entrant], run: int) -> pd.DataFrame:
+        """The lines of `race` for this run."""
+        drawn, market, lines = self.drawn, self._market(), []
+        for entrant, cluster in self._at_the_start(entrants):
+            with self._blaming(entrant):
+                buying = self._policy(entrant), cluster, self.batch_size, self.n_rounds
+                labels, bought, spent, _ = simulate(drawn.complete, drawn.start, *buying, **market)
+            moved = np.append(0, (labels[1:] != labels[:-1]).sum(axis=1))
+            keys = {"dataset": self.dataset, "policy": entrant.name, "run": run, "phase": range(len(labels))}
+            counts = {"bought": bought, "spent": spent, "moved": moved}
+            lines.append(pd.DataFrame(keys | counts | agreement(drawn.classes, labels)))
+        return pd.concat(lines)
+
+    def try_out(self, entrants: list[Entrant]) -> None:
+        """Ask each policy for one batch, so that a faulty one stops the race before it begins."""
+        for entrant, cluster in self._at_the_start(entrants):
+            with self._blaming(entrant):
+                loop = Loop(self.drawn.start.copy(), self._policy(entrant), cluster, **self._market())
+                loop.ask(self.batch_size)
+
+    def _at_the_start(self, entrants: list[Entrant]) -> Iterator[tuple[Entrant, "_Refitter"]]:
+        """Each entrant, with its own copy of the first fit. A clusterer makes that fit only once."""
+        first_fits = {}
+        for entrant in entrants:
+            if id(entrant.clusterer) not in first_fits:
+                with self._blaming(entrant):
+                    first_fits[id(entrant.clusterer)] = self._refitter(entrant.clusterer, self.drawn.start)
+            yield entrant, deepcopy(first_fits[id(entrant.clusterer)])
+
+    def _market(self) -> dict[str, Any]:
+        drawn = self.drawn
+        initial = float(np.where(np.isfinite(drawn.start) & np.isfinite(self.prices), self.prices, 0).sum())
+        money = {"costs": self.prices, "initial_cost": initial, "budget": initial + self.budget}
+        return money | {"seed": drawn.seed, "n_bins": drawn.n_bins, "categorical": drawn.categorical}
+
+    def _policy(self, entrant: Entrant) -> Policy:
+        policy, drawn = entrant.policy, self.drawn
+        if policy is None:
+            cluster = self._refitter(entrant.clusterer, drawn.complete)
+            market = np.zeros(drawn.complete.shape, dtype=bool), self.prices
+            complete = State(cluster.X, cluster.model, drawn.categorical, *market, n_bins=drawn.n_bins)
+            return Policy(Oracle(complete).gains, alpha=entrant.alpha)
+        if policy.model_class is None or isinstance(entrant.clusterer, policy.model_class):
+            return policy
+        own_model, own_gains = self._model(policy.model_class()), policy.gains
+
+        def gains(state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
+            """The policy reads a model of its own, and the race's clusterer is judged."""
+            known = np.where(np.isnan(state.X), np.nan, drawn.complete)  # in the units that stay the same
+            return own_gains(replace(state, X=known, model=fitted(own_model, known)), cells, rng)
+
+        return replace(policy, gains=gains)
+
+    def _model(self, clusterer: Any) -> Any:
+        drawn = self.drawn
+        if clusterer is None:
+            model = _TrustingKMeans(drawn.n_clusters, init="random", n_init=1, warm_start=self.warm_start)
+            model.random_state = np.random.RandomState(drawn.seed)  # one stream, so that fresh starts differ
+            return model
+        settings: dict[str, Any] = {"warm_start": self.warm_start or takes_raw_columns(clusterer)}
+        if drawn.categorical.any():
+            settings["categorical"] = drawn.categorical
+        return configure(clone(clusterer), drawn.n_clusters, drawn.seed, random_state=drawn.seed, **settings)
+
+    def _refitter(self, clusterer: Any, known: np.ndarray) -> "_Refitter":
+        # Every category has its coordinate from the start, or a new one would end the warm start.
+        n_levels = count_levels(self.drawn.complete, self.drawn.categorical)
+        return _Refitter(self._model(clusterer), known, self.drawn.categorical, n_levels, self.own_units)
+
+    @contextmanager
+    def _blaming(self, entrant: Entrant) -> Iterator[None]:
+        # An early phase that leaves a cluster empty is scored like any other, and needs no warning.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            try:
+                yield
+            except Exception as error:
+                cause = traceback.format_exception_only(error)[-1].splitlines()[0]
+                raise ValueError(f"The policy {entrant.name!r} failed on {self.dataset}. {cause}") from None
+
+
+class _Refitter:
+    """The `cluster` of a `Loop`, for any clusterer. Its first call returns the fit to `known`."""
+
+    def __init__(
+        self, model: Any, known: np.ndarray, categorical: np.ndarray, n_levels: np.ndarray, scale: bool
+    ) -> None:
+        self.model, self.categorical, self.n_levels, self.scale = model, categorical, n_levels, scale
+        self.takes_gaps = get_tags(model[0] if isinstance(model, Pipeline) else model).input_tags.allow_nan
+        self.is_first_call = True
+        self._fit(known)
+
+    def __call__(self, known: np.ndarray) -> tuple[np.ndarray, Any]:
+        if self.is_first_call:
+            self.is_first_call = False
+        else:
+            self._fit(known)
+        self.X.flags.writeable = False
+        return self.X, self.model
+
+    def _fit(self, known: np.ndarray) -> None:
+        if takes_raw_columns(self.model):
+            self.X = points = known
+        else:
+            self.X = standardise(known, self.categorical) if self.scale else known
+            points = one_hot(self.X, self.categorical, self.n_levels)[0]
+            if not self.takes_gaps:
+                points = np.where(np.isnan(points), column_means(points), points)
+        fitted(self.model, points)
+
+
+class _TrustingKMeans(MaskedKMeans):
+    """Skips scikit-learn's checks of the input, which cost more than a phase's clustering."""
+
+    def _validate(self, X: Any, reset: bool) -> np.ndarray:
+        self.n_features_in_ = X.shape[1]
+        return X
