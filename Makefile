@@ -10,13 +10,13 @@ OTHER_PYTHON := other-python
 endif
 endif
 
-.PHONY: reproduce test lint figures lab other-python
+.PHONY: reproduce test lint figures baselines site lab other-python
 
 reproduce: .venv/.base  ## Both papers at full size, into out/. Takes ARGS="--quick", for example.
 	$(BIN)/afa reproduce $(ARGS)
 
-test: .venv/.test  ## The tests, then nbval over the notebooks.
-	$(BIN)/pytest --nbval $(ARGS)
+test: .venv/.test  ## The tests and nbval over the notebooks, on all cores.
+	$(BIN)/pytest --nbval --numprocesses auto --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -25,6 +25,13 @@ lint: .venv/.test
 
 figures: .venv/.test  ## Rewrite the committed notebooks and figures. Takes NOTEBOOKS="utility/table2".
 	$(BIN)/afa figures $(NOTEBOOKS)
+
+baselines: .venv/.test  ## Run the benchmark's built-in policies anew. SCHEDULER=address sends them to Dask.
+	$(BIN)/python -c 'from afa_lib.beyond.benchmark import store_baselines; store_baselines(scheduler="$(SCHEDULER)")'
+
+site: .venv/.site  ## The stored notebooks and the manual as web pages, in out/site. A broken link is an error.
+	rm -rf out/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir out/doctrees . out/site
 
 lab: .venv/.base  ## JupyterLab on the whole checkout, so that out/ is in view.
 	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks/start_here.ipynb $(ARGS)
@@ -38,4 +45,8 @@ lab: .venv/.base  ## JupyterLab on the whole checkout, so that out/ is in view.
 
 .venv/.test: .venv/.base
 	$(INSTALL) '.[test]'
+	@touch $@
+
+.venv/.site: .venv/.base
+	$(INSTALL) '.[site]'
 	@touch $@

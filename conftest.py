@@ -14,15 +14,13 @@ from afa_lib.companion.places import SCORECARD
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# beyond/ is too slow to repeat at full size, so tests/beyond/notebooks/ runs it small.
-collect_ignore = ["notebooks/beyond"]
+# These are too long to repeat at full size. tests/beyond/notebooks/ runs those of beyond/ small, and
+# tests/companion/test_notebooks.py holds the first runs of the sensitivity study to the stored ones.
+collect_ignore = ["notebooks/beyond", "notebooks/acquisition/sensitivity.ipynb"]
 
 # The files that a notebook's stored output depends on, besides those that it cannot run without.
 PAPER_TABLES = ["letter-recognition.data", "proteinData.mat"]
-SHOWN = {
-    "acquisition/table1": PAPER_TABLES,
-    "acquisition/sensitivity": PAPER_TABLES,
-}
+SHOWN = {"acquisition/table1": PAPER_TABLES}
 
 
 def pytest_configure(config):
@@ -33,12 +31,14 @@ def pytest_configure(config):
     os.environ["AFA_OUT"] = folder.name
     if hasattr(config.option, "nbval_current_env"):
         config.option.nbval_current_env = True
+    if hasattr(config, "workerinput"):  # one of several processes, each with a core of its own
+        os.environ["LOKY_MAX_CPU_COUNT"] = os.environ["OMP_NUM_THREADS"] = "1"
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
 def pytest_collection_modifyitems(config, items):
-    # The scorecard reads what the other notebooks wrote.
-    items.sort(key=lambda item: (item.path.suffix == ".ipynb", item.path.stem == SCORECARD))
+    # Notebooks take longest, so they start first. The scorecard reads what the others wrote.
+    items.sort(key=lambda item: (item.path.stem == SCORECARD, item.path.suffix != ".ipynb"))
     for path in {item.path for item in items if item.path.suffix == ".ipynb"}:
         name = path.relative_to(config.rootpath / "notebooks").with_suffix("").as_posix()
         needed = [*notebooks.setting(notebooks.read(name), "data"), *SHOWN.get(name, [])]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from afa_lib.clustering.constrained import ConstrainedKMeans
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
@@ -11,7 +12,6 @@ from sklearn.datasets import make_blobs
 from sklearn.preprocessing import StandardScaler
 
 from afa_lib import Acquisition, MaskedKMeans, MaskedMixture, UtilityClustering
-from afa_lib.clustering.constrained import ConstrainedKMeans
 from afa_lib.preprocessing import Encoder, Scaler, as_categories
 
 POINTS, CLASSES = make_blobs(90, 3, centers=3, random_state=1)

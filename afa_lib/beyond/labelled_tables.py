@@ -13,6 +13,7 @@ from afa_lib.acquisition.simulation import simulate
 from afa_lib.beyond.mixture.estimator import MaskedMixture
 from afa_lib.clustering.metrics import matching_numbers
 from afa_lib.companion.datasets import MissingData, load
+from afa_lib.companion.parameters import as_list
 from afa_lib.preprocessing import Encoder
 
 # Tables from R packages. `left_out` has the columns that name a row, date it, give the class away or are
@@ -31,6 +32,16 @@ DEVELOPMENT = [
     *("athletes", "biopsy", "bodies", "breast_cancer", "colleges", "countries", "glucose", "hawks"),
     *("iris", "olive", "olive_areas", "penguins", "pitches", "protein", "students", "wine"),
 ]
+# Every table with classes that the project has named.
+SUITE = [
+    *("iris", "wine", "letters", "protein", "breast_cancer", "digits", "thyroid-train", "churn", "wholesale"),
+    *R_TABLES.index,
+]
+# Those that were seen while the mixture and its policy were designed.
+SHAPED_THE_DESIGN = [
+    *("iris", "wine", "letters", "protein", "breast_cancer", "digits", "wholesale", "chile"),
+    *(name for group in ("development", "harder", "held-out", "other") for name in named(group)),
+]
 
 
 def labelled_table(name: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -48,11 +59,11 @@ def labelled_table(name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def labelled_tables(
-    names: str, every: Iterable[str], say: Callable[[str], None] = print
+    names: str | list[str], every: Iterable[str], say: Callable[[str], None] = print
 ) -> dict[str, tuple[pd.DataFrame, pd.Series]]:
     """The tables with these comma-separated names, or `every` for "all". A missing one is named by `say`."""
     found = {}
-    for name in every if names == "all" else (name.strip() for name in names.split(",")):
+    for name in every if names == "all" else as_list(names):
         try:
             found[name] = labelled_table(name)
         except MissingData as error:

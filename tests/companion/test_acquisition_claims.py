@@ -13,7 +13,7 @@ def made_up(datasets=("iris",), **scores):
     return pd.concat(
         pd.DataFrame(
             {"dataset": name, "policy": policy.replace("_", "-"), "run": run, "phase": range(len(f))}
-        ).assign(F=f, ARI=ari, NMI=ari, bought=lambda t: 100 * t.phase)
+        ).assign(F=f, ARI=ari, NMI=ari, bought=lambda t: 100 * t.phase, spent=lambda t: 100 * t.phase)
         for name in datasets
         for policy, (f, ari) in scores.items()
         for run in range(2)
@@ -27,7 +27,11 @@ def like_the_paper(n_runs, noise, effect=1):
         for policy, gain in {"random": 0, **row}.items():
             f = 0.5 * (1 + (effect * gain + rng.normal(0, noise, n_runs).repeat(2)) / 100)
             keys = {"run": np.arange(n_runs).repeat(2), "phase": [0, 1] * n_runs, "bought": [0, 5] * n_runs}
-            lines.append(pd.DataFrame(keys).assign(dataset=name, policy=policy, F=f, ARI=f, NMI=f))
+            lines.append(
+                pd.DataFrame(keys).assign(
+                    dataset=name, policy=policy, F=f, ARI=f, NMI=f, spent=keys["bought"]
+                )
+            )
     return pd.concat(lines, ignore_index=True)
 
 

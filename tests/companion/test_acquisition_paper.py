@@ -1,12 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from sklearn.cluster import AgglomerativeClustering, KMeans
+from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.impute import SimpleImputer
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 
 from afa_lib import MaskedKMeans
+from afa_lib.acquisition.policies import POLICIES, Policy
+from afa_lib.acquisition.simulation import refitting, simulate
+from afa_lib.companion import acquisition_paper
 from afa_lib.companion.acquisition_paper import Contender, Problem, Reading, draw, problems, race
 
 [IRIS] = problems("iris")
@@ -74,3 +81,145 @@ def test_a_table_with_categories_can_be_raced(n_numeric):
     renamed = Problem("fruit", table.replace({"apple": "zucchini"}), classes, 1, 30)
     again = race([renamed], {"ward": ward}, 2, n_jobs=1)
     assert again.groupby("run").ARI.last().tolist() == ends.ARI["ward"].tolist()
+
+
+def quick_race(policies, **rules):
+    return race([IRIS], policies, 2, **{"n_jobs": 1, "batch_size": 50} | rules)
+
+
+@pytest.mark.parametrize("clusterer", [KMeans(n_init=1), GaussianMixture(), AgglomerativeClustering()])
+def test_a_clusterer_that_takes_no_gaps_gets_column_means(clusterer):
+    runs = quick_race(["random", "eu"], clusterer=clusterer)
+    assert runs[runs.phase == runs.phase.max() - 1].ARI.min() > 0.3
+
+
+def test_its_first_phase_equals_scikit_learn_on_the_filled_table():
+    drawn = draw(IRIS, 0, 0)
+    labels = KMeans(3, random_state=drawn.seed).fit_predict(SimpleImputer().fit_transform(drawn.start))
+    first = quick_race(["random"], clusterer=KMeans()).ARI[0]
+    assert first == pytest.approx(adjusted_rand_score(drawn.classes, labels))
+
+
+def test_noise_counts_as_a_cluster():
+    assert quick_race(["random", "eddi-style"], clusterer=DBSCAN(eps=1.5)).ARI.max() > 0.3
+
+
+def test_prices_mean_the_same_in_every_form():
+    listed = [3, 1, 40, 7]
+    by_name = dict(reversed(list(zip(IRIS.X.columns, listed, strict=True))))
+    forms = (
+        by_name,
+        np.tile(listed, (150, 1)),
+        lambda run: listed,
+        lambda table, run: listed[: table.shape[1]],
+    )
+    expected = quick_race(["eu"], costs=listed)
+    assert expected.spent.iloc[-1] == 150 * sum(listed)
+    for costs in forms:
+        assert_frame_equal(quick_race(["eu"], costs=costs), expected)
+    assert quick_race(["eu"], costs=2.5).spent.iloc[-1] == 1500
+
+
+@pytest.mark.parametrize(("budget", "cells"), [(100, 100), ("20%", 90), (0, 0)])
+def test_a_budget_is_money_beyond_the_starting_cells(budget, cells):
+    assert (
+        quick_race(["random", "eu"], budget=budget).groupby(["policy", "run"]).bought.last().eq(cells).all()
+    )
+
+
+def test_rounds_share_the_money_equally_whatever_a_policy_buys():
+    runs = quick_race(["random", "cheapest-first"], costs=[1, 2, 4, 8], budget=400, n_rounds=4)
+    paid = runs.spent - runs.groupby(["policy", "run"]).spent.transform("first")
+    assert (100 * runs.phase - paid).between(0, 7).all() and runs.phase.max() == 4
+
+
+@pytest.mark.parametrize(
+    ("gaps", "complete_rows", "empty_columns", "share"),
+    [
+        ("few known", 0, 0, 0.8),
+        ("half at random", 0, 0, 0.5),
+        ("panel", 60, 0, 0.35),
+        ("empty columns", 0, 10, 0.5),
+    ],
+)
+def test_the_kinds_of_gaps(gaps, complete_rows, empty_columns, share):
+    problem = Problem("noise", np.random.default_rng(0).random((200, 20)), np.arange(200) % 2)
+    hidden = np.isnan(draw(problem, 0, 0, gaps=gaps).start)
+    assert ((~hidden).all(axis=1).sum(), hidden.all(axis=0).sum()) == (complete_rows, empty_columns)
+    assert hidden.mean() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize(("alpha", "expected"), [(10, 50), (None, 450)])
+def test_all_policies_get_the_same_candidates(alpha, expected, monkeypatch):
+    seen = {}
+
+    def spy(name):
+        def gains(state, cells, rng):
+            seen.setdefault(name, np.column_stack(cells))
+            return np.ones(len(cells.rows))
+
+        return gains
+
+    monkeypatch.setitem(POLICIES, "eddi-style", replace(POLICIES["eddi-style"], gains=spy("eddi")))
+    entered = {"eddi": "eddi-style", "mine": spy("mine"), "told": Policy(spy("told"), alpha=2)}
+    quick_race(entered, reading=Reading(alpha=alpha), batch_size=5, budget=5)
+    assert np.array_equal(seen["eddi"], seen["mine"]) and [len(seen["mine"]), len(seen["told"])] == [
+        expected,
+        10,
+    ]
+
+
+def test_a_plain_worth_function_is_entered_as_it_is():
+    def worth(X, labels, centroids, i, j):
+        return abs(centroids[labels[i], j] - np.nanmean(X[:, j]))
+
+    def at_once(state, cells, rng):
+        means = pd.DataFrame(state.X).groupby(state.labels).mean().fillna(pd.DataFrame(state.X).mean())
+        return abs(means.to_numpy() - np.nanmean(state.X, axis=0))[state.labels[cells.rows], cells.columns]
+
+    assert_frame_equal(quick_race({"mine": worth}), quick_race({"mine": at_once}))
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [
+        (lambda state, cells, rng: state.model.nothing, "AttributeError.*nothing"),
+        (lambda state, cells, rng: 1.0, "ValueError: A policy must return one finite gain"),
+        (lambda state: 1.0, "TypeError.*takes 1 positional"),
+    ],
+)
+def test_a_faulty_policy_is_named_before_any_worker_starts(policy, cause, monkeypatch):
+    monkeypatch.setattr(acquisition_paper, "run_all", lambda *_: pytest.fail("the workers started"))
+    with pytest.raises(ValueError, match=f"^The policy 'mine' failed on iris. {cause}"):
+        quick_race({"random": "random", "mine": policy})
+
+
+def test_in_own_units_no_hidden_value_reaches_a_policy():
+    def first_sight(table):
+        seen = []
+
+        def spy(state, cells, rng):
+            seen.append(np.concatenate([state.X.ravel(), state.distances.ravel()]))
+            return np.ones(len(cells.rows))
+
+        race([replace(IRIS, X=table)], [spy], 2, Reading(own_units=True), budget=5, n_jobs=1)
+        return seen[0]
+
+    other = IRIS.X.mask(np.isnan(draw(IRIS, 0, 0).start), 1e6)
+    np.testing.assert_array_equal(first_sight(IRIS.X), first_sight(other))
+
+
+def test_the_habits_buy_what_their_names_say_and_the_oracle_is_marked():
+    drawn = draw(IRIS, 0, 0)
+
+    def bought(name, budget):
+        cluster = refitting(MaskedKMeans(3, random_state=0))
+        return simulate(drawn.complete, drawn.start, POLICIES[name], cluster, 30, budget=budget).bought_in > 0
+
+    assert set(bought("whole-rows", 60).sum(axis=1)) == {0, 3}
+    assert np.count_nonzero(bought("whole-columns", 90).sum(axis=0)) == 1
+    assert bought("telling-columns", 150).sum(axis=0).argmin() == 1  # sepal width says least
+    ends = (
+        race([IRIS], ["random", "oracle"], 10, budget="30%", n_jobs=1).groupby(["policy", "run"]).ARI.last()
+    )
+    assert ends["oracle (ceiling)"].mean() > ends["random"].mean() + 0.1

@@ -8,6 +8,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from afa_lib.clustering.compiled import kernel
 from afa_lib.companion import notebooks, scorecard
 from afa_lib.companion.cli import main
 from afa_lib.companion.places import HOME
@@ -111,19 +112,50 @@ def test_copy_never_overwrites(tmp_path):
     assert (tmp_path / "method.ipynb").read_text() == "edited"
 
 
-def test_importing_the_library_loads_no_notebook_machinery():
-    code = "import sys, afa_lib; print(sorted({'matplotlib', 'papermill', 'IPython'} & set(sys.modules)))"
+def test_the_help_loads_nothing_heavy():
+    code = "import sys, afa_lib.companion.cli; print(sorted({'numpy', 'nbformat'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 
-def test_a_first_call_says_why_it_waits_and_the_second_does_not(tmp_path):
-    code = "from afa_lib.clustering.lloyd import Tiles; Tiles([[1.0]])"
+def test_a_path_may_hold_braces(own, tmp_path):
+    own(WRITES)
+    (folder := tmp_path / "{draft}").mkdir()
+    notebook = (tmp_path / "mine.ipynb").rename(folder / "{1}.ipynb")
+    assert main(["run", str(notebook), "--out", str(folder / "{out}")]) == 0
+    assert (folder / "{out}/figures/mine.csv").exists()
+
+
+def test_an_interrupt_stops_both_notebooks_of_a_reproduction(tmp_path):
+    process = subprocess.Popen(["afa", "reproduce", "--out", tmp_path], stderr=subprocess.PIPE, text=True)
+    while "done" not in (line := process.stderr.readline()):
+        assert line, "it ended before any run"
+    process.terminate()
+    assert "interrupted" in process.communicate(timeout=50)[1]
+    assert process.returncode == 130 and not files(tmp_path)
+
+
+@pytest.mark.parametrize("damage", ["*.nbi", "*.nbc"])
+def test_a_damaged_cache_costs_one_compilation(tmp_path, damage):
+    code = "from afa_lib.clustering.lloyd import Tiles; print(Tiles([[7.0]]).cells[0, 0, 0])"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "AFA_QUIET": ""}
-    run = [sys.executable, "-c", code]
-    first, second = (
-        subprocess.run(run, env=environment, capture_output=True, text=True).stderr for _ in "12"
-    )
-    assert "compiling" in first and second == ""
+
+    def run():
+        return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+
+    first = run()
+    for file in tmp_path.rglob(damage):
+        file.write_bytes(b"")
+    mended, cached = run(), run()
+    assert first.stdout == mended.stdout == cached.stdout == "7.0\n"
+    assert "compiling" in first.stderr and "compiling" in mended.stderr and cached.stderr == ""
+
+
+def test_a_cache_that_cannot_be_written_costs_nothing_more(tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", full)
+    assert kernel(lambda x: x + 1)(1) == 2
 
 
 def test_the_library_works_where_no_cache_folder_is_writable(tmp_path):

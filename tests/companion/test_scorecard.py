@@ -32,10 +32,10 @@ def given(verdict):
     [
         (NOT_REPRODUCED, REPRODUCED, REPRODUCED, 'fragile: not reproduced under "scaled"'),
         (OTHER_SIZE, INCONCLUSIVE, NOT_REPRODUCED, 'fragile: other size under "scaled"'),
-        (NOT_REPRODUCED, REPRODUCED, NOT_REPRODUCED, "not fragile (1 tried)"),
-        (NOT_REPRODUCED, NOT_REPRODUCED, REPRODUCED, "not fragile (1 tried)"),
-        (INCONCLUSIVE, REPRODUCED, REPRODUCED, "not fragile (1 tried, 1 inconclusive)"),
-        (REPRODUCED, INCONCLUSIVE, INCONCLUSIVE, "not fragile (1 tried)"),
+        (NOT_REPRODUCED, REPRODUCED, NOT_REPRODUCED, "we cannot tell (1 tried)"),
+        (NOT_REPRODUCED, NOT_REPRODUCED, REPRODUCED, "we cannot tell (1 tried)"),
+        (INCONCLUSIVE, REPRODUCED, REPRODUCED, "we cannot tell (1 tried)"),
+        (REPRODUCED, INCONCLUSIVE, INCONCLUSIVE, "the same under 1 of 1"),
         (claims.NOT_RUN, REPRODUCED, NOT_REPRODUCED, "untested"),
     ],
 )
@@ -59,22 +59,20 @@ def test_cells_are_counted_apart_from_the_claims_of_the_text(tmp_path, write):
     ]
 
 
-def test_the_opening_sentences_follow_the_verdicts(tmp_path, write):
-    cells = [
-        Claim(f"Table 1: EU on {name}", paper, ours, REPRODUCED, kind=claims.CELL)
-        for name, paper, ours in [("iris", "6.19", "41.2 (1 to 90)"), ("wine", "10.92", "-3.0 (-5 to 0)")]
-    ]
-    edge = [cell._replace(claim=cell.claim.replace("EU", "IBS-EU"), paper="12", ours="5.0") for cell in cells]
-    write(cells + edge, "acquisition/table1")
-    assert "on 1 of 2 data sets. In the paper it does on 2 of 2." in scorecard.findings(tmp_path)
-    assert "scores -3% to 41% above buying at random. The paper reports 6% to 11%." in scorecard.findings(
-        tmp_path
-    )
+def test_the_opening_marks_all_seven_main_claims_and_follows_the_numbers(tmp_path, write):
+    stored = scorecard.all_verdicts(HOME).query("notebook == 'acquisition/table1'")
+    rows = [Claim(*line) for line in stored[list(Claim._fields)].to_numpy()]
+    changes = {"eu": {"value": 41.2}, "eu over random": {"verdict": INCONCLUSIVE}}
+    write([row._replace(**changes.get(row.subject, {})) for row in rows], "acquisition/table1")
+    opening = nbformat.read(runner.run_notebook("start_here", {}, tmp_path), 4).cells[2]
+    said = "\n".join(output.data["text/markdown"] for output in opening.outputs)
+    bullets = [line for line in said.splitlines() if line.startswith("- ")]
+    assert len(bullets) == 7 and all(line[2] in claims.MARKS.values() for line in bullets)
+    assert bullets[0].startswith("- ? **Inconclusive") and "41% to 41% higher" in bullets[0]
+    assert "warm start" in bullets[0] and "printed formula" in bullets[1] and "nan" not in said
 
 
-def test_the_committed_verdicts_fill_every_sentence_and_name_each_claim_once():
-    said = scorecard.findings(HOME)
-    assert not any(gap in said for gap in (claims.NOT_RUN, "nan", "of 0")) and "cheapest" in said
+def test_the_committed_verdicts_name_each_claim_once():
     assert scorecard.scorecard(HOME).claim.is_unique
 
 
