@@ -4,14 +4,14 @@ import numpy as np
 from scipy.special import softmax
 
 from afa_lib.acquisition.state import Cells, State
-from afa_lib.acquisition.values import discretise
 
 
 class Oracle:
     """Buys the cells whose true values most raise a row's chance of its cluster in the complete table.
 
-    The chances are those of naive Bayes on the complete table's bins. It sees no class. It chooses greedily,
-    so it shows what knowing the values is worth, and is no proof that nothing can do better.
+    The chances are those of Gaussian naive Bayes, fitted to the complete table's clusters. It sees no class
+    and chooses greedily, so it shows what knowing the values is worth, and proves no bound. Where those
+    clusters miss the classes, a policy can pass it.
 
     Parameters
     ----------
@@ -19,14 +19,14 @@ class Oracle:
     """
 
     def __init__(self, complete: State) -> None:
-        levels, self.labels = discretise(complete.X, complete), complete.labels
-        sizes = np.bincount(self.labels) + 1.0
-        self.log_prior = np.log(sizes)
-        self.evidence = np.empty((*complete.X.shape, len(sizes)))  # log P(a cell's value | cluster)
-        for column, codes in enumerate(levels.codes.T):
-            counts = np.full((levels.counts[column], len(sizes)), 1 / levels.counts[column])
-            np.add.at(counts, (codes, self.labels), 1)
-            self.evidence[:, column] = np.log(counts / sizes)[codes]
+        shape, self.labels = complete.geometry, complete.labels
+        within = np.mean((shape.points - shape.centres[self.labels]) ** 2, axis=0)
+        within = np.maximum(within, 0.01 * shape.points.var(axis=0)) + 1e-9  # a cluster may hold one value
+        log_density = -((shape.points[:, :, None] - shape.centres.T) ** 2) / (2 * within[:, None])
+        # Columns repeat each other. Untempered, most rows would seem settled, and nothing would rank them.
+        tempering = 1 / np.sqrt(complete.X.shape[1])
+        self.evidence = tempering * np.add.reduceat(log_density, shape.starts[:-1], axis=1)
+        self.log_prior = tempering * np.log(np.bincount(self.labels) + 1.0)
 
     def gains(self, state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
         known = ~np.isnan(state.X)

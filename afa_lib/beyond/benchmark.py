@@ -117,7 +117,7 @@ def measure(
     results = []
     for clusterer, scenario in product(clusterers, scenarios):
         # Each scenario has its own seed, so that a table's runs all draw other rows.
-        rules = SCENARIOS[scenario] | {"seed": seed + list(SCENARIOS).index(scenario)}
+        rules: dict[str, Any] = SCENARIOS[scenario] | {"seed": seed + list(SCENARIOS).index(scenario)}
         rules |= {"clusterer": CLUSTERERS[clusterer], "budget": BUDGET, "n_rounds": N_ROUNDS}
         runs = race(problems, policies, N_RUNS, READING, label=f"{clusterer}, {scenario}", **rules, **workers)
         rounds = runs.pivot_table("ARI", ["dataset", "run", "policy"], "phase", sort=False).round(3) + 0.0

@@ -95,7 +95,8 @@ class PairedRun:
     def _policy(self, entrant: Entrant) -> Policy:
         policy, drawn = entrant.policy, self.drawn
         if policy is None:
-            cluster = self._refitter(entrant.clusterer, drawn.complete)
+            # The paper's k-means has a single random start, which often ends far from the best clusters.
+            cluster = self._refitter(entrant.clusterer or MaskedKMeans(), drawn.complete)
             market = np.zeros(drawn.complete.shape, dtype=bool), self.prices
             complete = State(cluster.X, cluster.model, drawn.categorical, *market, n_bins=drawn.n_bins)
             return Policy(Oracle(complete).gains, alpha=entrant.alpha)
@@ -116,7 +117,9 @@ class PairedRun:
             model = _TrustingKMeans(drawn.n_clusters, init="random", n_init=1, warm_start=self.warm_start)
             model.random_state = np.random.RandomState(drawn.seed)  # one stream, so that fresh starts differ
             return model
-        settings: dict[str, Any] = {"warm_start": self.warm_start or takes_raw_columns(clusterer)}
+        # Filled gaps are many equal values, on which a warm Gaussian mixture collapses for good.
+        warm = takes_raw_columns(clusterer) or (self.warm_start and _takes_gaps(clusterer))
+        settings: dict[str, Any] = {"warm_start": warm}
         if drawn.categorical.any():
             settings["categorical"] = drawn.categorical
         return configure(clone(clusterer), drawn.n_clusters, drawn.seed, random_state=drawn.seed, **settings)
@@ -144,7 +147,7 @@ class _Refitter:
         self, model: Any, known: np.ndarray, categorical: np.ndarray, n_levels: np.ndarray, scale: bool
     ) -> None:
         self.model, self.categorical, self.n_levels, self.scale = model, categorical, n_levels, scale
-        self.takes_gaps = get_tags(model[0] if isinstance(model, Pipeline) else model).input_tags.allow_nan
+        self.takes_gaps = _takes_gaps(model)
         self.is_first_call = True
         self._fit(known)
 
@@ -165,6 +168,12 @@ class _Refitter:
             if not self.takes_gaps:
                 points = np.where(np.isnan(points), column_means(points), points)
         fitted(self.model, points)
+
+
+def _takes_gaps(clusterer: Any) -> bool:
+    """Only scikit-learn's own estimators are sure to say so in their tags. Any other gets the gaps."""
+    first = clusterer[0] if isinstance(clusterer, Pipeline) else clusterer
+    return not type(first).__module__.startswith("sklearn.") or get_tags(first).input_tags.allow_nan
 
 
 class _TrustingKMeans(MaskedKMeans):
