@@ -1,29 +1,13 @@
+# All that the notebooks and the tests need, for conda and for Binder. constraints.txt gives the versions
+# behind the stored results, which is why the numerical packages come through pip.
 name: afa
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.11
-  - filelock
-  - ipykernel
-  - joblib
-  - jupyter_client>=8.10
-  - jupyterlab
-  - lazy-loader
-  - matplotlib-base
-  - narwhals
-  - nbconvert
-  - numba
-  - numpy
-  - pandas>=3
-  - papermill
-  - pooch
-  - python-calamine
-  - scikit-learn
-  - scipy
-  - threadpoolctl
-  - tqdm
-  - xlsxwriter
+  - make
   - pip
   - pip:
-      - --editable .
+      - --constraint constraints.txt
+      - --editable .[test]
