@@ -62,7 +62,7 @@ class PairedRun:
         drawn, market, lines = self.drawn, self._market(), []
         for entrant, cluster in self._at_the_start(entrants):
             with self._blaming(entrant):
-                buying = self._policy(entrant), cluster, self.batch_size, self.n_rounds
+                buying = self._policy(entrant, cluster), cluster, self.batch_size, self.n_rounds
                 labels, bought, spent, _ = simulate(drawn.complete, drawn.start, *buying, **market)
             moved = np.append(0, (labels[1:] != labels[:-1]).sum(axis=1))
             keys = {"dataset": self.dataset, "policy": entrant.name, "run": run, "phase": range(len(labels))}
@@ -74,7 +74,9 @@ class PairedRun:
         """Ask each policy for one batch, so that a faulty one stops the race before it begins."""
         for entrant, cluster in self._at_the_start(entrants):
             with self._blaming(entrant):
-                loop = Loop(self.drawn.start.copy(), self._policy(entrant), cluster, **self._market())
+                loop = Loop(
+                    self.drawn.start.copy(), self._policy(entrant, cluster), cluster, **self._market()
+                )
                 loop.ask(self.batch_size)
 
     def _at_the_start(self, entrants: list[Entrant]) -> Iterator[tuple[Entrant, "_Refitter"]]:
@@ -92,14 +94,15 @@ class PairedRun:
         money = {"costs": self.prices, "initial_cost": initial, "budget": initial + self.budget}
         return money | {"seed": drawn.seed, "n_bins": drawn.n_bins, "categorical": drawn.categorical}
 
-    def _policy(self, entrant: Entrant) -> Policy:
+    def _policy(self, entrant: Entrant, cluster: "_Refitter") -> Policy:
         policy, drawn = entrant.policy, self.drawn
         if policy is None:
             # The paper's k-means has a single random start, which often ends far from the best clusters.
-            cluster = self._refitter(entrant.clusterer or MaskedKMeans(), drawn.complete)
+            fresh = self._refitter(entrant.clusterer or MaskedKMeans(), drawn.complete)
             market = np.zeros(drawn.complete.shape, dtype=bool), self.prices
-            complete = State(cluster.X, cluster.model, drawn.categorical, *market, n_bins=drawn.n_bins)
-            return Policy(Oracle(complete).gains, alpha=entrant.alpha)
+            complete = State(fresh.X, fresh.model, drawn.categorical, *market, n_bins=drawn.n_bins)
+            oracle = Oracle(drawn.complete, complete, cluster, until_spent=bool(self.n_rounds))
+            return Policy(oracle.gains, alpha=entrant.alpha)
         if policy.model_class is None or isinstance(entrant.clusterer, policy.model_class):
             return policy
         own_model, own_gains = self._model(policy.model_class()), policy.gains

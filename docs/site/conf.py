@@ -27,6 +27,7 @@ html_theme_options = {
     "use_download_button": False,
     "use_fullscreen_button": False,
     "footer_content_items": [],
+    "navbar_persistent": [],
 }
 html_static_path, html_css_files = ["static"], ["narrow.css"]
 html_copy_source = False
@@ -98,7 +99,7 @@ def reference():
     parts = []
     modules = {f"afa_lib.{module}": names.split() for module, names in FURTHER_NAMES.items()}
     for module, names in {"afa_lib": afa_lib.__all__, **modules}.items():
-        parts.append(f"## `{module}`")
+        parts.append(f"## From {module}")
         for name in names:
             thing = pkgutil.resolve_name(f"{module}:{name}")
             is_notice = inspect.isclass(thing) and issubclass(thing, Warning)
