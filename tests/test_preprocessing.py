@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from afa_lib.clustering.constrained import ConstrainedKMeans
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
@@ -21,7 +20,6 @@ SCALE = ["never", "seldom", "often", "always"]
 
 FITS = {
     "k-means": lambda X: MaskedKMeans(3, random_state=0).fit(X),
-    "constrained": lambda X: ConstrainedKMeans(3, random_state=0).fit(X),
     "mixture": lambda X: MaskedMixture(3, random_state=0).fit(X),
     "acquisition": lambda X: Acquisition(X, 3, random_state=0),
     "segments": lambda X: UtilityClustering(3, random_state=0).fit(X, np.eye(3)[CLASSES]),

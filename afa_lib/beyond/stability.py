@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from afa_lib.acquisition.geometry import geometry
 from afa_lib.acquisition.state import State
 from afa_lib.clustering.lloyd import Tiles, cluster_means, lloyd, squared_distances
 
@@ -14,7 +13,7 @@ def stability(state: State, rng: np.random.Generator) -> np.ndarray:
 
     Each cluster counts as a Gaussian.
     """
-    shape = geometry(state)
+    shape = state.geometry
     gaps = np.isnan(shape.points)
     squares = np.nan_to_num((shape.points - shape.centres[shape.labels]) ** 2)
     within = squares.sum(axis=0) / np.maximum((~gaps).sum(axis=0), 1)
