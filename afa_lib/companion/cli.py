@@ -19,7 +19,7 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(arguments))
+    options = vars(_parser().parse_args(_as_values(sys.argv[1:] if arguments is None else arguments)))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console's code page may lack a character of ours
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -37,6 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+def _as_values(words: Sequence[str]) -> list[str]:
+    """argparse takes the value in `-p missing -99,-98` for an option, unless a space stands before it."""
+    return [f" {word}" if n >= 2 and words[n - 2] == "-p" else word for n, word in enumerate(words)]
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="afa", description="Run the notebooks of afa_lib.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -52,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
         "-p",
         dest="parameters",
         nargs=2,
+        type=str.strip,
         action="append",
         default=[],
         metavar=("NAME", "VALUE"),
