@@ -10,6 +10,9 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
+# How people write that a value is not known, in lower case.
+GAP_MARKS = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "missing"}
+GAP_MARKS |= {"?", "-", "--", "---", "–", "—", ".", "..", "...", "…", "#nv", "#n/d", "k.a."}
 MAX_CATEGORIES = 100
 MAX_CELLS = 200_000_000
 CATEGORY_HEIGHT = 1.0  # two different categories then lie as far apart as two random standardised numbers

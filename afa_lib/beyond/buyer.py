@@ -13,9 +13,10 @@ from sklearn.utils import check_random_state
 from afa_lib.acquisition.loop import Batch, Loop
 from afa_lib.acquisition.policies import Policy
 from afa_lib.acquisition.prices import align_prices, amount
-from afa_lib.preprocessing import Encoder, as_table, checked_input, has_column_names
+from afa_lib.preprocessing import GAP_MARKS, Encoder, as_table, checked_input, has_column_names
 
 UNAVAILABLE = "unavailable"  # the answer for a cell that cannot be had
+NOT_YET = {"tbd", "tba", "tbc", "todo", "pending", "waiting", "later"}  # as good as a blank
 
 
 class Buyer:
@@ -83,7 +84,7 @@ class Buyer:
     def tell(self, answers: pd.DataFrame) -> Self:
         """Record one round of answers, given as the columns row, column and value, and pay for them.
 
-        A blank value is still pending, and "unavailable" is never asked for again; both are free.
+        A blank value or "n/a" is still pending, and "unavailable" is never asked for again; both are free.
         If any answer is refused, none is recorded.
         """
         answers, before = checked_input(answers), deepcopy(self._encoder.categories)
@@ -195,7 +196,7 @@ class Buyer:
                 raise ValueError(
                     f"The answer for row {row!r}, column {column!r} is not one value: {value!r}."
                 )
-            if pd.isna(value) or value == "":
+            if pd.isna(value) or (str(value).casefold() in GAP_MARKS | NOT_YET and value not in categories):
                 continue
             place = f"Row {row!r}, column {column!r}"
             if str(value).casefold() == UNAVAILABLE and value not in categories:
