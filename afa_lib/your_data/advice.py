@@ -26,26 +26,31 @@ class Advice:
     forecast: Forecast | None
 
 
-def advise(now: ClusteredRound, n_runs: int = 3) -> Advice:
+def advise(now: ClusteredRound) -> Advice:
     """Buy the list only if there are clusters, they are in doubt, and the forecast expects a gain."""
+    n_runs, seed = now.campaign.settings.n_runs, now.campaign.settings.seed
     if n_runs < 1:
         raise ValueError(f"`n_runs` must be 1 or more; got {n_runs}.")
     campaign, market, confidence = now.campaign, now.market, float(now.rows["confidence"].mean())
     k, n_rows, price = market.n_clusters, len(market.table), total(campaign.lines)
-    gains = compare_cluster_counts(market.table, campaign.seed, only=k) if now.gains is None else now.gains
+    gains = compare_cluster_counts(market.table, seed, only=k) if now.gains is None else now.gains
     forecast = None
     if confidence < SETTLED and market.price_of_everything > 0:
         with steps("Rehearsals and back tests", n_runs) as done:
-            forecast = foresee(market, confidence, price, campaign.seed, n_runs, done)
+            forecast = foresee(market, confidence, price, seed, n_runs, done)
 
     def keep(reason: str) -> Advice:
-        anyway = " The list is there, should you want its values for another reason." * bool(campaign.lines)
+        anyway = (
+            " The list is there, should you want its values for another reason." if campaign.lines else ""
+        )
         return Advice(False, f"**Keep the money.** {reason}{anyway}", forecast)
 
-    no_sign = (
-        f"The known cells give no sign of {k} clusters: a single one fits as well, so they may be arbitrary."
-    )
-    no_sign *= bool(k > 1 and gains[k] <= 0)
+    no_sign = ""
+    if k > 1 and gains[k] <= 0:
+        no_sign = (
+            f"The known cells give no sign of {k} clusters: a single one fits as well, so they may be "
+            "arbitrary."
+        )
     if not market.table.isna().any(axis=None):
         return Advice(False, f"**There is nothing to buy:** the table has no gaps. {no_sign}", forecast)
     if campaign.lines and not price:
@@ -78,10 +83,9 @@ def advise(now: ClusteredRound, n_runs: int = 3) -> Advice:
         )
     if forecast.tests and _gain(forecast, "list").high < 0:
         return keep("In the back test, buying real values put fewer rows in their cluster than buying none.")
-    half = forecast.at(price / 2)["expected"] - confidence >= 0.9 * (expected - confidence)
-    thrift = " Its first half should bring nearly as much, so you could fill in only that for now." * bool(
-        half
-    )
+    thrift = ""
+    if forecast.at(price / 2)["expected"] - confidence >= 0.9 * (expected - confidence):
+        thrift = " Its first half should bring nearly as much, so you could fill in only that for now."
     digits = 2 if high - low >= 0.02 else 3
     return Advice(
         True,

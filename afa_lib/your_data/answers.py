@@ -6,11 +6,10 @@ from difflib import SequenceMatcher
 
 import pandas as pd
 
-from afa_lib.beyond.buyer import UNAVAILABLE
+from afa_lib.beyond.buyer import NOT_YET, UNAVAILABLE
 from afa_lib.your_data.tables.cells import Cell
-from afa_lib.your_data.tables.layout import listed
 from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.reading import ParsedTable
+from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.spelling import (
     BELOW_LIMIT,
     GAP_MARKS,
@@ -20,31 +19,43 @@ from afa_lib.your_data.tables.spelling import (
     folded,
     is_currency,
     is_date,
+    is_short_code,
+    listed,
     split_marks,
 )
 
 # What people write when there is no answer. This only spares them a refusal: no unknown word is paid for.
 NEVER = {UNAVAILABLE, "refused", "declined", "no answer", "no response", "unreachable"}
-NOT_YET = {"tbd", "tba", "tbc", "todo", "pending", "waiting", "later"}
+CANCEL = ("cancel", "cancel answer")  # the second is for a column that has the category cancel
+CANCELLED = "(cancelled)"  # what such a cell is read as
 NEW = re.compile(r"new\s*:\s*(.+)", re.IGNORECASE)
+AGAIN = re.compile(r"(?:again\s*:\s*)+", re.IGNORECASE)
+
+
+def without_again(cell: Cell) -> Cell:
+    """A cell such as "again: 52" insists on a value that was corrected away."""
+    again = AGAIN.match(str(cell))
+    return str(cell)[again.end() :] if again else cell
+
+
+def is_no_answer(cell: Cell) -> bool:
+    return folded(cell) in {*GAP_MARKS_AMONG_NUMBERS, *NOT_YET, *CANCEL} or _is_never(cell)
 
 
 class AnswerColumn:
-    """One column of the user's table, as the judge of the answers given for it.
+    """One column of the user's table, as the judge of the `answers` given for it.
 
-    `known` holds its values so far. A word that is none of them must be confirmed, as in "new: gold",
-    unless the list is `vouched` for or the user's table has no value to go by.
+    `filled` is the table with the answers so far. A word that its column lacks must be confirmed, as in
+    "new: gold", unless the user's own table has no value to go by.
     """
 
-    def __init__(self, reading: ParsedTable, known: pd.Series, answers: list[Cell], vouched: bool) -> None:
-        self.unit = reading.units.get(known.name, "")
-        self.marks = Labels(reading.marks.get(known.name, ()))
-        self.any_word = vouched or known.name not in reading.table or reading.table[known.name].isna().all()
+    def __init__(self, name: str, reading: ParsedTable, filled: pd.DataFrame, answers: list[Cell]) -> None:
+        known = filled[name].dropna() if name in filled else pd.Series(dtype=float)
+        self.unit, self.marks = reading.recipe.of(name).unit, Labels(reading.recipe.of(name).marks)
+        self.any_word = name not in reading.table or reading.table[name].isna().all()
         self.numeric = pd.api.types.is_numeric_dtype(known)
         if self.numeric and known.empty:  # only the answers can tell what an empty column holds
-            given = [
-                c for c in answers if folded(c) not in GAP_MARKS_AMONG_NUMBERS | NOT_YET and not _is_never(c)
-            ]
+            given = [cell for cell in answers if not is_no_answer(cell)]
             self.numeric = 2 * sum(as_number(cell) is not None for cell in given) >= len(given)
         self.levels = [] if self.numeric else list(known.unique())
         self.confirmed = Labels(new[1] for cell in answers if (new := NEW.fullmatch(str(cell))))
@@ -58,8 +69,10 @@ class AnswerColumn:
             return UNAVAILABLE if cell else None, ""
         if cell in self.levels:
             return cell, ""
+        if folded(cell) in CANCEL and not self.lookup.candidates(cell):
+            return CANCELLED, ""
         if not self.numeric and (new := NEW.fullmatch(str(cell))):
-            return self._category(new[1])
+            return self._category(new[1], confirmed=True)
         if not self.lookup.candidates(cell) and not self.confirmed.candidates(cell):
             gaps = GAP_MARKS_AMONG_NUMBERS if self.numeric else GAP_MARKS
             if str(cell).casefold() in gaps | NOT_YET or self.marks.candidates(cell):
@@ -87,8 +100,10 @@ class AnswerColumn:
         far = reach > 0 and not self.low - reach <= value <= self.high + reach
         return value, f"is far outside its column's range, {self.low:g} to {self.high:g}" if far else ""
 
-    def _category(self, cell: Cell) -> tuple[str, str]:
+    def _category(self, cell: Cell, confirmed: bool = False) -> tuple[str, str]:
         found = self.lookup.candidates(cell)
+        if is_short_code(cell) and str(cell).isalpha() and (confirmed or self.any_word):
+            found = [level for level in found if level == cell]
         if len(found) > 1:
             raise ValueError(f"{cell!r} could be any of the categories {found}")
         if found:

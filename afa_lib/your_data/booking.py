@@ -1,56 +1,65 @@
-"""Entering a filled list in the account, so that every answer is paid for once."""
+"""Entering filled lists in the account, so that every answer is paid for once and any slip is mended."""
 
 import math
 import re
+from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 
 from afa_lib.your_data.account import Account, Address, Line
-from afa_lib.your_data.answers import AnswerColumn
+from afa_lib.your_data.answers import CANCELLED, AnswerColumn, without_again
 from afa_lib.your_data.fingerprints import spelt
-from afa_lib.your_data.forms import BESIDE, Form, refuse_lines
+from afa_lib.your_data.forms import Form, refuse_lines
 from afa_lib.your_data.tables.cells import Cell
-from afa_lib.your_data.tables.layout import listed
 from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.reading import ParsedTable, naming
+from afa_lib.your_data.tables.parsing import ParsedTable
+from afa_lib.your_data.tables.reading import naming
 from afa_lib.your_data.tables.spelling import GAP_MARKS, TypedNumbers, as_number, is_date
+
+# What a remark can be about. The report counts them; their texts quote values, and stay in the notebook.
+CORRECTED, REPRICED, TAKEN_BACK = "values corrected", "costs corrected", "answers cancelled"
+OUTDATED, LEFT_BLANK, ODD = "outdated lines passed over", "booked lines now blank", "answers to look at"
+
+
+class Remark(NamedTuple):
+    about: str
+    text: str
 
 
 class Booking:
-    """Books the lists of one run. `prices` and `row_fee` are today's, for lines that no list has priced."""
+    """Books the lists of one run. `row_fee` is today's, for lines that no list has priced."""
 
-    def __init__(self, account: Account, reading: ParsedTable, prices: pd.DataFrame, row_fee: float) -> None:
+    def __init__(self, account: Account, reading: ParsedTable, row_fee: float) -> None:
         self.account, self.reading, self.row_fee = account, reading, row_fee
         labels = reading.table.index.astype(str)
-        self.table, self.prices = reading.table.set_axis(labels), prices.set_axis(labels)
-        self.notices: list[str] = []
-        self._in_this_run: dict[Address, float | str | None] = {}
+        self.table = reading.table.set_axis(labels)
+        self.prices = account.price_grid(reading.table).set_axis(labels)
+        self.remarks: list[Remark] = []
+        self._stated: dict[Address, float | str | None] = {}  # by the lists of this run
 
-    def book(self, form: Form) -> int:
-        """Enter the form's answers, and return the round that it belongs to."""
-        account = self.account
-        with naming(form.path):
-            addresses = self._addresses(form)
-            turn = self._round_of(form, set(addresses.values()))
-            lines = self._read(form, addresses, turn)
-            known = {(line.address, line.round) for line in account.listed}
-            unseen = turn not in {number for _, number in known} or form.share_listed_in(account) < 0.5
-            if unseen or form.rounds:
-                for line in lines.values():
-                    if (line.address, line.round) not in known:
-                        known.add((line.address, line.round))
-                        account.round(line.round).lines.append(replace(line, value=None, source=""))
-            answers, faults = {line.address: line for line in account.answers}, {}
-            for n, line in lines.items():
-                try:
-                    if line.value is not None:
-                        answers[line.address] = self._joined(answers.get(line.address), line)
-                except ValueError as error:
-                    faults[n] = ValueError(f"row {line.row}, column {line.column!r}: {error}")
-            refuse_lines(faults)
-        account.answers = list(answers.values())
-        return turn
+    def book(self, forms: list[Form]) -> dict[str, int]:
+        """Enter the forms' answers, and return the round that each belongs to, by its file's name."""
+        rounds = {}
+        blank: dict[tuple[Address, int], tuple[Form, int]] = {}  # by cell and round, with the line's number
+        for form in sorted(forms, key=lambda form: (not form.number, form.number)):
+            with naming(form.path):
+                addresses = self._addresses(form)
+                rounds[form.path.name] = turn = self._round_of(form, set(addresses.values()))
+                lines = self._read(form, addresses, turn)
+                if turn not in {line.round for line in self.account.listed}:
+                    self.account.add_to_lists(lines.values())
+                self._enter(lines)
+            blank |= {(line.address, turn): (form, n) for n, line in lines.items() if line.value is None}
+        for answer in self.account.bought:
+            if (answer.address, answer.round) in blank and answer.address not in self._stated:
+                form, n = blank[answer.address, answer.round]
+                text = (
+                    f"{form.path.name}, line {n} is blank, but {answer.value} is booked for {_place(answer)}."
+                )
+                self.remarks.append(Remark(LEFT_BLANK, f"{text} To take that back, write cancel there."))
+        return rounds
 
     def _addresses(self, form: Form) -> dict[int, Address]:
         """Each line's cell, by what the line says. It may have left the table since it was listed."""
@@ -63,104 +72,144 @@ class Booking:
             name = record["column"]
             name = name if name in self.table else self.account.former_names.get(str(name), name)
             found = {"row": rows.candidates(record["row"]), "column": columns.candidates(name)}
-            if form.vouched:  # its memos have settled which row is meant, even one that has left the table
-                found = {"row": [record["row"]], "column": found["column"] or [name]}
             cells = sorted((str(row), str(column)) for row in found["row"] for column in found["column"])
             cells = sorted(on_its_list.intersection(cells) or on_lists.intersection(cells) or cells)
             if len(cells) == 1:
                 addresses[n] = cells[0]
             elif cells:
-                meant = listed("cell", [", ".join(cell) for cell in cells])
-                faults[n] = ValueError(f"it could mean any of the {meant}. Write its labels in full, as text")
+                meant = " or ".join(repr(", ".join(cell)) for cell in cells)
+                faults[n] = f"it could mean the cell {meant}. Write its labels in full, as text"
             else:
                 what = "column" if found["row"] else "row"
-                faults[n] = ValueError(
-                    f"the table has no {what} {record[what]!r}. Write it as the table does"
-                )
+                faults[n] = f"the table has no {what} {record[what]!r}. Write it as the table does"
         refuse_lines(faults)
         return addresses
 
-    def _read(self, form: Form, addresses: dict[int, Address], turn: int) -> dict[int, Line]:
-        records, table = form.records, self.account.filled(self.table)
-        judges = {
-            name: AnswerColumn(
-                self.reading,
-                table[name].dropna() if name in table else pd.Series(name=name, dtype=float),
-                [records[n]["value"] for n in addresses if addresses[n][1] == name],
-                form.vouched,
-            )
-            for name in {column for _, column in addresses.values()}
-        }
-        typed = [records[n]["value"] for n, (_, column) in addresses.items() if judges[column].numeric]
-        money = [record[name] for record in records.values() for name in ("cost", "fee_per_row")]
-        numbers = TypedNumbers(typed + money, form.separator)
-        # A cell's price on this round's list, or else on the latest that has it.
-        quotes = {line.address: line for line in sorted(self.account.listed, key=lambda q: q.round == turn)}
-        booked = {line.address for line in self.account.answers}
-
-        lines, faults = {}, {}
-        for n, (row, column) in addresses.items():
-            record, quote = records[n], quotes.get((row, column))
-            try:
-                value, remark = judges[column].read(record["value"], numbers)
-                if record[BESIDE] and not record["value"]:
-                    raise ValueError(
-                        f"{record[BESIDE]!r} stands in a column without a name. If it is the answer, move it "
-                        "under `value`; if it is a note, give its column a name"
-                    )
-                today = self.prices.at[row, column] if self._has(row, column) else math.inf
-                cost = amount_on_form(record["cost"], quote.cost if quote else float(today), numbers)
-                fee = amount_on_form(record["fee_per_row"], quote.fee if quote else self.row_fee, numbers)
-                line = Line(row, column, cost, fee, form.rounds.get(n, turn), value, form.path.name)
-                if line.bought and not math.isfinite(cost):
-                    raise ValueError("it has no price. Write what it cost under `cost`")
-                lines[n] = line if math.isfinite(cost) else replace(line, cost=0.0)
-                if remark and line.address not in booked:
-                    self.notices.append(
-                        f"{form.path.name}, line {n}: {record['value']!r} for {column!r} {remark}."
-                    )
-            except ValueError as error:
-                faults[n] = ValueError(f"row {row}, column {column!r}: {error}")
-        refuse_lines(faults)
-        return lines
-
     def _round_of(self, form: Form, addresses: set[Address]) -> int:
         """The round whose list is most like this one, for a file may be saved under any name."""
-        lists: dict[int, set[Address]] = {}
+        lists = defaultdict(set)
         for line in self.account.listed:
-            lists.setdefault(line.round, set()).add(line.address)
+            lists[line.round].add(line.address)
         if form.number and (form.number not in lists or lists[form.number] & addresses):
             return form.number
         likeness = {turn: len(cells & addresses) / len(cells | addresses) for turn, cells in lists.items()}
         return max(likeness, key=lambda turn: (likeness[turn], turn), default=1)
 
-    def _joined(self, old: Line | None, new: Line) -> Line:
-        """What the account holds for a cell after this answer."""
-        place = f"row {new.row}, column {new.column!r}"
-        if old and old.bought and not _same(old.value, new.value):
-            outdated = not new.bought or any(_same(new.value, value) for value in old.corrected)
-            if outdated and (new.source != old.source or new.address in self._in_this_run):
-                self.notices.append(f"For {place}, {old.value} from {old.source} stands, not {new.value}.")
-                return old
-        if new.bought and not _same(other := self._in_this_run.setdefault(new.address, new.value), new.value):
-            raise ValueError(f"it has two answers, {other} and {new.value}. Correct one of them")
-        if old and _same(old.value, new.value):
-            quoted = old.cost == new.cost or any(
-                (line.address, line.cost) == (new.address, new.cost) for line in self.account.listed
+    def _read(self, form: Form, addresses: dict[int, Address], turn: int) -> dict[int, Line]:
+        """The form's lines as they stand, each with a value of its column's type and a price."""
+        records, table, saved = form.records, self.account.filled(self.table), form.path.stat().st_mtime
+        cells, by_column = {n: without_again(records[n]["value"]) for n in addresses}, defaultdict(list)
+        for n, (_, column) in addresses.items():
+            by_column[column].append(cells[n])
+        judges = {name: AnswerColumn(name, self.reading, table, given) for name, given in by_column.items()}
+        typed = [cell for name, given in by_column.items() if judges[name].numeric for cell in given]
+        money = [record[name] for record in records.values() for name in ("cost", "fee_per_row")]
+        numbers = TypedNumbers(typed + money, form.separator)
+        booked = {line.address: line for line in self.account.answers}
+        # A cell's price on this round's list, or else on the latest that has it.
+        quotes = booked | {q.address: q for q in sorted(self.account.listed, key=lambda q: q.round == turn)}
+
+        lines, faults = {}, {}
+        for n, (row, column) in addresses.items():
+            record, quote, answer = records[n], quotes.get((row, column)), booked.get((row, column))
+            try:
+                value, oddity = judges[column].read(cells[n], numbers)
+                today = self.prices.at[row, column] if self._has(row, column) else math.inf
+                cost = amount_on_form(record["cost"], quote.cost if quote else float(today), numbers)
+                fee = amount_on_form(record["fee_per_row"], quote.fee if quote else self.row_fee, numbers)
+                if answer and answer.bought and (answer.round != turn or not record["cost"]):
+                    cost, fee = answer.price  # only the list that it was bought from can correct its price
+                insisted = [str(record["value"])] if cells[n] != record["value"] else []
+                line = Line(row, column, cost, fee, turn, value, form.path.name, saved, insisted=insisted)
+                if line.bought and value != CANCELLED and not math.isfinite(cost):
+                    raise ValueError("it has no price. Write what it cost under `cost`")
+                lines[n] = line if math.isfinite(cost) else replace(line, cost=0.0)
+                if oddity and not answer:
+                    text = f"{form.path.name}, line {n}: {cells[n]!r} for {column!r} {oddity}."
+                    self.remarks.append(Remark(ODD, text))
+            except ValueError as error:
+                faults[n] = f"row {row}, column {column!r}: {error}"
+        refuse_lines(faults)
+        return lines
+
+    def _enter(self, lines: dict[int, Line]) -> None:
+        account, faults = self.account, {}
+        entries = {line.address: line for line in [*account.cancelled, *account.answers]}
+        quoted = {(line.address, line.cost, line.fee) for line in account.listed}
+        for n, line in lines.items():
+            old = entries.get(line.address)
+            if line.value is None or (line.value == CANCELLED and not old):
+                continue
+            if old and old.insisted and line.insisted[:1] and line.insisted[0] in old.insisted:
+                line = replace(line, insisted=[])
+            try:
+                if old and self._is_outdated(line, old):
+                    continue
+                self._check(line, old)
+                entry = self._with_value(old, line) if old else line
+                entries[line.address] = self._with_price(entry, line, (line.address, *line.price) in quoted)
+            except ValueError as error:
+                faults[n] = f"{_place(line)}: {error}"
+        refuse_lines(faults)
+        account.answers = [line for line in entries.values() if line.value != CANCELLED]
+        account.cancelled = [line for line in entries.values() if line.value == CANCELLED]
+
+    def _is_outdated(self, line: Line, old: Line) -> bool:
+        """Whether the line says what was corrected since, as an older copy of its list does."""
+        asked_anew = old.value == CANCELLED and line.round > old.round
+        if line.insisted or asked_anew or _same(line.value, old.value):
+            return False
+        paid = old.bought and old.value != CANCELLED
+        outdated = any(_same(line.value, value) for value in old.corrected) or (paid and not line.bought)
+        if outdated:
+            text = f"For {_place(line)}, {old.value} from {old.source} stands, not {line.value}."
+            self.remarks.append(Remark(OUTDATED, f"{text} To go back to that, write again: before it."))
+        return outdated
+
+    def _check(self, line: Line, old: Line | None) -> None:
+        if not line.bought:
+            return
+        other = self._stated.setdefault(line.address, line.value)
+        if not _same(other, line.value):
+            raise ValueError(f"it has two answers, {other} and {line.value}. Correct one of them")
+        is_news = line.value != CANCELLED and not (old and _same(old.value, line.value))
+        known = self.table.at[line.row, line.column] if is_news and self._has(*line.address) else None
+        if pd.notna(known) and spelt(known) != spelt(line.value):
+            raise ValueError(f"the list says {line.value} but the table {known}. Correct one of them")
+
+    def _with_value(self, old: Line, line: Line) -> Line:
+        """The entry after the line's value. A paid one keeps its price and its round."""
+        if old.value is None or _same(old.value, line.value):
+            return replace(old, insisted=[*old.insisted, *line.insisted])
+        paid = old.bought and old.value != CANCELLED
+        if line.value == CANCELLED:
+            refund = f"its cost of {old.cost:g}" if paid else "no cost"
+            self.remarks.append(
+                Remark(TAKEN_BACK, f"Took back {old.value} for {_place(old)}, with {refund}.")
             )
-            if quoted or not new.bought:
-                return old
-            self.notices.append(f"The cost of {place} is now {new.cost:g}, in place of {old.cost:g}.")
-            return replace(old, cost=new.cost)
-        if old and old.bought:
-            self.notices.append(f"Corrected {place} from {old.value} to {new.value}, at no further cost.")
-            new = replace(
-                old, value=new.value, source=new.source, corrected=[*old.corrected, old.value or 0.0]
+        elif paid:
+            self.remarks.append(
+                Remark(CORRECTED, f"Corrected {_place(old)} from {old.value} to {line.value}.")
             )
-        known = self.table.at[new.row, new.column] if self._has(*new.address) else None
-        if new.bought and pd.notna(known) and not _same(known, new.value):
-            raise ValueError(f"the list says {new.value} but the table {known}. Correct one of them")
-        return new
+        history = {"corrected": [*old.corrected, old.value], "insisted": [*old.insisted, *line.insisted]}
+        return replace(old if paid else line, value=line.value, source=line.source, **history)  # type: ignore[arg-type]
+
+    def _with_price(self, entry: Line, line: Line, as_listed: bool) -> Line:
+        """The entry after the line's price. The listed price comes back only from a file that is newer."""
+        if line.price == entry.price or line.value == CANCELLED or not line.bought:
+            return entry
+        was_corrected = line.price in entry.corrected_prices and not line.insisted
+        if was_corrected and not (as_listed and line.saved > entry.saved):
+            text = f"For {_place(line)}, the cost {entry.cost:g} stands, not {line.cost:g}."
+            self.remarks.append(
+                Remark(OUTDATED, f"{text} To go back to that, write again: before the value.")
+            )
+            return entry
+        fees = f", and the fee {line.fee:g}" if line.fee != entry.fee else ""
+        text = f"The cost of {_place(line)} is now {line.cost:g}, in place of {entry.cost:g}{fees}."
+        self.remarks.append(Remark(REPRICED, text))
+        prices = [*entry.corrected_prices, entry.price]
+        return replace(entry, cost=line.cost, fee=line.fee, saved=line.saved, corrected_prices=prices)
 
     def _has(self, row: str, column: str) -> bool:
         return row in self.table.index and column in self.table
@@ -170,19 +219,20 @@ def amount_on_form(cell: Cell, listed_at: float, numbers: TypedNumbers) -> float
     """A price that was typed over counts. One that a spreadsheet made a date or a thousand of does not."""
     number = as_number(cell)
     whole, _, fraction = repr(listed_at).partition(".")
-    lost_mark = len(fraction) > 2 and re.sub(r"\D", "", str(cell)).rstrip("0") == whole + fraction
+    lost_mark = len(fraction) > 2 and re.sub(r"\D(?=\d{3})", "", str(cell)).rstrip("0") == whole + fraction
     dated = is_date(cell) or re.fullmatch(r"\d\d?\. ?[^\W\d]+\.?", str(cell))
-    if (
-        str(cell).casefold() in GAP_MARKS
-        or dated
-        or lost_mark
-        or (number and listed_at in (number.with_point, number.with_comma))
-    ):
+    unchanged = number and listed_at in (number.with_point, number.with_comma)
+    if unchanged or dated or lost_mark or str(cell).casefold() in GAP_MARKS:
         return listed_at
     if not number or numbers.read(cell) < 0:
         raise ValueError(f"{cell!r} stands where a cost or a fee should be")
     return numbers.read(cell)
 
 
+def _place(line: Line) -> str:
+    return f"row {line.row}, column {line.column!r}"
+
+
 def _same(a: object, b: object) -> bool:
-    return spelt(a) == spelt(b)
+    """Words are in their column's spelling by now, so their case counts."""
+    return a == b if isinstance(a, str) and isinstance(b, str) else spelt(a) == spelt(b)

@@ -14,34 +14,32 @@ from afa_lib.beyond.segments.held_out import decimals
 from afa_lib.beyond.segments.summary import descriptions
 from afa_lib.companion.datasets import load
 from afa_lib.companion.writing import markdown_text
-from afa_lib.your_data import inputs, shopping
+from afa_lib.your_data import folders, shopping
 from afa_lib.your_data.campaign import Campaign, Tables
 from afa_lib.your_data.history import (
     History,
     expected_gains,
-    read_history,
-    read_limits,
+    history_from,
     segment_earnings,
+    shares_of,
     with_payoff_table,
 )
 from afa_lib.your_data.opening import open_campaign
-from afa_lib.your_data.page import Page
-from afa_lib.your_data.tables.layout import listed
+from afa_lib.your_data.results import Result
+from afa_lib.your_data.settings import RESET, Request, SegmentSettings, shown
+from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable
-from afa_lib.your_data.tables.writing import write_new
-from afa_lib.your_data.terms import STANDING, number
+from afa_lib.your_data.tables.reading import on_unlike_columns, read_new
+from afa_lib.your_data.tables.spelling import listed
 
-EARNINGS = ("outcome", "payoffs", "scale_by", "payoff_columns", "action", "reward")
-DETAILS = ("reward_worth", "action_costs", "propensity", "groups", "known_before")
-TERMS = (*STANDING, *EARNINGS, *DETAILS, "method", "limits", "new", "new_sheet", *inputs.OPTIONS)
-N_SEGMENTS = 5
+EXAMPLE_COSTS = 0.25
 
 
 @dataclass
 class Decisions:
     """The fitted segments, and what they decide for the new rows with all answers so far."""
 
-    campaign: Campaign
+    campaign: Campaign[SegmentSettings]
     history: History
     model: UtilityClustering
     new: pd.DataFrame | None  # by row: segment and action
@@ -55,78 +53,87 @@ def wines() -> Tables:
     earnings = {"sell as red": [12, 0, 0], "sell as rosé": [0, 3, 9], "sell in bulk": [4, 4, 4]}
     payoffs = pd.DataFrame.from_dict(earnings, "index", columns=sorted(set(cultivars)))
     terms = PayoffTable(payoffs, pd.Series([2.0, 2.0, 0.0], payoffs.index))
-    history = with_payoff_table(inputs.example(complete.assign(cultivar=cultivars)[~new]), "cultivar", terms)
-    return Tables(history.reading, inputs.example(untested.table[new]), history)
+    history = with_payoff_table(ParsedTable.of(complete.assign(cultivar=cultivars)[~new]), "cultivar", terms)
+    return Tables(history.reading, ParsedTable.of(untested.table[new]), history)
 
 
-def run_round(page: Page, table: str, answers: Any = "", **given: Any) -> Decisions:
-    """Fit the segments, book the answers, and write the files. `given` are the notebook's parameters."""
-    path, given = page.locate(table, "table") if table else "", page.with_files(given)
-    own = bool(path) or any(given.get(name) for name in (*EARNINGS, "new"))
+def run_round(home: Path, **given: Any) -> Decisions:
+    """Book the answers, fit the segments and decide on new rows. `given` are the notebook's parameters."""
+    if not given.get("table") and given.get("costs", "") == "":
+        given["costs"] = EXAMPLE_COSTS
 
-    def read(terms: dict[str, Any]) -> Tables:
-        if not own:
-            return wines()
-        options = inputs.among(terms, (*EARNINGS, *DETAILS, *inputs.OPTIONS))
-        history = read_history(str(path), seed=number(terms, "seed", 0, whole=True), **options)
-        spelling = inputs.among(terms, inputs.SPELLING) | {"sheet": terms.get("new_sheet", "")}
-        if "new" not in terms and (answers or "costs" in terms):
+    def default_name(request: Request) -> str:
+        """A campaign buys values for the new rows, so it is called after their file."""
+        if given.get("new", "") not in ("", None, RESET):
+            return Path(given["new"]).stem
+        file = Path(request.table).name
+        ours = [account.campaign for account in folders.campaigns_beside(home) if account.file == file]
+        if request.answers and len(ours) > 1:
             raise ValueError(
-                "A shopping list needs both the file of `new` rows and the `costs` of their gaps."
+                f"{file} has the {listed('campaign', ours)}. Say in `campaign` which one is answered."
             )
-        new = inputs.read_new(terms["new"], history.reading, **spelling) if "new" in terms else None
-        return Tables(history.reading, new, history)
+        return ours[0] if request.answers and ours else Path(file).stem
 
-    defaults = {"costs": 0.25} if not own else {} if given.get("new") or answers else None
-    lists, name = page.locate_all(answers, "answers"), Path(path).name
-    with open_campaign(page.home, name, given, lists, read, defaults=defaults) as campaign:
+    with open_campaign(home, SegmentSettings, given, _read, default_name) as campaign:
         return next_round(campaign)
 
 
-def next_round(campaign: Campaign) -> Decisions:
-    history, new, terms = campaign.tables.history, campaign.tables.new, campaign.terms
-    limits = read_limits(terms.get("limits", ""), history, new)
-    k = number(terms, "n_clusters", N_SEGMENTS, whole=True)
+def _read(path: Path | None, settings: SegmentSettings) -> Tables:
+    if not path:
+        if any([settings.outcome, settings.payoffs, settings.payoff_columns, settings.action, settings.new]):
+            raise ValueError("Give your file as `table`, or clear the other file and column parameters.")
+        return wines()
+    if not settings.new and (settings.answers or settings.costs is not None):
+        raise ValueError("A shopping list needs both the file of `new` rows and the `costs` of their gaps.")
+    history = history_from(path, settings)
+    new = read_new(settings.new, history.reading, settings, settings.new_sheet) if settings.new else None
+    return Tables(history.reading, new, history)
+
+
+def next_round(campaign: Campaign[SegmentSettings]) -> Decisions:
+    history, new, settings = campaign.tables.history, campaign.tables.new, campaign.settings
+    limits = shares_of(settings.limits, history, new)
     model = UtilityClustering(
-        k, method=terms.get("method", "auto"), limits=limits, random_state=campaign.seed
+        settings.n_clusters, method=settings.method, limits=limits, random_state=settings.seed
     )
     model.fit(history.features, history.payoff, groups=history.groups)
-    decided = None
-    if new:
-        if absent := [
-            name for name in new.table.columns[model.feature_importances_ > 0] if name not in new.kinds
-        ]:
-            raise ValueError(
-                f"The new rows lack the {listed('column', absent)}, which the segments use. Add what is "
-                "lacking, empty if it is not known yet. If it is only known after the decision, name it in "
-                "`ignore`."
-            )
-        decided = decide(model, campaign.table, history)
-        if campaign.account.prices:
-            campaign.account.round(campaign.round).labels = {
-                str(r): str(a) for r, a in decided["action"].items()
-            }
-            plan = campaign.plan()
-            money = {"costs": plan.costs, "row_fee": campaign.row_fee, "budget": plan.budget}
-            campaign.buy_with(
-                DecisionAcquisition(model, campaign.table, random_state=campaign.seed, **money), plan
-            )
-        else:
-            campaign.account.rounds = [turn for turn in campaign.account.rounds if turn.lines]
-            campaign.round = 0
-            campaign.save()
-        campaign.write("the new rows' actions", inputs.beside(decided, campaign.table), "new_segments")
+    decided = _decide_new_rows(campaign, model, new) if new else None
     past = history.reading.table
-    campaign.write("the past rows' segments", inputs.beside(decide(model, past, history), past), "segments")
+    campaign.add_rows("the past rows' segments", "segments", decide(model, past, history), past)
     if model.method == "rules":
         try:
-            sql = model.to_sql(Path(terms.get("new") or campaign.file or "wines").stem)
-            campaign.written["the rules as SQL"] = write_new(
-                campaign.folder / "segments.sql", f"{sql}\n".encode()
-            )
+            sql = model.to_sql(Path(settings.new or campaign.account.file or "wines").stem)
+            campaign.results["segments.sql"] = Result("the rules as SQL", f"{sql}\n".encode())
         except ValueError as reason:
             campaign.notices.append(f"No SQL was written: {reason}")
     return Decisions(campaign, history, model, decided)
+
+
+def _decide_new_rows(
+    campaign: Campaign[SegmentSettings], model: UtilityClustering, new: ParsedTable
+) -> pd.DataFrame:
+    """Each new row's action with all answers so far; and, if gaps have prices, the list of those that pay."""
+    history, settings = campaign.tables.history, campaign.settings
+    if absent := [
+        name for name in new.table.columns[model.feature_importances_ > 0] if name not in new.kinds
+    ]:
+        raise ValueError(
+            f"The new rows lack the {listed('column', absent)}, which the segments use. Add what is lacking, "
+            "empty if it is not known yet. If it is only known after the decision, name it in `ignore`."
+        )
+    campaign.notices += on_unlike_columns(history.reading, new)
+    decided = decide(model, campaign.table, history)
+    if campaign.account.prices:
+        campaign.account.rounds[-1].labels = {
+            str(row): str(action) for row, action in decided["action"].items()
+        }
+        plan = campaign.plan()
+        money = {"costs": plan.costs, "row_fee": settings.row_fee, "budget": plan.budget}
+        campaign.buy_with(
+            DecisionAcquisition(model, campaign.table, random_state=settings.seed, **money), plan
+        )
+    campaign.add_rows("the new rows' actions", "new_segments", decided, campaign.table)
+    return decided
 
 
 def decide(model: UtilityClustering, table: pd.DataFrame, history: History) -> pd.DataFrame:
@@ -141,7 +148,7 @@ def notes_on_log(history: History, worth: Any) -> list[str]:
     if not history.log or history.outcome is None:
         return []
     origin = (
-        f"The payoffs are estimated from an experiment, with {history.outcome.name!r} worth {worth or 1}."
+        f"The payoffs are estimated from an experiment, with {history.outcome.name!r} worth {shown(worth)}."
     )
     return [origin, *(note for note in history.log.notes if note != history.log.assumption)]
 

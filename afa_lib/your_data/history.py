@@ -1,9 +1,9 @@
 """From a user's files to features and payoffs, and from fitted segments back to files."""
 
 import math
-import re
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,12 +13,12 @@ from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.beyond.segments.held_out import decimals, single_action
 from afa_lib.beyond.segments.logs import Log
 from afa_lib.utility.payoffs import earned, payoff_matrix
-from afa_lib.your_data import inputs
-from afa_lib.your_data.tables.layout import listed
-from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.settings import Amounts, HistorySettings
+from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
+from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable, read_payoff_table
-from afa_lib.your_data.tables.reading import ParsedTable, find_column
-from afa_lib.your_data.tables.spelling import folded
+from afa_lib.your_data.tables.reading import load, naming, read_own
+from afa_lib.your_data.tables.spelling import listed
 
 FEWEST_ROWS = 20
 STRAY_GAPS = 0.05  # of a log's rows; more gaps than this probably mean something
@@ -38,6 +38,7 @@ class History:
     outcome: pd.Series | None = None  # or a log's reward, as in the file
     groups: pd.Series | None = None  # who each row belongs to
     log: Log | None = None  # if the payoffs are estimates from one
+    notices: list[str] = field(default_factory=list)  # on the payoffs; those on the file are in `reading`
 
     @property
     def features(self) -> pd.DataFrame:
@@ -46,27 +47,18 @@ class History:
 
 
 def read_history(
-    file: str,
+    file: str | Path,
     outcome: str = "",
-    payoffs: str = "",
+    payoffs: str | Path = "",
     scale_by: str = "",
     payoff_columns: str = "",
-    *,
-    action: str = "",
-    reward: str = "",
-    reward_worth: float | str = 1.0,
-    action_costs: str = "",
-    propensity: str = "",
-    known_before: str = "",
-    groups: str = "",
-    seed: int = 0,
-    **options: Any,
+    **more: Any,
 ) -> History:
     """Read a table of past rows, with one of three ways to say what each action earns.
 
     Parameters
     ----------
-    file : a table, as for `read_table`, which also takes the further `options`.
+    file : a table, as for `read_table`, whose options it takes too.
     outcome, payoffs : the first way: a column, and a file with the payoff of each action under each outcome.
     payoff_columns : the second way: a column per action, as in "call,leave alone".
     action, reward : the third way, for a log: the columns of the action that each row got, and of its result.
@@ -79,70 +71,115 @@ def read_history(
         column of repeated names or codes is taken.
     seed : of the estimates from a log.
     """
-    if not file:
-        raise ValueError("Give your file as `table`, or clear the other file and column parameters.")
-    columns, of_a_log = inputs.names(payoff_columns), any([action, reward, propensity, action_costs])
-    if bool(payoffs) + bool(columns) + of_a_log != 1 or (payoffs and not outcome):
+    given = {"outcome": outcome, "payoffs": payoffs, "scale_by": scale_by, "payoff_columns": payoff_columns}
+    return history_from(file, HistorySettings.parse(given | more))
+
+
+def history_from(file: str | Path, settings: HistorySettings) -> History:
+    """`read_history`, for settings that are parsed already."""
+    of_a_log = any([settings.action, settings.reward, settings.propensity, settings.action_costs])
+    ways = [settings.payoffs, settings.payoff_columns, of_a_log]
+    if sum(map(bool, ways)) != 1 or (settings.payoffs and not settings.outcome):
         raise ValueError(
             "Say what each action earns, in one of three ways: `outcome` (a column) with `payoffs` (a file); "
             "`payoff_columns` (one column per action); or, for a log, `action` with `reward`."
         )
-    if of_a_log and not (action and reward):
+    if of_a_log and not (settings.action and settings.reward):
         raise ValueError(f"A log needs both `action` and `reward`. {USE_THE_LOG}")
-    in_words = "=" in str(reward_worth)
-    categorical = [outcome, action, groups, reward if in_words else ""]
-    numeric = [*columns, scale_by, propensity, "" if in_words else reward]
-    reading = _read_with(file, categorical, numeric, options)
-    if not groups and (labels := [name for name, kind in reading.kinds.items() if kind == "label"]):
-        groups = _repeated_names(_read_with(file, [*categorical, *labels], numeric, options).table[labels])
-        if groups:
-            reading = _read_with(file, [*categorical, groups], numeric, options)
-            reading.notices.append(
-                f"Rows with the same {groups!r} stay together in every test. `groups` names another column."
-            )
-    outcome, scale_by, action, reward, propensity, groups = (
-        str(name) and find_column(str(name), reading.table)
-        for name in (outcome, scale_by, action, reward, propensity, groups)
-    )
-    known = [find_column(name, reading.table) for name in inputs.names(known_before)]
-    table, roles = reading.table, {outcome: "outcome", groups: "group"}
-    if scale_by and folded(scale_by) in map(folded, inputs.names(options.get("ignore", ""))):
-        roles[scale_by] = "ignored"
+    reading, named = _read_with_roles(file, settings)
+    table, roles = reading.table, {named.outcome: "outcome", named.groups: "group"}
+    if named.scale_by and columns_called(named.scale_by, settings.ignore):
+        roles[named.scale_by] = "ignored"
 
     if of_a_log:
-        roles |= {action: "action", reward: "reward", propensity: "propensity"}
-        _refuse_zero_as_gap(reading, [reward])
-        money = _in_money(table[reward], reward_worth) * (table[scale_by] if scale_by else 1)
-        rows = _logged_rows(table[action], money)
-        costs = _numbers_by_label(action_costs, table[action], "action_costs")
-        log = Log(
-            _without(reading, roles).table.loc[rows],
-            table[action][rows],
-            money[rows].rename(None),
-            table[propensity][rows] if propensity else None,
-            costs,
-            seed,
-            groups=table[groups][rows] if groups else None,
-            known_before=[name for name in known if name not in roles],
+        history = _from_log(reading, named, roles)
+    elif named.payoffs:
+        if table[named.outcome].isna().all():
+            raise ValueError(f"The column {named.outcome!r} is empty, so there is no outcome to learn from.")
+        terms = read_payoff_table(named.payoffs, table[named.outcome].dropna().unique(), named.encoding)
+        history = with_payoff_table(reading, named.outcome, terms, named.scale_by)
+        history.reading = _without(
+            history.reading, {n: role for n, role in roles.items() if n != named.outcome}
         )
-        reading = replace(reading, notices=[*reading.notices, *log.notes])
-        roles |= {str(name): "outcome" for name in log.not_features}
-        history = _history(reading, log.payoff(), roles, _actions_of(log))
-        history.log, history.outcome = log, table[reward][rows]
-    elif payoffs:
-        if table[outcome].isna().all():
-            raise ValueError(f"The column {outcome!r} is empty, so there is no outcome to learn from.")
-        terms = read_payoff_table(payoffs, table[outcome].dropna().unique(), options.get("encoding") or None)
-        history = with_payoff_table(reading, outcome, terms, scale_by)
-        history.reading = _without(history.reading, {name: roles[name] for name in roles if name != outcome})
     else:
-        columns = list(dict.fromkeys(find_column(name, table) for name in columns))
-        payoff = _from_columns(reading, columns).mul(table[scale_by] if scale_by else 1, axis=0)
+        columns = list(dict.fromkeys(named.payoff_columns))
+        payoff = _from_columns(reading, columns).mul(table[named.scale_by] if named.scale_by else 1, axis=0)
         history = _history(reading, payoff, roles | dict.fromkeys(columns, "payoff"), None)
-        history.outcome = table[outcome][history.payoff.index] if outcome else None
+        history.outcome = table[named.outcome][history.payoff.index] if named.outcome else None
     if not of_a_log:
-        _look_for_an_experiment(history, known)
-    history.groups = table[groups][history.payoff.index] if groups else None
+        _look_for_an_experiment(history, list(named.known_before))
+    history.groups = table[named.groups][history.payoff.index] if named.groups else None
+    if named.groups and not settings.groups:
+        history.notices.append(
+            f"Rows with the same {named.groups!r} stay together in every test. `groups` names another column."
+        )
+    return history
+
+
+def _read_with_roles(file: str | Path, settings: HistorySettings) -> tuple[ParsedTable, HistorySettings]:
+    """The table, and the settings with each column as the table spells it.
+
+    A column with a role is read whatever the options say: ignoring it only keeps it from the features.
+    """
+    in_words = isinstance(settings.reward_worth, tuple)
+    words = [settings.outcome, settings.action, settings.groups, settings.reward if in_words else ""]
+    numbers = [
+        *settings.payoff_columns,
+        settings.scale_by,
+        settings.propensity,
+        "" if in_words else settings.reward,
+    ]
+    words, numbers = list(filter(None, words)), list(filter(None, numbers))
+
+    def others(names: Iterable[str]) -> list[str]:
+        return [name for name in names if not columns_called(name, [*words, *numbers])]
+
+    options = replace(
+        settings,
+        ignore=tuple(others(settings.ignore)),
+        categorical=(*words, *others(settings.categorical)),
+        numeric=(*numbers, *others(settings.numeric)),
+        long=settings.long
+        or (),  # a log of customer, action and reward looks long, but its lines are the rows
+    )
+    with naming(file):
+        cells = load(file, options)
+    reading = read_own(file, options, cells)
+    labels = {n: cells.columns[n].labels[0] for n, kind in reading.kinds.items() if kind == "label"}
+    if not settings.groups and (groups := _repeated_names(labels)):
+        settings = replace(settings, groups=groups)
+        reading = read_own(file, replace(options, categorical=(*options.categorical, groups)), cells)
+
+    spelt: dict[str, Any] = {}
+    for role in "outcome", "scale_by", "action", "reward", "propensity", "groups":
+        spelt[role] = getattr(settings, role) and find_column(getattr(settings, role), reading.table)
+    for role in "payoff_columns", "known_before":
+        spelt[role] = tuple(find_column(name, reading.table) for name in getattr(settings, role))
+    return reading, replace(settings, **spelt)
+
+
+def _from_log(reading: ParsedTable, named: HistorySettings, roles: dict[str, str]) -> History:
+    table, action = reading.table, reading.table[named.action]
+    roles = roles | {named.action: "action", named.reward: "reward", named.propensity: "propensity"}
+    _refuse_zero_as_gap(reading, [named.reward])
+    money = _in_money(table[named.reward], named.reward_worth) * (
+        table[named.scale_by] if named.scale_by else 1
+    )
+    rows = _logged_rows(action, money)
+    log = Log(
+        _without(reading, roles).table.loc[rows],
+        action[rows],
+        money[rows].rename(None),
+        table[named.propensity][rows] if named.propensity else None,
+        _by_label(named.action_costs, action.dropna().unique(), "action_costs"),
+        named.seed,
+        groups=table[named.groups][rows] if named.groups else None,
+        known_before=[name for name in named.known_before if name not in roles],
+    )
+    roles |= {str(name): "outcome" for name in log.not_features}
+    history = _history(reading, log.payoff(), roles, _actions_of(log))
+    history.log, history.outcome = log, table[named.reward][rows]
+    history.notices += log.notes
     return history
 
 
@@ -152,25 +189,20 @@ def with_payoff_table(reading: ParsedTable, outcome: str, terms: PayoffTable, sc
     if scale_by:
         payoff = payoff.mul(reading.table[scale_by].reindex(payoff.index), axis=0)
     shown = terms.payoffs.add_prefix("if ").assign(cost=terms.costs).rename_axis("action")
-    reading = replace(reading, notices=[*reading.notices, *terms.notices])
     history = _history(reading, payoff - terms.costs, {outcome: "outcome"}, shown)
-    return replace(history, outcome=reading.table[outcome][history.payoff.index])
+    history.outcome = reading.table[outcome][history.payoff.index]
+    history.notices += terms.notices
+    return history
 
 
-def read_limits(text: str, history: History, new: ParsedTable | None = None) -> dict[Hashable, float]:
-    """Text such as call=200,visit=5% as shares. A count is one of the new rows, or else of the table's."""
-    limits, n_rows = {}, len((new or history.reading).table)
-    for item in inputs.names(text):
-        action, _, most = item.rpartition("=")
-        number = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?) ?%", most.strip())
-        found = Labels(history.payoff.columns).candidates(action.strip())
-        if not number or len(found) != 1:
-            raise ValueError(
-                f"`limits` has {item!r}. Write action=200 for rows or action=10% for a share, with one of "
-                f"the {listed('action', history.payoff.columns)}."
-            )
-        limits[found[0]] = min(int(number[1]) / n_rows if number[1] else float(number[2]) / 100, 1.0)
-    return limits
+def shares_of(limits: Amounts, history: History, new: ParsedTable | None = None) -> dict[Hashable, float]:
+    """Limits as shares. A whole number is a count of the new rows, or else of the table's."""
+    n_rows = len((new or history.reading).table)
+    by_action = _by_label(limits, history.payoff.columns, "limits")
+    return {
+        action: min(most / n_rows if isinstance(most, int) else most, 1.0)
+        for action, most in by_action.items()
+    }
 
 
 def segment_earnings(model: UtilityClustering, history: History) -> pd.DataFrame:
@@ -211,10 +243,12 @@ def _history(
         raise ValueError(
             f"Only {len(payoff)} rows have a known payoff; testing segments takes {FEWEST_ROWS}."
         )
+    history = History(_without(reading, roles), payoff, terms)
     if lacking := len(reading.table) - len(payoff):
-        notice = f"Rows whose payoff is not known: {lacking:,}. They get a segment, but are not learned from."
-        reading = replace(reading, notices=[*reading.notices, notice])
-    return History(_without(reading, roles), payoff, terms)
+        history.notices.append(
+            f"Rows whose payoff is not known: {lacking:,}. They get a segment, but are not learned from."
+        )
+    return history
 
 
 def _without(reading: ParsedTable, roles: dict[str, str]) -> ParsedTable:
@@ -225,24 +259,14 @@ def _without(reading: ParsedTable, roles: dict[str, str]) -> ParsedTable:
     return replace(reading, table=table, kinds=reading.kinds | roles)
 
 
-def _read_with(file: str, categorical: list[str], numeric: list[str], options: dict[str, Any]) -> ParsedTable:
-    """These columns are needed whatever the options say; ignoring one only keeps it from the features."""
-    needed = {
-        option: [str(name) for name in names if name != ""]
-        for option, names in {"ignore": [], "categorical": categorical, "numeric": numeric}.items()
-    }
-    taken = {folded(name) for names in needed.values() for name in names}
-    for option, names in needed.items():
-        names += [name for name in inputs.names(options.get(option, "")) if folded(name) not in taken]
-    # A log of customer, action and reward looks like a table in long form, but its lines are the rows.
-    return inputs.read(file, **options | needed | {"long": options.get("long") or False})
+def _repeated_names(labels: dict[str, Any]) -> str:
+    """Of columns of names or codes, the finest in which they repeat, as a customer's do; if there is one.
 
-
-def _repeated_names(labels: pd.DataFrame) -> str:
-    """Of columns of names or codes, the finest in which they repeat, as a customer's do; if there is one."""
-    distinct = labels.nunique()
-    repeated = distinct[(distinct >= FEWEST_ROWS) & (distinct < labels.count())]
-    return repeated.idxmax() if len(repeated) else ""
+    Each column is given as the rows' positions among its names, with -1 for a gap.
+    """
+    distinct = {name: codes.max() + 1 for name, codes in labels.items()}
+    repeated = [name for name, n in distinct.items() if FEWEST_ROWS <= n < (labels[name] >= 0).sum()]
+    return max(repeated, key=distinct.__getitem__, default="")
 
 
 def _from_columns(reading: ParsedTable, columns: list[str]) -> pd.DataFrame:
@@ -260,7 +284,7 @@ def _from_columns(reading: ParsedTable, columns: list[str]) -> pd.DataFrame:
 
 
 def _refuse_zero_as_gap(reading: ParsedTable, columns: list[str]) -> None:
-    if zeroed := [name for name in columns if Labels(reading.marks[name]).candidates("0")]:
+    if zeroed := [name for name in columns if Labels(reading.recipe.of(name).marks).candidates("0")]:
         raise ValueError(
             f"`missing` would make gaps of the payoffs of 0 in {zeroed[0]!r}. Name the columns in which "
             "0 is a gap, as in rating=0."
@@ -281,7 +305,7 @@ def _look_for_an_experiment(history: History, known: list[str]) -> None:
                 "says something else that you know before you decide, name it in `known_before`."
             )
         if 1 < len(counts) <= 5 and counts.min() >= 500 and stats.chisquare(counts).pvalue > 0.001:
-            history.reading.notices.append(
+            history.notices.append(
                 f"The column {name!r} splits the rows as evenly as the arms of an experiment do. If it says "
                 f"which action each row got, this report is wrong. {USE_THE_LOG}"
             )
@@ -303,32 +327,21 @@ def _logged_rows(action: pd.Series, reward: pd.Series) -> pd.Index:
     return action.index[action.notna() & reward.notna()].sort_values()
 
 
-def _in_money(reward: pd.Series, worth: float | str) -> pd.Series:
-    if "=" in str(worth):
-        worths = _numbers_by_label(str(worth), reward, "reward_worth")
-        return reward.astype(object).map(lambda word: worths.get(word, 0.0), na_action="ignore").astype(float)
-    try:
-        return reward * float(worth)
-    except ValueError:
-        raise ValueError(f"`reward_worth` is {worth!r}; give a plain number, such as 5 or 0.3.") from None
+def _in_money(reward: pd.Series, worth: float | Amounts) -> pd.Series:
+    if not isinstance(worth, tuple):
+        return reward * worth
+    worths = _by_label(worth, reward.dropna().unique(), "reward_worth")
+    return reward.astype(object).map(lambda word: worths.get(word, 0.0), na_action="ignore").astype(float)
 
 
-def _numbers_by_label(text: str, column: pd.Series, option: str) -> dict[Hashable, float]:
-    """Text such as call=5,letter=0.8, whose labels are values of the column."""
-    numbers, values = {}, sorted(column.dropna().unique())
-    for item in inputs.names(text):
-        label, _, number = item.rpartition("=")
-        found, amount = (
-            Labels(values).candidates(label.strip()),
-            pd.to_numeric(number.strip(), errors="coerce"),
-        )
-        if len(found) != 1 or math.isnan(amount):
-            raise ValueError(
-                f"`{option}` has {item!r}. Write name=2.5 with a decimal point, and commas between several; "
-                f"the column {column.name!r} has the {listed('value', values)}."
-            )
-        numbers[found[0]] = float(amount)
-    return numbers
+def _by_label(amounts: Amounts, values: Iterable[Hashable], setting: str) -> dict[Hashable, float]:
+    """A setting's amounts, by the values that their names stand for."""
+    values, by_value = sorted(values, key=str), {}
+    for name, amount in amounts:
+        if len(found := Labels(values).candidates(name)) != 1:
+            raise ValueError(f"`{setting}` has {name!r}, which is none of the {listed('name', values)}.")
+        by_value[found[0]] = amount
+    return by_value
 
 
 def _actions_of(log: Log) -> pd.DataFrame:

@@ -1,291 +1,341 @@
-"""Opening a campaign: finding the account of a table, and booking the answers under a lock."""
+"""The first half of a run: load the campaign of a name, check that the table is its own, book the answers."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, count
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
-from afa_lib.your_data import format_1, forms, recovery
-from afa_lib.your_data.account import FILE, Account
-from afa_lib.your_data.booking import Booking
+from afa_lib.your_data import folders, old_formats
+from afa_lib.your_data.account import Account, Line, stored_prices, total
+from afa_lib.your_data.booking import ODD, Booking, Remark
 from afa_lib.your_data.campaign import Campaign, Tables
-from afa_lib.your_data.fingerprints import spelt
-from afa_lib.your_data.forms import Form
-from afa_lib.your_data.tables.layout import listed
-from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.price_lists import read_prices
-from afa_lib.your_data.terms import RESET, changes, in_force, number, price_grid, stored_prices, supplied
+from afa_lib.your_data.fingerprints import Fingerprint, digest, spelt
+from afa_lib.your_data.forms import Form, read_form
+from afa_lib.your_data.results import Record, locked
+from afa_lib.your_data.settings import RESET, Request, Settings, shown
+from afa_lib.your_data.tables.cells import read_cells
+from afa_lib.your_data.tables.matching import Labels, find_column, label_key
+from afa_lib.your_data.tables.options import is_empty
+from afa_lib.your_data.tables.price_lists import OTHERS, read_prices
+from afa_lib.your_data.tables.spelling import listed
 
 MOST = 0.8  # of a list's lines: the rest may have been added by hand
+N_EXAMPLES = 3
 
-Read = Callable[[dict[str, Any]], Tables]
+S = TypeVar("S", bound=Settings)
 
 
 @contextmanager
 def open_campaign(
     home: Path,
-    file: str,
+    kind: type[S],
     given: dict[str, Any],
-    answers: list[Path],
-    read: Read,
-    *,
-    defaults: dict[str, Any] | None,
-) -> Iterator[Campaign]:
-    """The campaign of a table, with `answers` booked. No other run can enter until the block ends.
+    read: Callable[[Path | None, S], Tables],
+    default_name: Callable[[Request], str] = lambda request: Path(request.table).stem,
+) -> Iterator[Campaign[S]]:
+    """The campaign, with the answers booked. No other run can enter until the block ends and saves it.
 
     Parameters
     ----------
-    home : the folder of the first table's campaign. Another table gets a folder beside it.
-    file : the table's file name; empty for an example.
-    given : the notebook's parameters. An empty one is taken from the account.
-    answers : filled lists, old or new.
-    read : reads the user's files under a set of terms.
-    defaults : the terms of a new campaign. None if this run buys nothing, and only needs the folder.
+    home : the folder of the notebook's first campaign, two levels under the output folder.
+    kind, given : the notebook's type of settings, and its parameters. The account supplies the empty ones.
+    read : reads the file `table` (None for the example) and any other that the settings name.
+    default_name : of the campaign, if `campaign` is empty.
     """
-    given = {name: value for name, value in given.items() if value != ""}
-    passed = [forms.read_form(path) for path in answers]
-    with _locked(home):
-        accounts = {path.parent: Account.load(path.parent) for path in _account_files(home, passed)}
-        campaign = _find(home, file, accounts, given, passed, read, buying=defaults is not None)
-        if defaults is None:
-            if not campaign.account.rounds:
-                campaign.save()
-        else:
-            _refuse_foreign(passed, campaign, accounts)
-            _book(campaign, given, passed, defaults)
+    given = {name: value for name, value in given.items() if not is_empty(value)}
+    once = {name: given.pop(name) for name in kind.marked("once") if name in given}
+    request = Request.parse({name: once.get(name) for name in Request.marked("once")})
+    places = list(dict.fromkeys([Path.cwd(), home.parents[2], home.parents[1]]))
+    path = folders.locate(request.table, "table", places) if request.table else None
+    with locked(home):
+        name = request.campaign or default_name(request) or folders.EXAMPLE
+        folder = folders.folder_of(home, name)
+        forms = [
+            read_form(file) for file in folders.locate_all(request.answers, "answers", [*places, folder])
+        ]
+        account = folders.load_account(folder) or _account_beside(forms, name) or Account(name)
+        account.campaign = name
+        is_new, before = not account.rounds, _remembered(account, places)
+        others = [a for a in folders.campaigns_beside(home) if not folders.is_same_name(a.campaign, name)]
+        _refuse_foreign(forms, account, others)
+
+        given |= {
+            name: _with_file(name, given[name], places) for name in kind.marked("file") if name in given
+        }
+        chosen = {name: value for name, value in (before | given).items() if value != RESET}
+        settings = kind.parse(chosen | once)
+        try:
+            tables = read(path, settings)
+        except ValueError as error:
+            if not (supplied := [f"`{name}` {shown(chosen[name])}" for name in chosen if name not in given]):
+                raise
+            hint = f"The campaign {name!r} remembers {'; '.join(supplied)}. Give a setting anew, or as"
+            raise ValueError(f'{error}\n{hint} "{RESET}".') from None
+        account.file = path.name if path else ""
+        campaign = Campaign(home, folder, account, tables, settings, chosen)
+        campaign.notices += [
+            f"`{name}` is now {shown(chosen.get(name, 'empty'))}, in place of {shown(value)}."
+            for name, value in before.items()
+            if shown(chosen.get(name)) != shown(value)
+        ]
+        _rename_columns(campaign)
+        _check_table(campaign)
+        _check_answers(campaign)
+        if "costs" in given or is_new:
+            _set_prices(campaign, same_setting=given.get("costs") == before.get("costs"))
+        _book(campaign, forms)
+        _check_answers(campaign)
+        _remark_on_strays(campaign)
+
         yield campaign
 
-
-@contextmanager
-def _locked(home: Path) -> Iterator[None]:
-    """The system releases this lock when its process ends, so a run that is killed leaves none."""
-    home.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(home.with_name(f".{home.name}.lock"))
-    try:
-        held = lock.acquire(timeout=1)
-    except Timeout:
-        print("\rWaiting for another run in this output folder.")
-        held = lock.acquire()
-    with held:
-        yield
+        if is_new and not request.campaign:
+            _refuse_paying_twice(campaign, others)
+        if campaign.exists:  # saved before any file, so that no list is ever unknown to its account
+            _save(campaign)
 
 
-def _account_files(home: Path, passed: list[Form]) -> list[Path]:
-    """Those of this notebook, the latest first, and then any that lies beside a list."""
-    ours = sorted(home.parent.glob(f"{home.name}*/{FILE}"), key=lambda path: -path.stat().st_mtime_ns)
-    beside = [form.path.parent / FILE for form in passed]
-    return ours + [path for path in beside if path.is_file() and not any(map(path.samefile, ours))]
-
-
-def _find(
-    home: Path,
-    file: str,
-    accounts: dict[Path, Account],
-    given: dict[str, Any],
-    passed: list[Form],
-    read: Read,
-    buying: bool,
-) -> Campaign:
-    """The campaign whose account fits the table, read with that account's terms; or a new one."""
-    readings: dict[str, Tables] = {}
-
-    def read_once(terms: dict[str, Any]) -> Tables:
-        if repr(terms) not in readings:
-            readings[repr(terms)] = read(terms)
-        return readings[repr(terms)]
-
-    def fits(account: Account, tables: Tables) -> bool:
-        if tables.new and "new" in account.tables and account.rounds:  # its lists belong to those rows
-            same = account.tables["new"].fits(tables.new)
-            if not same or "new" in given:
-                return same
-        return account.tables["table"].fits(tables.table) and bool(account.tables["table"].file) == bool(file)
-
-    fresh = in_force({}, given, under_way=False)
-    by_claim = sorted(
-        accounts, key=lambda f: -sum(form.share_listed_in(accounts[f]) > MOST for form in passed)
+def _save(campaign: Campaign) -> None:
+    account, chosen = campaign.account, campaign.chosen
+    account.files = {name: str(value) for name, value in chosen.items() if isinstance(value, Path)}
+    account.settings = {
+        name: shown(value) if value == math.inf else value
+        for name, value in chosen.items()
+        if name not in account.files
+    }
+    account.table = Fingerprint.of(
+        campaign.original, (line.row for line in [*account.listed, *account.answers])
     )
-    for folder in by_claim:
-        account = accounts[folder]
-        terms = in_force(account.terms, given, under_way=bool(passed or account.answers)) if buying else fresh
-        try:
-            tables = read_once(terms)
-        except ValueError as error:
-            same = account.tables["table"].file == file
-            with suppress(ValueError):
-                same = same or fits(account, read_once(fresh))
-            if same and terms != fresh:
-                hint = f'The account supplied {supplied(terms, given)}. Give a term anew, or as "{RESET}".'
-                raise ValueError(f"{error}\n{hint}") from None
-            continue
-        if fits(account, tables):
-            campaign = Campaign(folder, file, account, tables, terms)
-            if folder.parent != home.parent:
-                campaign.folder = _free_folder(home, file, tables)
-                campaign.notices.append(
-                    "The account was copied from beside the list. Go on with this copy only."
-                )
-            return campaign
-    tables = read_once(fresh)
-    campaign = Campaign(_free_folder(home, file, tables), file, Account(), tables, fresh)
-    if file and campaign.folder != home:
-        campaign.notices.append(
-            f"The folder {home.name} belongs to another table, so this one has a campaign and a budget of "
-            f"its own, in {campaign.folder.name}."
-        )
-    return campaign
+    account.save(campaign.folder)
 
 
-def _free_folder(home: Path, file: str, tables: Tables) -> Path:
-    """The first folder that holds no account, and no list of another table."""
-    name = home.name + "-" + (re.sub(r"[^\w-]+", "_", Path(file).stem[:40]) or "example")
-    names = chain([home.name] * bool(file), [name], (f"{name}-{n}" for n in count(2)))
+def _remembered(account: Account, places: list[Path]) -> dict[str, Any]:
+    """The account's settings. A file that is no longer where it was is looked for by its name."""
+    remembered = dict(account.settings)
+    for name, file in account.files.items():
+        found = folders.find(file, places) or folders.find(old_formats.file_name(file), places)
+        remembered[name] = found[0] if len(found) == 1 else Path(file)
+    return remembered
+
+
+def _with_file(name: str, value: Any, places: list[Path]) -> Any:
+    """The path of the file that a setting names. `costs` may be prices instead."""
+    like_prices = "=" in str(value) or not Path(str(value)).suffix[1:].isalpha()
+    if value == RESET or (name == "costs" and like_prices and not folders.find(str(value), places)):
+        return value
+    return folders.locate(value, name, places)
+
+
+def _account_beside(forms: list[Form], name: str) -> Account | None:
+    """A copy of this campaign's account from another output folder, if a list lies there."""
+    accounts = (folders.load_account(form.path.parent) for form in forms)
     return next(
-        folder
-        for folder in map(home.with_name, names)
-        if not (folder / FILE).exists()
-        and all(_suits(form, tables.with_gaps.table) for form in recovery.lists_in(folder))
+        (account for account in accounts if account and folders.is_same_name(account.campaign, name)), None
     )
 
 
-def _suits(form: Form, table: pd.DataFrame) -> bool:
-    """Whether a list without an account can be this table's: it asks for gaps, or agrees with the cells."""
-    try:
-        form = format_1.migrate(form, table)[0]
-    except ValueError:
-        return False
-    rows, columns, n_suiting = Labels(table.index), Labels(table.columns), 0
-    for record in form.records.values():
-        cells = [
-            table.at[row, name]
-            for row in rows.candidates(record["row"])
-            for name in columns.candidates(record["column"])
-        ]
-        n_suiting += any(pd.isna(cell) or Labels([cell]).candidates(record["value"]) for cell in cells)
-    return n_suiting >= MOST * len(form.records)
-
-
-def _refuse_foreign(passed: list[Form], campaign: Campaign, accounts: dict[Path, Account]) -> None:
-    for form in passed:
-        ours = form.share_listed_in(campaign.account)
-        for folder, other in accounts.items():
-            theirs, in_folder = form.share_listed_in(other), form.path.parent.samefile(folder)
-            if (
-                other is not campaign.account
-                and theirs > MOST
-                and (theirs > ours or (in_folder and theirs == ours))
-            ):
-                table = other.tables.get("new", other.tables["table"])
-                hint = (
-                    " That table has no identifier, so it must stay as it was, line for line." * table.by_line
-                )
-                raise ValueError(
-                    f"{form.path.name} is another table's list: it was written for "
-                    f"{table.file or 'the example'}, whose rows or values differ from these.{hint} Pass "
-                    "that table, or leave `answers` empty."
-                )
-        if ours < 0.5 and not _suits(format_1.migrate(form, campaign.original)[0], campaign.original):
+def _refuse_foreign(forms: list[Form], account: Account, others: list[Account]) -> None:
+    for form in forms:
+        ours, beside = form.share_listed_in(account), folders.load_account(form.path.parent)
+        owners = [other for other in others if form.share_listed_in(other) > max(MOST, ours)]
+        if beside and not folders.is_same_name(beside.campaign, account.campaign):
+            owners += [beside] if form.share_listed_in(beside) > MOST else []
+        if owners:
             raise ValueError(
-                f"{form.path.name} does not ask for the gaps of this table. Is it another table's list, or "
-                "has a spreadsheet altered the labels under `row`?"
+                f"{form.path.name} is a list of the campaign {owners[0].campaign!r}, and this one is called "
+                f"{account.campaign!r}. If the table holds that campaign's rows, set `campaign` to "
+                f'"{owners[0].campaign}". If it holds others, leave `answers` empty.'
             )
 
 
-def _book(campaign: Campaign, given: dict[str, Any], passed: list[Form], defaults: dict[str, Any]) -> None:
-    """Bring the account up to date with the table, the terms and the answers."""
-    account, reading = campaign.account, campaign.tables.with_gaps
-    campaign.notices += changes(account.terms, campaign.terms, given) + _follow_columns(
-        account, campaign.tables
+def _refuse_paying_twice(campaign: Campaign, others: list[Account]) -> None:
+    for other in others:
+        paid = {(label_key(line.row), label_key(line.column)) for line in other.bought}
+        if twice := [
+            line for line in campaign.lines if (label_key(line.row), label_key(line.column)) in paid
+        ]:
+            raise ValueError(
+                f"The new campaign {campaign.account.campaign!r} would list {len(twice):,} cells that the "
+                f"campaign {other.campaign!r} has paid for, such as {_examples(twice)}. If these are the "
+                "same "
+                f'rows, set `campaign` to "{other.campaign}". If they are others, set it to '
+                f'"{campaign.account.campaign}".'
+            )
+
+
+def _rename_columns(campaign: Campaign) -> None:
+    account, names = campaign.account, {}
+    if not account.table:
+        return
+    known = {*account.table.columns, *(line.column for line in account.answers)}
+    for old, new in campaign.settings.renamed:
+        new = find_column(new, campaign.tables.with_gaps.kinds)
+        if not any(
+            label_key(old) == label_key(name) for name, now in account.former_names.items() if now == new
+        ):
+            names[find_column(old, sorted(known))] = new
+    if merged := set(names.values()) & (known - set(names)):
+        raise ValueError(f"`renamed`: the campaign has the {listed('column', sorted(merged))} already.")
+    account.rename(names)
+    campaign.notices += [f"The column {old!r} is now called {new!r}." for old, new in names.items()]
+
+
+def _check_table(campaign: Campaign) -> None:
+    """Stop if the table's rows may not be those that the campaign has listed."""
+    remembered, reading = campaign.account.table, campaign.tables.with_gaps
+    if not remembered or _is_accepted(campaign):
+        return
+    if not remembered.shares_rows_with(reading.table):
+        then, now = remembered.rows[:N_EXAMPLES], campaign.original.index[:N_EXAMPLES].astype(str)
+        columns = list(remembered.columns)[:N_EXAMPLES]
+        _stop(
+            campaign,
+            f"it had the {listed('row', then)} and the {listed('column', columns)}, and now begins with "
+            f"{listed('row', now)}.",
+        )
+    if changes := remembered.disagreements(reading):
+        first = list({change.row: change for change in changes}.values())[:N_EXAMPLES]
+        examples = "; ".join(
+            f"row {c.row} had {c.then} for {c.column!r}, and now has {c.now or 'a gap'}" for c in first
+        )
+        _stop(campaign, f"{examples}.")
+
+
+def _check_answers(campaign: Campaign) -> None:
+    """Stop if a paid answer has lost its cell, which would then be bought again under another name."""
+    account, columns = campaign.account, campaign.tables.with_gaps.kinds
+    gone = [line for line in account.bought if line.row not in campaign.labels or line.column not in columns]
+    allowed = {line.address for line in account.departed}
+    if (lost := [line for line in gone if line.address not in allowed]) and not _is_accepted(campaign):
+        _stop(
+            campaign,
+            f"{len(lost):,} paid answers no longer have their cell, such as {_examples(lost)}. For a column "
+            "with a "
+            'new name, set `renamed` to "old=new".',
+        )
+    account.departed = gone
+
+
+def _remark_on_strays(campaign: Campaign) -> None:
+    """Name the answers that the table has no gap for."""
+    account = campaign.account
+    if gone := account.departed:
+        campaign.notices.append(
+            f"Answers whose cell has left the table: {len(gone):,}. What was paid still counts."
+        )
+    for line in filter(campaign.in_table, account.bought):
+        known = campaign.original.at[campaign.labels[line.row], line.column]
+        if pd.notna(known) and spelt(known) != spelt(line.value):
+            text = f"The table has {known} for {_examples([line])}, and that counts; {line.value} was bought."
+            campaign.remarks.append(Remark(ODD, text))
+
+
+def _is_accepted(campaign: Campaign) -> bool:
+    """The code stands for one table's content, so left in a notebook it lets no later change pass."""
+    return bool(campaign.settings.accept_table) and campaign.settings.accept_table == _code(campaign)
+
+
+def _code(campaign: Campaign) -> str:
+    return "t" + digest(campaign.original.rename(index=str))[:6]
+
+
+def _stop(campaign: Campaign, difference: str) -> None:
+    raise ValueError(
+        f"The table is not as the campaign {campaign.account.campaign!r} remembers it: {difference}\n"
+        "If these are other rows, give them a `campaign` name of their own. If they are the same rows, put "
+        "their identifiers (or, if they have none, their lines) back as they were. If every identifier "
+        "still means the "
+        f'same row and the change is meant, set `accept_table` to "{_code(campaign)}". Nothing was booked.'
     )
-    found = [] if account.rounds else recovery.lists_in(campaign.folder)
-    if not passed and not any(f.number > 1 or any(r["value"] for r in f.records.values()) for f in found):
-        found = []  # an untouched first list holds nothing to recover
-    lost = not account.rounds and bool(passed or found)
-    if not lost:
-        unset = {name for name in defaults if given.get(name, "" if account.rounds else RESET) == RESET}
-        given = given | {name: defaults[name] for name in unset}
-        campaign.terms |= {name: defaults[name] for name in sorted(unset)}
-    if "costs" in given:
-        prices = (
-            stored_prices(read_prices(campaign.terms["costs"], reading)) if "costs" in campaign.terms else {}
-        )
-        if account.prices and prices != account.prices and account.terms.get("costs") == given["costs"]:
-            campaign.notices.append("The prices in `costs` have changed. What was bought keeps its price.")
-        account.prices = prices
 
+
+def _examples(lines: list[Line]) -> str:
+    return "; ".join(f"row {line.row}, column {line.column!r}" for line in lines[:N_EXAMPLES])
+
+
+def _set_prices(campaign: Campaign, same_setting: bool) -> None:
+    account, costs = campaign.account, campaign.settings.costs
+    prices = {} if costs is None else stored_prices(read_prices(costs, campaign.tables.with_gaps))
+    if account.prices and prices != account.prices and same_setting:
+        campaign.notices.append("The prices in `costs` have changed. What was bought keeps its price.")
+    account.prices = prices
+
+
+def _book(campaign: Campaign, passed: list[Form]) -> None:
+    """Enter the answers, and settle which round this run is."""
+    account, reading, folder = campaign.account, campaign.tables.with_gaps, campaign.folder
+    is_lost = not account.rounds and (bool(passed) or Record.of(folder).campaign is not None)
+    found = []
+    if is_lost and Record.of(folder).campaign is not None:
+        found = [
+            read_form(path)
+            for path in sorted(folder.glob("shopping_list_*"))
+            if path.suffix in (".csv", ".xlsx")
+        ]
     before = {line.address: line.value for line in account.answers}
-    turns: dict[str, int] = {}  # the round of each list that was passed
-    memos = []
-    for group in found, passed:  # apart, so that a copy may correct what lies in the folder
-        booking = Booking(
-            account, reading, price_grid(account.prices or {"*": None}, reading.table), campaign.row_fee
-        )
-        migrated = [format_1.migrate(form, reading.table) for form in group]
-        for form, memo in sorted(migrated, key=lambda pair: (not pair[0].number, pair[0].number)):
-            turn = booking.book(form)
-            memos += [memo] if memo else []
-            turns |= {form.path.name: turn} if group is passed else {}
-        campaign.notices += [notice for notice in booking.notices if notice not in campaign.notices]
-    for form in passed:
-        if form.records and not any(record["value"] for record in form.records.values()):
-            campaign.notices.append(f"{form.path.name} holds no answer. If you filled in a copy, pass that.")
-    for memo in memos:
-        format_1.enter(memo, account, reading.table)
-    if lost:
-        campaign.notices += recovery.complete(
-            account, campaign.terms, campaign.folder, reading.table, bool(memos)
-        )
+    blank = [form.path.name for form in passed if form.records and form.is_blank]
+    campaign.notices += [f"{name} holds no answer. If you filled in a copy, pass that." for name in blank]
+    for forms in found, passed:  # apart, so that a copy may correct what lies in the folder
+        booking = Booking(account, reading, campaign.settings.row_fee)
+        rounds = booking.book(old_formats.from_format_1(forms, account, reading))
+        campaign.remarks += booking.remarks
+    if is_lost and account.rounds:
+        _complete_rebuilt(campaign)
 
-    news = before != {line.address: line.value for line in account.answers}
-    last = account.round(account.last_round) if account.rounds else None
     # The same command twice repeats its round; the last list, even an untouched one, opens the next.
+    last = account.rounds[-1] if account.rounds else None
+    has_news = before != {line.address: line.value for line in account.answers}
     if (
         not last
-        or news
-        or any(turn == last.number and name not in last.opened_by for name, turn in turns.items())
+        or has_news
+        or any(n == last.number and name not in last.opened_by for name, n in rounds.items())
     ):
-        last = account.round(account.last_round + 1)
-        last.opened_by = list(turns)
-    campaign.round = last.number
-    campaign.budget = number(campaign.terms, "budget", math.inf)
-    account.terms = campaign.terms
-    campaign.notices += _strays(campaign)
+        account.round(account.last_round + 1).opened_by = list(rounds)
 
 
-def _follow_columns(account: Account, tables: Tables) -> list[str]:
-    known = account.tables.get("new" if tables.new else "table")
-    if known is None or not account.rounds:
-        return []
-    names = known.renamed(tables.with_gaps)
-    account.rename(names)
-    notices = [
-        f"The column {old!r} is now called {new!r}, and keeps its answers." for old, new in names.items()
-    ]
-    bought = {line.column for line in account.answers if line.bought}
-    if changed := [name for name in known.changed(tables.with_gaps.table) if name in bought]:
-        notices.append(
-            f"The table's values have changed in the {listed('column', changed)}, but the answers have not. "
-            "If the unit is another now, correct them in their lists, and pass those again."
+def _complete_rebuilt(campaign: Campaign) -> None:
+    """Add clusters and settings to an account of lists alone, so that nothing more is bought unasked."""
+    account, chosen, table = campaign.account, campaign.chosen, campaign.original
+    last = account.rounds[-1]
+    campaign.notices.append(
+        f"There was no account, so one was made from the lists: {len(account.bought):,} answers, for "
+        f"{account.spent:,.2f}."
+    )
+    if not last.labels:
+        with suppress(ValueError, IndexError):  # without them, the clusters are found afresh
+            _, *lines = read_cells(campaign.folder / f"clusters_{last.number}.csv").rows.values()
+            rows = Labels(table.index)
+            last.labels = {str(row): int(line[1]) for line in lines for row in rows.candidates(line[0])[:1]}
+            last.n_clusters = max(last.labels.values()) + 1
+    if last.labels:
+        last.digest = digest(account.filled(table, up_to_round=last.number - 1))
+
+    answered = {line.address for line in account.answers}
+    accounted = answered | {line.address for line in last.lines}
+    on_lists = {turn.number: {line.address for line in turn.lines} for turn in account.rounds}
+    if doubtful := [n for n in range(1, last.number) if n not in on_lists or on_lists[n] - accounted]:
+        campaign.notices.append(
+            f"Answers seem to be missing for {listed('round', doubtful)}. Pass those filled lists as "
+            "`answers` before you buy more, or cells may be paid for twice."
         )
-    return notices
-
-
-def _strays(campaign: Campaign) -> list[str]:
-    """Notices on answers that the table has no gap for."""
-    gone, overruled = [], []
-    for line in (line for line in campaign.account.answers if line.bought):
-        if not campaign.in_table(line):
-            gone.append(", ".join(line.address))
-        elif spelt(campaign.table.at[campaign.labels[line.row], line.column]) != spelt(line.value):
-            overruled.append(", ".join(line.address))
-    return [
-        f"The table {what} the {listed('cell', cells)}. What was paid still counts."
-        for what, cells in [("no longer has", gone), ("now has another value than was bought for", overruled)]
-        if cells
-    ]
+    assumed: dict[str, Any] = {}
+    if "row_fee" not in chosen and last.lines and last.lines[0].fee:
+        assumed["row_fee"] = last.lines[0].fee
+    if "budget" not in chosen:
+        assumed["budget"] = math.fsum(
+            [account.spent, total(x for x in last.lines if x.address not in answered)]
+        )
+        campaign.notices.append(
+            "`budget` was not given, so nothing is added to the open lines until you give it."
+        )
+    if "costs" not in chosen:
+        account.prices = {OTHERS: None} | {line.column: line.cost for line in account.listed}
+        campaign.notices.append(
+            "`costs` was not given: a column has its price on the lists, and any other is not for sale. "
+            "Give the options for reading the table again, if you had any."
+        )
+    campaign.chosen, campaign.settings = chosen | assumed, replace(campaign.settings, **assumed)

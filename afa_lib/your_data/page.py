@@ -1,30 +1,44 @@
 """What a notebook on a user's files shows, and the HTML page that is made of it for someone else to read."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from difflib import get_close_matches
+from contextlib import contextmanager
 from html import escape
 from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import nbformat
+import mistune
 import pandas as pd
-from IPython.display import display
+from IPython import get_ipython
+from IPython.display import display, update_display
 from matplotlib.figure import Figure
-from nbconvert import HTMLExporter
 
+from afa_lib.beyond.profiles import rounded
 from afa_lib.companion.drawing import with_fonts
 from afa_lib.companion.report import Report
 from afa_lib.companion.writing import markdown_text
-from afa_lib.your_data.campaign import LIST
-from afa_lib.your_data.inputs import columns_of, names, size_of
-from afa_lib.your_data.tables.reading import ParsedTable
-from afa_lib.your_data.tables.writing import write_new
-from afa_lib.your_data.terms import FILES, RESET
+from afa_lib.your_data.campaign import Campaign
+from afa_lib.your_data.results import REPORT, THE_LIST, THE_REPORT, Result
+from afa_lib.your_data.settings import shown
+from afa_lib.your_data.tables.identifiers import BY_LINE
+from afa_lib.your_data.tables.parsing import ParsedTable
 
+CONCLUSION, LINKS = "Conclusion", "links"
+MOST_REMARKS = 20  # of one kind
+FEWEST_SHARING = 5  # rows, for their category to be named in a report
+READ_AS = {
+    **{
+        role: f"{role}: not a feature"
+        for role in ("outcome", "payoff", "action", "reward", "propensity", "group")
+    },
+    "ignored": "left out, as asked",
+    "label": "left out: names or codes",
+    "text": "left out: free text",
+    "date": "left out: dates",
+}
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 56em; margin: 2em auto; padding: 0 1em; color: #222 }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #ccc }
@@ -35,6 +49,7 @@ tbody th { text-align: left }
 """
 # "Run All" leaves the view at the notebook's last cell, far below the progress, an error or the conclusion.
 SCROLL = "setTimeout(() => element.scrollIntoView({block: 'center'}), 300)"
+STOPPED = "The run stopped at an error above, so nothing was written. Mend that, and run all cells again."
 
 
 class InputError(ValueError):
@@ -61,17 +76,24 @@ def steps(label: str, n_steps: int) -> Iterator[Callable[..., Any]]:
 
 
 class Page(Report):
-    """A report that also collects its sections for `write`."""
+    """A report that also collects its sections for `publish`."""
 
     def __init__(self, name: str, out: str | Path = "") -> None:
         super().__init__(name, out)
         self.home = self.root / name
         self._sections: dict[str, list[dict[str, Any]]] = {}
+        self._title = ""
         self._current: list[dict[str, Any]] = []
+        self._failed: set[str] = set()  # the sections whose cell raised an error
 
     def section(self, title: str, note: str = "") -> None:
         """What is shown from here on stands under this heading on the page, after a note in Markdown."""
+        self._note_failure()
+        if title != CONCLUSION and CONCLUSION not in self._sections:
+            raise InputError(STOPPED)
         # A cell that is run twice replaces its section.
+        self._failed.discard(title)
+        self._title = title
         self._current = self._sections[title] = [{"text/markdown": f"## {title}\n\n{note}"}]
 
     @contextmanager
@@ -99,45 +121,48 @@ class Page(Report):
         if lines := [f"- {markdown_text(notice.replace('`', ''))}" for notice in notices]:
             self.say("\n".join(lines))
 
+    def remark_on(self, campaign: Campaign) -> None:
+        """Show a run's notices. The page only counts the remarks on answers, which quote values."""
+        counts = Counter(remark.about for remark in campaign.remarks)
+        self.notify([*campaign.notices, *(f"{about.capitalize()}: {n:,}." for about, n in counts.items())])
+        with self.off_page():
+            for about in counts:
+                self.notify(
+                    [remark.text for remark in campaign.remarks if remark.about == about][:MOST_REMARKS]
+                )
+
     def describe(self, reading: ParsedTable) -> None:
-        """Show how a file was understood."""
-        self.say(size_of(reading))
-        self.show(columns_of(reading))
-        self.notify(reading.notices)
+        """Show how a file was understood. Its notices may quote cells, so they stay off the page."""
+        table, n_gaps = reading.table, int(reading.table.isna().sum().sum())
+        known_by = (
+            "their line in the file"
+            if table.index.name == BY_LINE
+            else f"*{markdown_text(table.index.name)}*"
+        )
+        self.say(
+            f"**{len(table):,} rows**, known by {known_by}, and **{table.shape[1]:,} columns** to work with. "
+            f"Gaps: {n_gaps:,} of {table.size:,} cells ({n_gaps / table.size:.0%})."
+        )
+        lines = [
+            (name, READ_AS.get(kind, kind), *_summary(reading, name)) for name, kind in reading.kinds.items()
+        ]
+        self.show(pd.DataFrame(lines, columns=["column", "read as", "gaps", "known values"]))
+        with self.off_page():
+            self.notify(reading.notices)
+
+    def list_settings(self, campaign: Campaign) -> None:
+        """Show the settings in force, whether they were given now or are remembered."""
+        values = {"campaign": campaign.account.campaign} if campaign.exists else {}
+        values |= {"table": campaign.account.file or "the example"} | campaign.chosen
+        if campaign.account.prices:
+            values = values | {"budget": campaign.settings.budget, "costs": campaign.settings.costs} | values
+        lines = [(name, shown(value)) for name, value in values.items() if value is not None]
+        self.show(pd.DataFrame(lines, columns=["setting", "value"]))
 
     def figure(self, figure: Figure, numbers: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
         self.picture(with_fonts(figure), suffix)
         with self.off_page():
             self._numbers(numbers, suffix, digits)
-
-    def locate(self, file: str | Path, parameter: str) -> Path:
-        """A user's file: from the working folder, from the output folder, or from the folder around that."""
-        path = Path(file).expanduser()
-        folders = list(dict.fromkeys([Path.cwd(), self.root.parent, self.root, self.home]))
-        for folder in folders:
-            if (folder / path).is_file():
-                return (folder / path).absolute()
-        nearby = {near.name: near for folder in folders for near in (folder / path).parent.glob("*.*")}
-        close = get_close_matches(path.name, nearby, n=1)
-        hint = f"Did you mean {str(path.with_name(close[0]))!r}?" if close else f"Put it into {Path.cwd()}."
-        raise ValueError(f"`{parameter}`: there is no such file as {str(file)!r}. {hint}")
-
-    def locate_all(self, text: Any, parameter: str) -> list[Path]:
-        """One file, whatever its name, or several with commas between them."""
-        with suppress(ValueError, OSError):
-            return [self.locate(str(text), parameter)]
-        return [self.locate(name, parameter) for name in names(text)]
-
-    def with_files(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The parameters with the whole path of each file, so that a later round finds it from anywhere."""
-        found = dict(given)
-        for name in (name for name in FILES if given.get(name, "") not in ("", RESET)):
-            try:
-                found[name] = str(self.locate(str(given[name]), name))
-            except (ValueError, OSError):
-                if name != "costs":  # which need not be a file
-                    raise
-        return found
 
     def link(self, path: Path) -> str:
         """HTML that leads from the notebook to a file. A spreadsheet's file is downloaded, not opened."""
@@ -146,39 +171,57 @@ class Page(Report):
         download = "" if path.suffix == ".html" else f' download="{escape(path.name)}"'
         return f'<a href="{address}"{download}>{escape(path.name)}</a>'
 
-    def hand_over(self, files: dict[str, Path]) -> None:
-        """Links to the results, and the line that passes the list back."""
-        folder = next(iter(files.values())).parent.relative_to(self.root).as_posix()
+    def links_here(self) -> None:
+        """Keep this place for the links to the results, which exist once the last cell has run."""
+        self._note_failure()
+        waiting = "*The links to the files appear here when the last cell has run.*"
+        display({"text/markdown": waiting, "text/plain": waiting}, raw=True, display_id=LINKS)
+
+    def publish(self, title: str, campaign: Campaign) -> dict[str, Path]:
+        """Write the campaign's results with the page, and link to them. After an error, write nothing."""
+        if self._failed or CONCLUSION not in self._sections:
+            raise InputError(STOPPED)
+        campaign.results = {REPORT: Result(THE_REPORT, self._as_html(title).encode())} | campaign.results
+        try:
+            files = campaign.publish()
+        except (ValueError, OSError) as error:
+            raise InputError(str(error)) from error
+        folder = campaign.folder.relative_to(self.root).as_posix()
+        print(f"\rThe report is {folder}/{REPORT}, in the output folder.")
         items = "".join(
             f"<li>{escape(what[0].upper() + what[1:])}: {self.link(path)}</li>"
             for what, path in files.items()
         )
         html = f"<p>In the output folder, under <code>{escape(folder)}</code>:</p><ul>{items}</ul>"
         text = "\n".join(f"{what}: {folder}/{path.name}" for what, path in files.items())
-        if LIST in files:
-            # A bare name finds an uploaded copy first, and then the list in `home`.
-            line = f'answers = "{"" if files[LIST].parent == self.home else folder + "/"}{files[LIST].name}"'
+        if THE_LIST in files:
+            line = f'answers = "{files[THE_LIST].name}"'
             html += (
-                "<p>For the next round, fill in the list, and set this, or the path of your filled copy:</p>"
+                "<p>For the next round, fill in the list, and set this, or the name of your filled copy:</p>"
             )
             html, text = f"{html}<pre>{escape(line, quote=False)}</pre>", f"{text}\n{line}"
-        display({"text/html": html, "text/plain": text}, raw=True)
+        links = {"text/html": html, "text/plain": text}
+        display(links, raw=True)
+        update_display(links, raw=True, display_id=LINKS)
+        return files
 
-    def write(self, title: str, folder: Path) -> Path:
-        """One self-contained page of the sections that showed anything. A terminal is told where it is."""
-        shown = [bundle for section in self._sections.values() if section[1:] for bundle in section]
-        outputs = [nbformat.v4.new_output("display_data", bundle) for bundle in shown]
-        cell = nbformat.v4.new_code_cell(id="page", outputs=outputs)
-        exporter = HTMLExporter(
-            template_name="basic", exclude_input=True, exclude_output_prompt=True, exclude_anchor_links=True
-        )
-        body, _ = exporter.from_notebook_node(nbformat.v4.new_notebook(cells=[cell]))
+    def _as_html(self, title: str) -> str:
+        """One self-contained page of the sections that showed anything."""
+        parts = [f"<h1>{escape(title)}</h1>"]
+        for bundle in (bundle for section in self._sections.values() if section[1:] for bundle in section):
+            if "image/png" in bundle:
+                parts.append(f'<p><img alt="A chart" src="data:image/png;base64,{bundle["image/png"]}"></p>')
+            else:
+                parts.append(bundle.get("text/html") or str(mistune.html(bundle["text/markdown"])))
         head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{STYLE}</style>'
-        body = f"<h1>{escape(title)}</h1>{body}"
-        html = f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'
-        path = write_new(folder / "report.html", html.encode())
-        print(f"\rThe report is {path.relative_to(self.root).as_posix()}, in the output folder.")
-        return path
+        body = "\n".join(parts)
+        return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'
+
+    def _note_failure(self) -> None:
+        """Cells that "Run All" has queued can run after an error, with the variables of an earlier run."""
+        shell = get_ipython()
+        if shell and self._sections and not shell.last_execution_succeeded:
+            self._failed.add(self._title)
 
     def _scroll(self) -> None:
         if not os.environ.get("AFA_OUT"):  # nobody watches a run of `afa`
@@ -187,3 +230,23 @@ class Page(Report):
     def _display(self, bundle: dict[str, Any]) -> None:
         super()._display(bundle)
         self._current.append(bundle)
+
+
+def _summary(reading: ParsedTable, name: str) -> tuple[str, str]:
+    """A column's number of gaps, and its known values in a few words."""
+    if name not in reading.table:
+        return "", ""
+    known, unit = reading.table[name].dropna(), reading.recipe.of(name).unit
+    gaps = f"{len(reading.table) - len(known):,}"
+    if known.empty:
+        return gaps, "none"
+    if pd.api.types.is_numeric_dtype(known):
+        unit = {"": "", "%": " (1 is 100%)"}.get(unit, f" {unit}")
+        return gaps, f"{rounded(known.min())} to {rounded(known.max())}{unit}"
+    counts = known.value_counts()
+    common = [str(level)[:30] for level in counts.index[counts >= FEWEST_SHARING][:4]]
+    if not common:
+        return gaps, f"{len(counts)} rare categories"
+    return gaps, ", ".join(common) + (
+        f" and {len(counts) - len(common)} more" if len(counts) > len(common) else ""
+    )

@@ -4,9 +4,11 @@ import csv
 import json
 import multiprocessing
 import os
+import re
 import shutil
 import signal
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +16,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from afa_lib import Acquisition
-from afa_lib.your_data import inputs
-from afa_lib.your_data.account import Account, total
-from afa_lib.your_data.campaign import LIST, Tables
-from afa_lib.your_data.opening import open_campaign
+from afa_lib import Acquisition, read_table
+from afa_lib.your_data import booking
+from afa_lib.your_data.account import total
+from afa_lib.your_data.folders import load_account
 
 STORED = Path(__file__).parent / "stored"
 TABLE = """id,income,plan,zip,share
@@ -34,51 +35,17 @@ ANSWERS = {"007 income": "1.234", "044 income": "950.5", "020 zip": "01067", "01
 SPENT = 1.125 + 1.125 + 2 + 3 * 10
 
 
-class Desk:
-    """A table, and the lists that go back and forth."""
-
-    def __init__(self, folder, table=TABLE):
-        self.folder, self.home, self.count = folder, folder / "out/campaign", 0
-        self.use(table)
-
-    def use(self, table, name="table.csv"):
-        self.table = self.folder / name
-        self.table.write_text(table, encoding="utf-8")
-
-    def run(self, *lists, wanted=(), **given):
-        def read(terms):
-            return Tables(inputs.read(self.table, **inputs.among(terms, inputs.OPTIONS)))
-
-        defaults = {"budget": 100, "costs": 1}
-        with open_campaign(
-            self.home, self.table.name, given, list(lists), read, defaults=defaults
-        ) as campaign:
-            campaign.issue(campaign.plan(), pd.DataFrame(wanted, columns=["row", "column"]))
-        return campaign
-
-    def save(self, lines, answers=None, separator=",", encoding="utf-8", name=None):
-        for line in lines:
-            line["value"] = (answers or {}).get(f"{line['row']} {line['column']}", line["value"])
-        self.count += 1
-        path = self.folder / (name or f"filled {self.count}.csv")
-        with path.open("w", newline="", encoding=encoding) as file:
-            writer = csv.DictWriter(file, list(lines[0]), delimiter=separator, restval="")
-            writer.writeheader()
-            writer.writerows(lines)
-        return path
-
-
 def lines_of(campaign):
-    return list(csv.DictReader(campaign.written[LIST].read_text("utf-8-sig").splitlines()))
+    return list(csv.DictReader(campaign.list.read_text("utf-8-sig").splitlines()))
 
 
 def said(campaign):
-    return "\n".join(campaign.notices)
+    return "\n".join([*campaign.notices, *(remark.text for remark in campaign.remarks)])
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def desk(new_desk):
+    return new_desk(TABLE)
 
 
 @pytest.fixture
@@ -129,7 +96,7 @@ def test_a_later_round_keeps_the_prices_and_says_what_is_given_anew(desk):
     second = desk.run(desk.save(lines_of(first), {"007 income": "5"}))
     assert second.prices.loc["044"].tolist() == [50, 1, 1, np.inf]
     assert second.plan().budget == 80 and np.isnan(second.table.loc["031", "income"])
-    assert "From the account: `costs` income=50,share=inf,*=1; `budget` 130; `missing` 880" in said(second)
+    assert second.chosen == {"costs": "income=50,share=inf,*=1", "budget": 130, "missing": "880"}
     third = desk.run(budget=200, missing="reset")
     assert third.plan().budget == 150 and third.table.loc["031", "income"] == 880
     assert "`budget` is now 200, in place of 130" in said(third) and "`missing` is now empty" in said(third)
@@ -139,7 +106,7 @@ def test_prices_for_each_cell_outlive_their_file(desk):
     (desk.folder / "prices.csv").write_text(
         "id,income,plan,zip,share\n007,3,,,\n012,,1,,inf\n020,4,,1,\n044,5,1,,1\n"
     )
-    first = desk.run(costs=str(desk.folder / "prices.csv"))
+    first = desk.run(wanted=WANTED[:1], costs=str(desk.folder / "prices.csv"))
     (desk.folder / "prices.csv").unlink()
     pd.testing.assert_frame_equal(desk.run().prices, first.prices)
     assert first.prices["income"].tolist() == [3, np.inf, 4, np.inf, 5]
@@ -161,8 +128,8 @@ def test_an_old_list_in_a_later_round_forgets_nothing_and_adds_late_answers(desk
     )  # no second fee
 
 
-def test_a_copied_line_is_booked_to_the_row_that_it_names(tmp_path):
-    desk = Desk(tmp_path, "name,x,y\nИванов,,1\nПетров,,2\nСидоров,3,4\n")
+def test_a_copied_line_is_booked_to_the_row_that_it_names(new_desk):
+    desk = new_desk("name,x,y\nИванов,,1\nПетров,,2\nСидоров,3,4\n")
     lines = lines_of(desk.run(wanted=[("Иванов", "x")]))
     campaign = desk.run(desk.save([*lines, lines[0] | {"row": "Петров", "value": "7"}]))
     assert campaign.table["x"].dropna().to_dict() == {"Петров": 7, "Сидоров": 3}
@@ -182,6 +149,8 @@ def test_a_garbled_price_is_restored_but_one_typed_over_counts(desk, price, garb
     [
         ("row,column,value,cost;\n007,income,,1;45\n044,plan,,1;\n", "one column"),
         ('"row,column,value,cost";\n"007,income,,1";45\n', "one column"),
+        ("row,column,value,cost\n007,income,52,500,1\n", "line 2: it has a cell too many"),
+        ("row,column,value,cost,note\n007,income,52,500,1,\n", "line 2: it has a cell too many"),
         ("row,column,value,cost\n007,income,,1,45\n", "'45' stands in a column without a name"),
     ],
 )
@@ -196,20 +165,18 @@ def workbook(desk):
     table = pd.read_csv(desk.table, dtype={"id": str, "zip": str}).replace({"=basic": "1-2"})
     desk.table = desk.folder / "table.xlsx"
     table.to_excel(desk.table, index=False)
-    return desk.run(wanted=WANTED, costs=12.3).written[LIST]
+    return desk.run(wanted=WANTED, costs=12.3).list
 
 
-def test_a_workbooks_list_is_typed_and_offers_the_categories(desk, workbook):
+def test_a_workbooks_list_is_typed_and_holds_no_value(desk, workbook):
     book = openpyxl.load_workbook(workbook)
     assert workbook.name == "shopping_list_1.xlsx"
     assert [cell.value for cell in book.active[2]] == ["007", "income", None, 12.3]
-    offers = {}
-    for rule in book.active.data_validations.dataValidation:
-        [(sheet, cells)] = book.defined_names[rule.formula1].destinations
-        offers[str(rule.sqref)] = [cell.value for [cell] in book[sheet][cells]]
-        assert book.active[str(rule.sqref)].number_format == "@"
-    assert offers == {"C3": ["1-2", "gold", "unavailable"], "C5": ["01067", "80331", "unavailable"]}
-    assert desk.run(wanted=WANTED).written[LIST] == workbook
+    assert book.sheetnames == ["shopping list"]
+    assert book.active["C3"].number_format == book.active["C5"].number_format == "@"
+    with zipfile.ZipFile(workbook) as parts:
+        assert not any(word in parts.read(name) for name in parts.namelist() for word in (b"gold", b"80331"))
+    assert desk.run(wanted=WANTED).list == workbook
 
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
@@ -240,60 +207,209 @@ def test_a_workbooks_list_survives_libreoffice_with_decimal_commas(desk, workboo
     assert campaign.account.spent == 36.9
 
 
-@pytest.mark.parametrize("name", ["table.csv", "other.csv"])
-def test_a_second_table_gets_its_own_folder_and_not_the_first_ones_list(desk, lines, name):
-    filled, before = desk.save(lines, ANSWERS), {path: path.read_bytes() for path in desk.home.iterdir()}
-    desk.use(
-        ""
-        "id,income,plan,zip,share\n007,,a,11111,1%\n012,5,,22222,\n"
-        "020,,b,,2%\n031,6,a,01111,3%\n044,,,01111,\n",
-        name,
-    )
-    with pytest.raises(ValueError, match=r"another table's list: it was written for table\.csv"):
+def code_in_refusal(desk, *lists, message=""):
+    with pytest.raises(ValueError, match=f"(?s){message}.*`campaign`.*`accept_table`") as refusal:
+        desk.run(*lists)
+    return re.search('`accept_table` to "(.*?)"', str(refusal.value))[1]
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def prospects(seed, n=60):
+    """Serial identifiers, an empty column, a constant one and two that are known."""
+    table = pd.DataFrame(np.random.default_rng(seed).integers(99, size=(n, 2)), columns=["age", "visits"])
+    return table.assign(id=range(1, n + 1), income=None, country="DE").set_index("id")
+
+
+def buy_incomes(desk, rows=range(1, 61)):
+    lines = lines_of(desk.run(wanted=[(row, "income") for row in rows]))
+    return desk.run(desk.save(lines, {f"{row} income": str(1000 + row) for row in rows}))
+
+
+def test_a_second_table_gets_its_own_folder_and_not_the_first_ones_list(desk, lines):
+    filled, before = desk.save(lines, ANSWERS), files_in(desk.home)
+    desk.use(TABLE.replace("gold", "tin"), "other.csv")
+    with pytest.raises(ValueError, match="a list of the campaign 'table'"):
         desk.run(filled)
     second = desk.run(wanted=WANTED[:2])
-    assert second.folder.name == f"campaign-{name[:-4]}" and second.budget == 100
-    assert {path: path.read_bytes() for path in desk.home.iterdir()} == before
-    with pytest.raises(ValueError, match="another table's list"):
+    assert second.folder.name == "campaign-other" and second.settings.budget == 100
+    assert files_in(desk.home) == before
+    with pytest.raises(ValueError, match="a list of the campaign 'table'"):
         desk.run(filled)
     assert desk.run(desk.save(lines_of(second), {"007 income": "3"})).account.spent == 1
     desk.use(TABLE, "renamed.csv")
-    check(desk.run(filled))
+    check(desk.run(filled, campaign="Table"))
 
 
-def test_tables_of_rare_flags_are_told_apart(tmp_path):
+@pytest.mark.parametrize("name", ["campaign_backup", "campaign-backup", "campaign - Copy"])
+def test_a_copy_of_the_folder_is_never_booked_into(desk, lines, name):
+    backup = Path(shutil.copytree(desk.home, desk.home.with_name(name)))
+    filled = desk.save(lines, ANSWERS, name=backup / "shopping_list_1.csv")
+    before = files_in(backup)
+    assert desk.run(filled).folder == desk.home and files_in(backup) == before
+    shutil.rmtree(backup)
+    check(desk.run())
+
+
+def test_next_months_rows_never_get_this_months_answers(new_desk):
+    desk = new_desk(prospects(1).to_csv())
+    buy_incomes(desk)
+    desk.use(prospects(2).to_csv())
+    code_in_refusal(desk, message=r"row 1 had \d+ for")
+    desk.use(prospects(2).to_csv(), "february.csv")
+    with pytest.raises(ValueError, match=r'paid for, such as row 5, .*"table".*"february"'):
+        desk.run(wanted=[(5, "income")])
+    assert not desk.home.with_name("campaign-february").exists()
+    february = desk.run(wanted=[(5, "income")], campaign="february")
+    assert february.table["income"].isna().all() and february.account.spent == 0
+    assert desk.run(wanted=[(6, "income")]).folder == february.folder
+
+
+def test_an_unrelated_table_that_shares_an_empty_and_a_constant_column_takes_nothing_over(new_desk):
+    desk = new_desk(prospects(1).to_csv())
+    buy_incomes(desk)
+    desk.use(
+        prospects(2).rename(columns={"age": "staff", "visits": "sites"}).assign(size=None).to_csv(),
+        "firms.csv",
+    )
+    firms = desk.run(wanted=[(1, "size")])
+    assert firms.folder.name == "campaign-firms" and firms.table["income"].isna().all()
+
+
+@pytest.mark.parametrize("deleted", [1, 39, 59, 60])
+def test_renumbered_rows_stop_the_run(new_desk, deleted):
+    desk = new_desk(prospects(1).to_csv())
+    buy_incomes(desk)
+    before = files_in(desk.home)
+    desk.use(prospects(1).drop(deleted).set_axis(range(1, 60)).rename_axis("id").to_csv())
+    code_in_refusal(desk, message=f"row {deleted}")
+    assert files_in(desk.home) == before
+
+
+def test_identifiers_that_lost_their_zeros_stop_the_run(new_desk):
+    table = prospects(1, 150)
+    desk = new_desk(table.rename(index="{:03d}".format).to_csv())
+    lines = lines_of(desk.run(wanted=[("007", "income"), ("120", "income")]))
+    desk.use(table.to_csv())
+    filled = desk.save(lines, {"007 income": "1", "120 income": "2"})
+    code_in_refusal(desk, filled, message="no longer have their cell, such as row 007")
+
+
+def test_tables_of_rare_flags_are_told_apart(new_desk):
     def flags(seed):
         table = pd.DataFrame(np.random.default_rng(seed).random((300, 5)) < 0.03).astype(int).add_prefix("x")
-        return table.rename_axis("id").to_csv()
+        return table.assign(y=None).rename_axis("id").to_csv()
 
-    desk = Desk(tmp_path, flags(0))
-    desk.run()
+    desk = new_desk(flags(0))
+    desk.run(wanted=[(1, "y")])
     desk.use(flags(1))
-    assert desk.run().folder != desk.home
+    code_in_refusal(desk)
 
 
-def test_an_unknown_list_must_ask_for_this_tables_gaps(tmp_path, desk, lines):
-    (tmp_path / "elsewhere").mkdir()
-    other = Desk(tmp_path / "elsewhere", TABLE.replace(",,", ",5,"))
-    with pytest.raises(ValueError, match="another table's list"):
-        other.run(desk.save(lines))
+def test_a_corrected_cell_goes_on_and_a_change_of_unit_must_be_accepted_once(desk, lines):
+    desk.run(desk.save(lines, ANSWERS))
+    desk.use(TABLE.replace("880", "890"))
+    check(desk.run())
+    desk.use(TABLE.replace("1234.5", "1.2345").replace("880", "0.89"))
+    code = code_in_refusal(desk, message="row 012 had 1234.5 for 'income', and now has 1.2345")
+    check(desk.run(accept_table=code))
+    check(desk.run())
+    desk.use(TABLE)
+    with pytest.raises(ValueError, match="not as the campaign 'table' remembers it"):
+        desk.run(accept_table=code)
 
 
 @pytest.mark.parametrize("name", ["Income", "Einkommen"])
-def test_a_renamed_column_keeps_its_answers_prices_and_old_lists(desk, lines, name):
+def test_a_renamed_column_stops_the_run_and_then_keeps_its_answers_prices_and_old_lists(desk, lines, name):
     desk.run(desk.save(lines, {"007 income": "1.5"}))
     desk.use(TABLE.replace("income", name))
-    assert f"'income' is now called {name!r}" in said(desk.run())
-    campaign = desk.run(desk.save(lines, {"044 income": "9"}))
+    code_in_refusal(desk, message="row 007, column 'income'.*`renamed`")
+    assert f"'income' is now called {name!r}" in said(desk.run(renamed=f"income={name}"))
+    campaign = desk.run(desk.save(lines, {"044 income": "9"}), renamed=f"income={name}")
     assert campaign.table[name].dropna().to_dict() == {"007": 1.5, "012": 1234.5, "031": 880, "044": 9}
     assert campaign.account.spent == 22.25 and campaign.prices.at["020", name] == 1.125
     assert name not in [line.column for line in campaign.lines]
 
 
-def test_a_change_of_unit_is_pointed_out(desk, lines):
-    desk.run(desk.save(lines, ANSWERS))
-    desk.use(TABLE.replace("1234.5", "1.2345").replace("880", "0.88"))
-    assert "changed in the column 'income'" in said(desk.run())
+def test_every_setting_holds_from_the_first_list_on_and_none_without_a_list(desk):
+    assert not desk.run(ignore="zip", n_clusters=7).exists and not (desk.home / "account.json").exists()
+    assert desk.run(wanted=WANTED[:1], ignore="share").settings.n_clusters == 0
+    assert list(desk.run().table) == ["income", "plan", "zip"]
+    assert "share" in desk.run(ignore="reset").table
+
+
+def test_a_mistyped_cost_is_mended_by_typing_the_listed_one_again(desk, lines):
+    def with_cost(cost):
+        return desk.save([lines[0] | {"value": "5", "cost": cost}])
+
+    older, mistyped = with_cost("1.125"), with_cost("11.25")
+    os.utime(older, (0, 0))
+    desk.run(older)
+    assert desk.run(mistyped).account.spent == desk.run(older).account.spent == 21.25
+    mended = desk.run(with_cost("1.125"))
+    assert mended.account.spent == 11.125 and "is now 1.125, in place of 11.25" in said(mended)
+    assert desk.run(with_cost("11.25")).account.spent == 11.125
+
+
+def test_an_answer_on_the_wrong_line_is_named_and_cancelled(desk, lines):
+    wrong = desk.save(lines, {"044 income": "950"})
+    desk.run(wrong)
+    moved = desk.run(desk.save(lines, {"044 income": "", "007 income": "950"}))
+    assert "line 4 is blank, but 950.0 is booked for row 044, column 'income'" in said(moved)
+    mended = desk.run(desk.save(lines, {"044 income": "Cancel"}))
+    assert "Took back 950.0" in said(mended)
+    for campaign in mended, desk.run(wrong):
+        assert campaign.account.spent == 11.125 and np.isnan(campaign.table.at["044", "income"])
+    assert desk.run(desk.save(lines, {"044 income": "7"})).account.spent == 22.25
+
+
+def test_the_case_of_a_short_code_can_be_corrected(new_desk):
+    desk = new_desk("id,gene,type,x\np,,AA,1\nq,,,2\nr,,AA,3\n")
+    lines = lines_of(desk.run(wanted=[("p", "gene"), ("q", "type")]))
+    desk.run(desk.save(lines, {"p gene": "AA", "q type": "AA"}))
+    table = desk.run(desk.save(lines, {"p gene": "aa", "q type": "new: aa"})).table
+    assert table.at["p", "gene"] == table.at["q", "type"] == "aa"
+
+
+def test_an_older_copy_of_the_same_name_changes_nothing(desk, lines):
+    for typed in "5200", "520", "5200":
+        campaign = desk.run(desk.save(lines, {"007 income": typed}, name="shopping_list_1.csv"))
+    assert campaign.table.at["007", "income"] == 520 and "stands, not 5200" in said(campaign)
+    assert not re.search("520|007", " ".join(campaign.notices))
+
+
+def test_two_files_that_could_be_the_one_named_are_refused(desk, lines):
+    uploaded = desk.save(lines, ANSWERS, name="shopping_list_1.csv")
+    check(desk.run("shopping_list_1.csv"))  # the blank one in the campaign's folder is no rival
+    in_place = desk.save(lines, {"007 income": "7"}, name=desk.home / "shopping_list_1.csv")
+    with pytest.raises(ValueError, match=re.escape(f"could be {uploaded} or {in_place}")):
+        desk.run("shopping_list_1.csv")
+
+
+@pytest.mark.parametrize("word", ["n/a", "TBD", "-"])
+def test_telling_a_buyer_no_answer_for_an_empty_column_is_free(word):
+    buyer = Acquisition(pd.DataFrame({"x": np.arange(9.0), "y": np.nan}), 2, policy="random", random_state=0)
+    buyer.tell(pd.DataFrame({"row": [0, 1], "column": "y", "value": [word, 4.5]}))
+    assert buyer.spent_ == 1 and buyer.table_["y"].dropna().to_dict() == {1: 4.5}
+
+
+def test_passing_a_list_again_with_other_costs_takes_linear_work(new_desk, monkeypatch):
+    looks, address = [], booking.Line.address.fget
+    monkeypatch.setattr(booking.Line, "address", property(lambda line: looks.append(1) or address(line)))
+    work = []
+    for n in 100, 400:
+        desk = new_desk(prospects(1, n).to_csv())
+        shutil.rmtree(desk.home, ignore_errors=True)
+        lines = lines_of(desk.run(wanted=[(row, "income") for row in range(1, n + 1)]))
+        desk.run(desk.save([line | {"value": "5"} for line in lines]))
+        looks.clear()
+        assert (
+            desk.run(desk.save([line | {"value": "5", "cost": "2"} for line in lines])).account.spent == 2 * n
+        )
+        work.append(len(looks))
+    assert work[1] < 4.5 * work[0]
 
 
 @pytest.mark.parametrize("cell", ["044 plan", "044 income"])
@@ -375,7 +491,7 @@ def test_the_account_agrees_with_a_buyer_told_round_by_round(desk, lines):
 def test_an_answer_of_the_wrong_type_is_refused_and_nothing_is_booked(desk, lines, answers, message):
     with pytest.raises(ValueError, match=message):
         desk.run(desk.save(lines, {"020 zip": "01067"} | answers))
-    assert not Account.load(desk.home).answers
+    assert not load_account(desk.home).answers
 
 
 def test_two_answers_at_once_are_refused_and_a_later_one_corrects(desk, lines):
@@ -387,7 +503,8 @@ def test_two_answers_at_once_are_refused_and_a_later_one_corrects(desk, lines):
     for lists in [wrong], [wrong, right], [right, wrong]:
         campaign = desk.run(*lists)
         assert (campaign.table.at["007", "income"], campaign.account.spent) == (2, 11.125)
-    assert desk.run(desk.save(lines, {"007 income": "1"}, name=right.name)).table.at["007", "income"] == 1
+    for typed, value in ("again: 1", 1), ("again: 2", 2), ("again: 1", 2), ("again: again: 1", 1):
+        assert desk.run(desk.save(lines, {"007 income": typed})).table.at["007", "income"] == value
 
 
 def test_answers_copied_into_the_table_still_count_unless_they_differ(desk, lines):
@@ -402,15 +519,15 @@ def test_answers_copied_into_the_table_still_count_unless_they_differ(desk, line
 def test_a_table_with_identifiers_may_be_sorted_grow_and_shrink(desk, lines):
     head, _, *rows = TABLE.splitlines()
     desk.use("\n".join([head, *rows[::-1], "7,,gold,01067,1%"]))
-    campaign = desk.run(desk.save(lines, ANSWERS))
+    filled = desk.save(lines, ANSWERS)
+    campaign = desk.run(filled, accept_table=code_in_refusal(desk, filled))
     assert (campaign.account.spent, campaign.table.loc["044", "income"]) == (SPENT, 950.5)
-    assert np.isnan(campaign.table.loc["7", "income"]) and "no longer has the cell '007, income'" in said(
-        campaign
-    )
+    assert desk.run().account.spent == SPENT
+    assert np.isnan(campaign.table.loc["7", "income"]) and "has left the table: 1" in said(campaign)
 
 
-def test_identifiers_that_differ_only_in_zeros_go_by_what_was_listed(tmp_path):
-    desk = Desk(tmp_path, "id,x\n7,\n007,\n8,1\n")
+def test_identifiers_that_differ_only_in_zeros_go_by_what_was_listed(new_desk):
+    desk = new_desk("id,x\n7,\n007,\n8,1\n")
     filled = desk.save([lines_of(desk.run(wanted=[("007", "x")]))[0] | {"row": "7", "value": "5"}])
     assert desk.run(filled, wanted=[("7", "x")]).table.x.dropna().to_dict() == {"007": 5, "8": 1}
     second = desk.save([{"row": "7", "column": "x", "value": "6"}], name="shopping_list_2.csv")
@@ -418,26 +535,26 @@ def test_identifiers_that_differ_only_in_zeros_go_by_what_was_listed(tmp_path):
 
 
 @pytest.mark.parametrize("label", ["1234567890123456789", "3-4"])
-def test_labels_that_a_spreadsheet_would_alter_get_a_workbook_too(tmp_path, label):
-    desk = Desk(tmp_path, f"id,x\n{label},\nb,2\nc,1\n")
-    workbook = desk.run(wanted=[(label, "x")]).written[LIST]
+def test_labels_that_a_spreadsheet_would_alter_get_a_workbook_too(new_desk, label):
+    desk = new_desk(f"id,x\n{label},\nb,2\nc,1\n")
+    workbook = desk.run(wanted=[(label, "x")]).list
     assert (
         openpyxl.load_workbook(workbook).active["A2"].value == label and workbook.with_suffix(".csv").exists()
     )
 
 
-def test_a_table_without_identifiers_must_keep_its_order(tmp_path):
-    desk = Desk(tmp_path, "x,y\n1,\n2,\n3,4\n5,6\n7,8\n")
+def test_a_table_without_identifiers_must_keep_its_order(new_desk):
+    desk = new_desk("x,y\n1,\n2,\n3,4\n5,6\n7,8\n")
     path = desk.save(lines_of(desk.run(wanted=[(3, "y")])), {"3 y": "9"})
     desk.use("x,y\n2,\n1,\n3,4\n5,6\n7,8\n")
-    with pytest.raises(ValueError, match="no identifier, so it must stay as it was"):
+    with pytest.raises(ValueError, match="row 2 had 1 for 'x', and now has 2"):
         desk.run(path)
     desk.use("x;y\n1,0;\n2,0;\n3,0;4\n5;6\n7;8\n")
     assert desk.run(path).table.loc[3].tolist() == [2, 9]
 
 
-def test_an_empty_column_takes_the_type_of_its_answers(tmp_path):
-    desk = Desk(tmp_path, "id,x,y,z\n1,,,4\n2,,,6\n")
+def test_an_empty_column_takes_the_type_of_its_answers(new_desk):
+    desk = new_desk("id,x,y,z\n1,,,4\n2,,,6\n")
     lines = lines_of(desk.run(wanted=[(1, "x"), (1, "y"), (2, "x")]))
     desk.run(desk.save(lines, {"1 x": "red", "1 y": "2,5"}))
     table = desk.run(desk.save(lines, {"2 x": "blue"})).table
@@ -446,14 +563,15 @@ def test_an_empty_column_takes_the_type_of_its_answers(tmp_path):
 
 def test_a_lost_account_is_rebuilt_from_the_lists(desk, lines):
     second = desk.run(
-        desk.save(lines, ANSWERS, name="out/campaign/shopping_list_1.csv"), wanted=[("020", "income")]
+        desk.save(lines, ANSWERS, name=desk.home / "shopping_list_1.csv"),
+        wanted=[("020", "income")],
     )
     filled = desk.save(lines_of(second), {"020 income": "12"}, name="shopping_list_2.csv")
     whole = desk.run(filled)
     (desk.home / "account.json").unlink()
     (desk.home / "shopping_list_3.csv").unlink()
     rebuilt = desk.run(filled)
-    assert "The account was not found" in said(rebuilt) and "seem to be missing" not in said(rebuilt)
+    assert "There was no account" in said(rebuilt) and "seem to be missing" not in said(rebuilt)
     assert (rebuilt.account.spent, rebuilt.round, rebuilt.lines) == (whole.account.spent, 3, whole.lines)
     assert rebuilt.table.equals(whole.table) and rebuilt.plan().budget == 0
     assert desk.run(budget=500).plan().budget == whole.plan().budget
@@ -468,14 +586,14 @@ def test_a_rebuilt_account_asks_for_the_lists_that_it_lacks(desk, lines):
 
 
 def test_an_account_beside_the_list_is_taken_into_another_output_folder(desk, lines):
-    filled = desk.save(lines, ANSWERS, name="out/campaign/shopping_list_1.csv")
-    desk.home = desk.folder / "another/campaign"
+    filled = desk.save(lines, ANSWERS, name=desk.home / "shopping_list_1.csv")
+    desk.home = desk.folder / "another/your_data/campaign"
     check(campaign := desk.run(filled))
-    assert (campaign.folder, campaign.budget) == (desk.home, 500)
+    assert (campaign.folder, campaign.settings.budget) == (desk.home, 500)
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 2, "tab', "damaged"), ('{"format": 3}', "format 3")]
+    ("text", "message"), [('{"format": 2, "tab', "damaged"), ('{"format": 4}', "format 4")]
 )
 def test_an_account_that_cannot_be_read_is_named_and_left_alone(desk, lines, text, message):
     (desk.home / "account.json").write_text(text)
@@ -491,12 +609,19 @@ forking = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_runs_at_once_all_get_their_answers_in(desk, lines):
     copies = [desk.save([dict(line) for line in lines], {cell: value}) for cell, value in ANSWERS.items()]
-    runs = [multiprocessing.get_context("fork").Process(target=desk.run, args=[copy]) for copy in copies]
+
+    def run(copy):
+        try:
+            desk.run(copy)
+        except ValueError as error:
+            assert "Another run has taken this campaign further" in str(error)
+
+    runs = [multiprocessing.get_context("fork").Process(target=run, args=[copy]) for copy in copies]
     for step in "start", "join":
-        for run in runs:
-            getattr(run, step)()
+        for process in runs:
+            getattr(process, step)()
     assert [run.exitcode for run in runs] == [0] * 4
-    assert (len(Account.load(desk.home).answers), Account.load(desk.home).spent) == (4, SPENT)
+    assert (len(load_account(desk.home).answers), load_account(desk.home).spent) == (4, SPENT)
 
 
 @forking
@@ -512,20 +637,33 @@ def test_a_run_that_is_killed_at_any_write_can_be_repeated(desk, lines, n_writes
     run = multiprocessing.get_context("fork").Process(target=doomed)
     run.start()
     run.join()
-    assert run.exitcode == -signal.SIGKILL and Account.load(desk.home).spent in (0, SPENT)
+    assert run.exitcode == -signal.SIGKILL and load_account(desk.home).spent in (0, SPENT)
     check(campaign := desk.run(filled))
-    assert campaign.written[LIST].name == "shopping_list_2.csv"
+    assert campaign.list.name == "shopping_list_2.csv"
 
 
 # The files under stored/ are frozen: a change that breaks these tests strands users.
-def test_an_account_of_format_2_opens(tmp_path):
-    shutil.copytree(STORED / "format_2", tmp_path / "out/campaign")
-    campaign = Desk(tmp_path, (STORED / "format_1/csv/customers.csv").read_text()).run()
-    account = campaign.account
-    assert (account.spent, campaign.budget, campaign.row_fee, campaign.round) == (64, 300, 0.5, 3)
+def test_an_account_of_format_2_opens(new_desk):
+    desk = new_desk("")
+    desk.use((STORED / "format_1/csv/customers.csv").read_text(), "customers.csv")
+    desk.home.mkdir(parents=True)
+    shutil.copy(STORED / "format_2/account.json", desk.home)
+    stored = json.loads((desk.home / "account.json").read_text())
+    campaign = desk.run(campaign=Path(stored["tables"]["table"]["file"]).stem)
+    account, settings = campaign.account, campaign.settings
+    assert (account.spent, settings.budget, settings.row_fee, campaign.round) == (64, 300, 0.5, 3)
     assert (len(account.answers), len(account.round(2).labels)) == (34, 80)
     assert campaign.prices.iloc[0].tolist() == [5, 1.5, 1.5, 1.5]
-    assert json.loads((tmp_path / "out/campaign/account.json").read_text())["format"] == 2
+    assert json.loads((desk.home / "account.json").read_text())["format"] == 3
+
+
+def test_an_account_of_format_3_opens(desk):
+    shutil.copytree(STORED / "format_3", desk.home)
+    before = load_account(desk.home)
+    campaign = desk.run(desk.home / "shopping_list_1.csv")  # as it was before its corrections
+    assert campaign.account.answers == before.answers and len(campaign.account.cancelled) == 1
+    assert campaign.table["income"].dropna().to_dict() == {"007": 12.34, "012": 1234.5, "031": 880}
+    assert (campaign.account.spent, campaign.settings.budget, campaign.round) == (24.125, 500, 3)
 
 
 @pytest.mark.parametrize(
@@ -536,9 +674,9 @@ def test_an_account_of_format_2_opens(tmp_path):
         ("segments", "new.csv", "shopping_list_1.csv", (1, 16, 80, 1, 3)),
     ],
 )
-def test_a_released_list_opens_whole(tmp_path, folder, table, name, counts):
+def test_a_released_list_opens_whole(new_desk, folder, table, name, counts):
     folder = STORED / "format_1" / folder
-    desk = Desk(tmp_path, (folder / table).read_text(encoding="utf-8"))
+    desk = new_desk((folder / table).read_text(encoding="utf-8"))
     for _ in range(2):
         campaign = desk.run(folder / name, budget=300, costs="income=5,*=1.5")
         bought = [line.bought for line in campaign.account.answers]
@@ -551,13 +689,13 @@ def test_a_released_list_opens_whole(tmp_path, folder, table, name, counts):
         )
         assert found == counts
     if (folder / "clusters_2.csv").exists():
-        clusters = inputs.read(folder / "clusters_2.csv", categorical="cluster").table["cluster"]
+        clusters = read_table(folder / "clusters_2.csv")["cluster"]
         assert campaign.account.round(2).labels == clusters.astype(int).to_dict()
 
 
-def test_a_released_suppliers_copy_needs_its_list(tmp_path):
+def test_a_released_suppliers_copy_needs_its_list(new_desk):
     folder = STORED / "format_1/csv"
-    desk = Desk(tmp_path, (folder / "customers.csv").read_text())
+    desk = new_desk((folder / "customers.csv").read_text())
     with pytest.raises(ValueError, match="pass the previous list as well"):
         desk.run(folder / "for_supplier_2.csv")
     campaign = desk.run(folder / "for_supplier_2.csv", folder / "shopping_list_2.csv")
@@ -579,15 +717,15 @@ FORMAT_1 = {
 
 
 @pytest.mark.parametrize("table", FORMAT_1)
-def test_format_1_opens_with_lost_zeros_and_without_identifiers(tmp_path, table):
+def test_format_1_opens_with_lost_zeros_and_without_identifiers(new_desk, tmp_path, table):
     (tmp_path / "old.csv").write_text(FORMAT_1[table])
-    campaign = Desk(tmp_path, table).run(tmp_path / "old.csv", costs=99)
+    campaign = new_desk(table).run(tmp_path / "old.csv", costs=99)
     assert (campaign.account.spent, campaign.round, list(campaign.table.x)) == (7, 3, [4.25, 2.5, 8])
     assert [label for _, label in sorted(campaign.account.round(2).labels.items())] == [1, 0, 1]
     assert np.isinf(campaign.plan().costs.iloc[1, 1])
 
 
-def test_a_list_that_went_by_lines_is_never_booked_to_identifiers(tmp_path):
+def test_a_list_that_went_by_lines_is_never_booked_to_identifiers(new_desk, tmp_path):
     (tmp_path / "old.csv").write_text(FORMAT_1["x,y\n,a\n2.5,\n,a\n"])
     with pytest.raises(ValueError, match="without an identifier"):
-        Desk(tmp_path, "id,x,y\n1,1,b\n2,,a\n3,2.5,\n4,,a\n").run(tmp_path / "old.csv")
+        new_desk("id,x,y\n1,1,b\n2,,a\n3,2.5,\n4,,a\n").run(tmp_path / "old.csv")

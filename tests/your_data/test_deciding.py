@@ -10,8 +10,8 @@ import pytest
 from afa_lib.companion.runner import run_notebook
 from afa_lib.your_data import deciding
 from afa_lib.your_data.account import total
-from afa_lib.your_data.campaign import LIST
 from afa_lib.your_data.page import Page
+from afa_lib.your_data.results import THE_LIST
 
 NASTY = "=<b>$x^$</b>"
 NAME = "your_data/segments_that_pay"
@@ -27,6 +27,12 @@ def customers(n=150, seed=0):
     return table.assign(churn=(table["calls"] + table["bill"] + rng.normal(0, 0.3, n) > 0.3).astype(int))
 
 
+def run_round(page, table, answers="", **given):
+    now = deciding.run_round(page.home, table=table, answers=answers, **given)
+    now.files = now.campaign.publish()
+    return now
+
+
 def prospects(n=30, seed=2):
     return customers(n, seed).drop(columns="churn").assign(bill=np.nan, noise=np.nan)
 
@@ -40,7 +46,7 @@ def page(tmp_path, monkeypatch):
 
 
 def test_the_description_matches_each_segments_own_rows(page):
-    now = deciding.run_round(page, "past.csv", **TERMS | {"n_clusters": 3})
+    now = run_round(page, "past.csv", **TERMS | {"n_clusters": 3})
     history, model = now.history, now.model
     described = deciding.describe_segments(model, history)
     for label, members in history.features.groupby(model.labels_):
@@ -53,19 +59,19 @@ def test_the_description_matches_each_segments_own_rows(page):
 
 
 def test_new_rows_may_be_reordered_and_lack_what_the_segments_do_not_use(page):
-    now, new = deciding.run_round(page, "past.csv", **TERMS), customers(20, seed=2).drop(columns="churn")
+    now, new = run_round(page, "past.csv", **TERMS), customers(20, seed=2).drop(columns="churn")
     unused = now.history.features.columns[now.model.feature_importances_ == 0].tolist()
     new.drop(columns=unused).iloc[:, ::-1].rename(columns=str.upper).to_csv("new.csv", sep=";")
-    decided = deciding.run_round(page, "past.csv", new="new.csv", missing="churn=9", **TERMS)
+    decided = run_round(page, "past.csv", new="new.csv", missing="churn=9", **TERMS)
     assert unused and (decided.new["action"] == now.model.decide(new)).all()
-    assert decided.campaign.folder == page.home and LIST not in decided.campaign.written
+    assert decided.campaign.folder == page.home and THE_LIST not in decided.files
     new.drop(columns="calls").to_csv("new.csv")
     with pytest.raises(ValueError, match="lack the column 'calls'"):
-        deciding.run_round(page, "past.csv", new="new.csv", **TERMS)
+        run_round(page, "past.csv", new="new.csv", **TERMS)
 
 
 def test_the_sql_of_rules_gives_the_actions_of_the_file(page):
-    now = deciding.run_round(page, "past.csv", method="rules", **TERMS)
+    now = run_round(page, "past.csv", method="rules", **TERMS)
     assert deciding.segment_sentences(now.model, now.history).count(" rows. Rule: ") == 2
     database = sqlite3.connect(":memory:")
     customers().to_sql("past", database)
@@ -81,13 +87,15 @@ def test_each_file_of_new_rows_has_its_own_budget_which_a_later_round_keeps(page
     for seed, budget in (2, 2), (3, 3):
         prospects(seed=seed).to_csv(f"new{seed}.csv")
         terms = TERMS | {"new": f"new{seed}.csv", "costs": "bill=0.5,*=15", "budget": budget}
-        lists.append(deciding.run_round(page, "past.csv", **terms).campaign.written[LIST])
-    deciding.run_round(page, "past.csv", **TERMS)  # buys nothing, and must not disturb either account
+        lists.append(run_round(page, "past.csv", **terms).files[THE_LIST])
+    run_round(page, "past.csv", **TERMS)  # buys nothing, and must not disturb either account
     for path, budget in zip(lists, (2, 3), strict=True):
         pd.read_csv(path).assign(value=[0.1, 0.1, *[None] * (2 * budget - 2)]).to_csv(
             "filled.csv", index=False
         )
-        campaign = deciding.run_round(page, "past.csv", "filled.csv").campaign
+        with pytest.raises(ValueError, match=r"campaigns 'new2', 'new3'\. Say in `campaign`"):
+            run_round(page, "past.csv", "filled.csv")
+        campaign = run_round(page, "past.csv", "filled.csv", campaign=f"new{budget}").campaign
         assert (campaign.folder, campaign.account.spent + total(campaign.lines)) == (path.parent, budget)
 
 
@@ -123,8 +131,16 @@ def test_two_rounds_through_the_notebook(tmp_path, page):
 def test_next_months_rows_replace_the_last_ones_where_nothing_was_listed(page):
     for n in 20, 25:
         customers(n, seed=n).drop(columns="churn").to_csv("new.csv")
-        deciding.run_round(page, "past.csv", new="new.csv", **TERMS)
+        run_round(page, "past.csv", new="new.csv", **TERMS)
         assert len(pd.read_csv(page.home / "new_segments.csv")) == n
+    assert len(pd.read_csv(page.home / "earlier/1/new_segments.csv")) == 20
+
+
+def test_without_buying_nothing_is_remembered_and_no_old_sql_stays(page):
+    run_round(page, "past.csv", method="rules", **TERMS)
+    now = run_round(page, "past.csv", **TERMS | {"n_clusters": ""})
+    assert now.model.n_clusters == 5 and not (page.home / "account.json").exists()
+    assert not (page.home / "segments.sql").exists() and (page.home / "earlier/1/segments.sql").exists()
 
 
 def in_lines(table, beside=()):
@@ -138,10 +154,10 @@ def test_long_files_give_the_decisions_of_wide_ones(page, tmp_path, beside):
     new.iloc[:5, 1] = 999
     new.to_csv("new.csv")
     terms = TERMS | {"new": "new.csv", "categorical": "plan", "method": "prototypes"}
-    wide = deciding.run_round(Page(NAME, tmp_path / "wide"), "past.csv", missing="bill=999", **terms)
+    wide = run_round(Page(NAME, tmp_path / "wide"), "past.csv", missing="bill=999", **terms)
     in_lines(customers(), beside).to_csv("past.csv", index=False)
     in_lines(new, beside[1:]).to_csv("new.csv", index=False)
-    long = deciding.run_round(page, "past.csv", missing="amount=999", long="customer,item,amount", **terms)
+    long = run_round(page, "past.csv", missing="amount=999", long="customer,item,amount", **terms)
     pd.testing.assert_frame_equal(long.history.features, wide.history.features, check_like=True)
     pd.testing.assert_frame_equal(long.campaign.table, wide.campaign.table, check_like=True)
     assert long.history.payoff.equals(wide.history.payoff) and long.new["action"].equals(wide.new["action"])
@@ -151,8 +167,8 @@ def test_long_files_give_the_decisions_of_wide_ones(page, tmp_path, beside):
 def test_a_long_file_needs_one_outcome_for_each_row_and_says_what_it_leaves_out(page):
     lines, terms = in_lines(customers(), ["churn", "plan"]), TERMS | {"long": "customer,item,amount"}
     lines.assign(churn=lines["churn"][:150]).to_csv("past.csv", index=False)  # on the first line only
-    history = deciding.run_round(page, "past.csv", **terms).history
-    assert len(history.payoff) == 150 and history.reading.notices[0].startswith("Left out the column 'plan'.")
+    history = run_round(page, "past.csv", **terms).history
+    assert len(history.payoff) == 150 and history.reading.notices[0].startswith("Left out the column 'plan':")
     lines.assign(churn=lines.index // 150).to_csv("past.csv", index=False)
     with pytest.raises(ValueError, match="'churn' has several values for '0000'"):
-        deciding.run_round(page, "past.csv", **terms)
+        run_round(page, "past.csv", **terms)

@@ -48,7 +48,7 @@ def test_a_log_gives_the_true_gain_in_money_and_its_columns_are_no_features():
     history = read_log(table, propensity="Chance")
     assert history.features.columns.tolist() == ["young", "income"]
     roles = [history.reading.kinds[name] for name in ("arm", "bought", "chance", "spend")]
-    assert roles == ["action", "reward", "propensity", "outcome"] and "'spend'" in history.reading.notices[-1]
+    assert roles == ["action", "reward", "propensity", "outcome"] and "'spend'" in history.notices[-1]
     test = HeldOut(history, 2)
     assert 0.5 < test.gain.low < 1 < test.gain.high < 1.5
     assert "The segments pay." in test.verdict() and "attainable" not in test.verdict()
@@ -123,8 +123,8 @@ def test_a_few_rows_without_a_reward_are_decided_but_not_learnt_from():
     [
         ({}, {"reward": ""}, "needs both `action` and `reward`"),
         ({}, {"outcome": "bought", "payoffs": "payoffs.csv"}, "one of three ways"),
-        ({}, {"action_costs": "post=2"}, "`action_costs` has 'post=2'.*'Mail'"),
-        ({}, {"action_costs": "mail=0,2"}, "`action_costs` has '2'.*decimal point"),
+        ({}, {"action_costs": "post=2"}, "`action_costs` has 'post'.*'Mail'"),
+        ({}, {"action_costs": "mail"}, "`action_costs` is 'mail'.*name=value"),
         ({}, {"reward_worth": "ten"}, "`reward_worth` is 'ten'"),
         ({}, {"missing": "0"}, "payoffs of 0 in 'bought'"),
         ({"bought": lambda table: table["bought"].replace(0, np.nan)}, {}, "nothing was earned, write 0"),
@@ -142,7 +142,7 @@ def test_a_log_in_disguise_is_pointed_to_the_right_parameters(tmp_path):
     with pytest.raises(ValueError, match=r"one action only.*`action`.*`reward`"):
         read(wide, payoff_columns="mail,none")
     assumed = {"outcome": "bought", "payoffs": "payoffs.csv"}
-    assert "`reward`" in read(table, **assumed).reading.notices[-1]
+    assert "`reward`" in read(table, **assumed).notices[-1]
     (tmp_path / "payoffs.csv").write_text("action,1,0\nmail,8,-2\nnone,0,0\n")
     with pytest.raises(ValueError, match=r"'arm' holds the names of actions.*`action`.*`reward`"):
         read(table, **assumed)
@@ -173,7 +173,7 @@ def test_repeated_customer_codes_are_taken_for_groups_unasked():
     rows = pd.concat([noise(200).assign(customer_id=[f"C{i:04d}" for i in range(200)])] * 4)
     history = read(rows.assign(x0=np.arange(800) % 7), outcome="left", payoffs="payoffs.csv")
     assert history.groups.tolist() == rows["customer_id"].tolist() and "customer_id" not in history.features
-    assert any("stay together" in notice for notice in history.reading.notices)
+    assert any("stay together" in notice for notice in history.notices)
 
 
 def test_copies_do_not_narrow_the_interval_which_is_about_students():

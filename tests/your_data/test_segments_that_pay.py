@@ -9,7 +9,8 @@ import pytest
 from afa_lib import UtilityClustering
 from afa_lib.beyond.segments import held_out
 from afa_lib.your_data import history as own_segments
-from afa_lib.your_data import inputs
+from afa_lib.your_data.tables.options import ReadOptions
+from afa_lib.your_data.tables.reading import read_new
 
 NASTY = "=<b>$x^$</b>"
 
@@ -140,17 +141,16 @@ def test_columns_that_earn_only_together_are_named():
 def test_a_limit_holds_for_the_new_rows_and_in_every_test():
     history = history_of(customers())
     customers(49, seed=2).to_csv("new.csv")
-    new = inputs.read_new("new.csv", history.reading)
-    assert own_segments.read_limits(f"{NASTY}=20%", history) == {NASTY: 0.2}
-    shares = own_segments.read_limits(f"{NASTY}=7", history, new)
+    new = read_new("new.csv", history.reading, ReadOptions())
+    assert own_segments.shares_of([(NASTY, 0.2)], history) == {NASTY: 0.2}
+    shares = own_segments.shares_of([(NASTY, 7)], history, new)
     model = UtilityClustering(3, limits=shares, random_state=0).fit(history.features, history.payoff)
     assert (model.decide(new.table) == NASTY).sum() == 7
     test = held_out.HeldOut(history, 3, 0, shares)
     assert 0 < test.given(NASTY, held_out.SEGMENTS).sum() <= 150 / 7 and "within the limits" in test.verdict()
     assert test.attainable == pytest.approx(history.payoff[NASTY].nlargest(150 // 7).sum() / 150)
-    for wrong in "wait", "wait=0.1", "wait=-3", "visit=3":
-        with pytest.raises(ValueError, match=r"`limits` has .*'wait'"):
-            own_segments.read_limits(wrong, history)
+    with pytest.raises(ValueError, match=r"`limits` has 'visit'.*'wait'"):
+        own_segments.shares_of([("visit", 3)], history)
 
 
 def test_an_empty_outcome_is_named():

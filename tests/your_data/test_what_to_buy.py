@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 import papermill
 import pytest
+from nbclient import NotebookClient
 from sklearn.datasets import make_blobs
 
 from afa_lib.companion import cli, notebooks
 from afa_lib.companion.places import HOME, PACKAGE
-from afa_lib.your_data import advice, forecast, inputs, shopping
-from afa_lib.your_data.campaign import LIST
+from afa_lib.your_data import advice, forecast, shopping
 from afa_lib.your_data.page import InputError, Page
+from afa_lib.your_data.results import THE_LIST
+from afa_lib.your_data.tables.options import ReadOptions
+from afa_lib.your_data.tables.reading import on_unlike_columns, read_new, read_own
 
 NASTY = "=<b>$x^$</b>"
 NAME = "your_data/what_to_buy"
@@ -29,6 +32,12 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def page(tmp_path):
     return Page(NAME, tmp_path / "out")
+
+
+def run_round(page, table, answers="", **given):
+    now = shopping.run_round(page.home, table=table, answers=answers, **given)
+    now.list = now.campaign.publish()[THE_LIST]
+    return now
 
 
 def customers(n=90, spread=2.0, hidden=0.6):
@@ -109,7 +118,7 @@ def test_three_rounds_through_the_command(tmp_path):
     assert list(clusters_3.income[known]) == list(complete.income[known])
     assert clusters_3.iloc[:, 4:].count().sum() == table.count().sum() + 7 + len(second) - 1
     with pytest.raises(ValueError, match="earlier run's columns 'cluster', 'confidence'"):
-        inputs.read(folder / "clusters_1.csv")
+        read_own(folder / "clusters_1.csv", ReadOptions())
 
     assert not report.tags & {"b", "script", "link", "pre"} and NASTY in report.text
     assert report.addresses and all(address.startswith("data:image/png") for address in report.addresses)
@@ -147,16 +156,24 @@ def test_two_rounds_and_a_mistake_in_the_layout_of_make_lab(tmp_path, monkeypatc
     files, _ = run_all(table="Kunden (neu).csv", answers=answers)
     assert files[1].name == "shopping_list_2.csv" and "10.00" in report.read_text("utf-8")
 
-    with pytest.raises(papermill.PapermillExecutionError) as failure:
-        run_all(table="Kunden neu.csv")
-    [shown] = failure.value.traceback
+    # As in JupyterLab, the cells after an error still run, and find the variables of a good run.
+    notebook, before = notebooks.read(NAME), {path: path.read_bytes() for path in files}
+    cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    good = [cells[0], 'table, n_runs = "Kunden (neu).csv", 1', *cells[1:]]
+    mistyped, broken = ['table = "Kunden neu.csv"', *cells[1:]], [*good[:-2], good[-2] + "\n1 / 0", good[-1]]
+    notebook.cells = [nbformat.v4.new_code_cell(cell) for cell in [*good[:-1], *mistyped, *broken]]
+    NotebookClient(notebook, allow_errors=True, resources={"metadata": {"path": here}}).execute()
+    errors = [output for output in outputs_of(notebook) if output.output_type == "error"]
+    [shown] = errors[0].traceback
     assert "Did you mean 'Kunden (neu).csv'?" in shown and "\n" not in shown
+    assert errors[-2].ename == "ZeroDivisionError" and "nothing was written" in errors[-1].evalue
+    assert {path: path.read_bytes() for path in files} == before
 
 
 def test_a_mistyped_column_in_costs_is_a_short_error(page):
     customers()[0].to_csv("table.csv")
     with pytest.raises(InputError, match="no column 'incom'") as failure, page.plain_errors():
-        shopping.run_round(page, "table.csv", costs="incom=5,*=1")
+        run_round(page, "table.csv", costs="incom=5,*=1")
     assert len(failure.value._render_traceback_()) == 1
 
 
@@ -164,8 +181,8 @@ def test_sorting_the_table_changes_nothing(page, tmp_path):
     table, _ = customers()
     table.to_csv("table.csv")
     table.iloc[::-1, ::-1].to_csv("sorted.csv")
-    now = shopping.run_round(page, "table.csv", n_clusters=3, budget=20)
-    again = shopping.run_round(Page(NAME, tmp_path / "other"), "sorted.csv", n_clusters=3, budget=20)
+    now = run_round(page, "table.csv", n_clusters=3, budget=20)
+    again = run_round(Page(NAME, tmp_path / "other"), "sorted.csv", n_clusters=3, budget=20)
     assert again.campaign.lines == now.campaign.lines
 
 
@@ -175,11 +192,11 @@ def test_a_list_without_answers_moves_nobody_and_asks_for_no_more(page, lost):
     pd.DataFrame(np.random.default_rng(0).lognormal(size=(200, 5))).add_prefix("x").mask(
         np.random.default_rng(1).random((200, 5)) < 0.2
     ).rename_axis("id").to_csv("table.csv")
-    now = first = shopping.run_round(page, "table.csv", n_clusters=4, budget=20)
+    now = first = run_round(page, "table.csv", n_clusters=4, budget=20)
     for turn in 2, 3:
         if lost:
             (page.home / "account.json").unlink()
-        now = shopping.run_round(page, "table.csv", now.campaign.written[LIST], seed=turn)
+        now = run_round(page, "table.csv", now.list, seed=turn)
         assert now.campaign.round == turn and now.rows["cluster"].equals(first.rows["cluster"])
         assert [line.address for line in now.campaign.lines] == [
             line.address for line in first.campaign.lines
@@ -190,12 +207,15 @@ def test_new_rows_are_placed_and_move_nobody(page):
     table, complete = customers(150, spread=0.7, hidden=0.3)
     table[:120].to_csv("table.csv")
     complete[120:].drop(columns="age").iloc[:, ::-1].rename(columns={"income": "INCOME"}).to_csv("next.csv")
-    now = shopping.run_round(page, "table.csv", n_clusters=3)
-    labels, notices = shopping.place_new_rows(now, "next.csv")
+    now = run_round(page, "table.csv", n_clusters=3, new="next.csv")
+    labels, notices = now.placed["cluster"], now.campaign.notices
     cluster_of_plan = now.rows["cluster"].groupby(complete["plan"]).agg(lambda labels: labels.mode()[0])
     assert labels.tolist() == cluster_of_plan[complete["plan"][120:]].tolist() and "'age'" in notices[-1]
     assert now.buyer.labels_.equals(now.rows["cluster"])
     assert pd.read_csv(page.home / "new_clusters.csv")["cluster"].tolist() == labels.tolist()
+    complete[120:].mask(np.repeat([[True], [False]], 15, axis=0).repeat(5, axis=1)).to_csv("next.csv")
+    confidence = run_round(page, "table.csv").placed["confidence"]
+    assert confidence[:15].mean() < 0.5 and (confidence[15:] == 1).all()
 
 
 def test_the_suggested_number_of_clusters_is_that_of_clear_groups():
@@ -217,9 +237,7 @@ def test_the_suggested_number_of_clusters_is_that_of_clear_groups():
 )
 def test_the_advice_is_to_buy_only_where_that_helps(page, table, words):
     table.to_csv("table.csv")
-    assert (
-        words in advice.advise(shopping.run_round(page, "table.csv", n_clusters=3, budget=30), n_runs=2).text
-    )
+    assert words in advice.advise(run_round(page, "table.csv", n_clusters=3, budget=30, n_runs=2)).text
 
 
 def test_a_rehearsal_that_the_back_test_refutes_is_not_followed(page, monkeypatch):
@@ -229,30 +247,65 @@ def test_a_rehearsal_that_the_back_test_refutes_is_not_followed(page, monkeypatc
 
     monkeypatch.setattr(forecast, "back_test", nothing_comes_true)
     customers(150, spread=1)[0].to_csv("table.csv")
-    advised = advice.advise(shopping.run_round(page, "table.csv", n_clusters=3, budget=30), n_runs=2)
+    advised = advice.advise(run_round(page, "table.csv", n_clusters=3, budget=30, n_runs=2))
     assert "Keep the money" in advised.text and "too hopeful" in advice.on_back_test(advised.forecast)
 
 
 def test_the_back_test_buys_real_values_and_only_known_ones(page):
     customers(150, spread=1)[0].to_csv("table.csv")
-    curves = forecast.back_test(
-        shopping.run_round(page, "table.csv", n_clusters=3).market, np.array([0, 1]), 0
-    )
+    curves = forecast.back_test(run_round(page, "table.csv", n_clusters=3).market, np.array([0, 1]), 0)
     assert curves["list"][0] == curves["random"][0] < 0.9 < curves["random"][1]
 
 
 def test_options_arrive_as_text_and_a_second_file_is_read_like_the_first(tmp_path):
     (tmp_path / "a.csv").write_text('"x, y",region,plan\n0,1,Gold\noops,2,Gold\n5,0,Basic\n6,0,Gold\n')
     (tmp_path / "b.csv").write_text("Plan,region,extra\nGOLD,1,9\nbasic,2,9\n")
-    first = inputs.read(tmp_path / "a.csv", missing='"x, y=0"', skip_lines=3, categorical="region")
+    options = ReadOptions.parse({"missing": '"x, y=0"', "skip_lines": 3, "categorical": "region"})
+    first = read_own(tmp_path / "a.csv", options)
     assert first.table.fillna(-1).to_dict("split")["data"] == [
         [-1, "1", "Gold"],
         [5, "0", "Basic"],
         [6, "0", "Gold"],
     ]
     assert list(first.table.index) == [2, 4, 5]
-    second = inputs.read_like(tmp_path / "b.csv", first)
-    assert second.table.to_dict("list") == {"plan": ["Gold", "Basic"], "region": ["1", "2"]}
+    second = read_new(tmp_path / "b.csv", first, options).table
+    assert second.dropna(axis=1).to_dict("list") == {"plan": ["Gold", "Basic"], "region": ["1", "2"]}
+
+
+def test_new_rows_keep_their_identifier_and_a_column_in_another_unit_is_named(tmp_path):
+    rng = np.random.default_rng(0)
+    past = pd.DataFrame(
+        {"tenure_months": rng.integers(1, 60, 200), "call": rng.exponential(300, 200).round(1)}
+    )
+    past.assign(plan="gold").rename_axis("customer_id").to_csv("past.csv")
+    new = (
+        past[:40]
+        .set_axis(["Tenure Months", "Call"], axis=1)
+        .rename(index="P{}".format)
+        .rename_axis("Prospect")
+    )
+    first = read_own("past.csv", ReadOptions())
+    for factor, plan, named in (1, "Gold", []), (60, "G1", ["call", "plan"]):
+        new.assign(Call=new["Call"] / factor, plan=plan).to_csv("new.csv")
+        second = read_new("new.csv", first, ReadOptions())
+        assert second.table.index.equals(new.index) and second.table.index.name == "Prospect"
+        assert second.table["tenure_months"].tolist() == new["Tenure Months"].tolist()
+        assert re.findall(r"'(\w+)' looks nothing like", str(on_unlike_columns(first, second))) == named
+
+
+def test_the_report_counts_corrections_and_quotes_none(page):
+    customers()[0].to_csv("table.csv")
+    now = run_round(page, "table.csv", n_clusters=3, costs="income=1,*=inf", budget=1)
+    for value in 123456, 654321:
+        pd.read_csv(page.home / "shopping_list_1.csv").assign(value=value).to_csv("filled.csv", index=False)
+        now = run_round(page, "table.csv", "filled.csv")
+    page.section("Conclusion")
+    page.remark_on(now.campaign)
+    page.list_settings(now.campaign)
+    page.publish("Title", now.campaign)
+    text = Parsed((page.home / "report.html").read_text("utf-8")).text
+    assert "Values corrected: 1." in text and not re.search("123456|654321", text)
+    assert re.search(r"campaign\s+table\s.*n_clusters\s+3\s+costs\s+income=1,\*=inf", text, re.DOTALL)
 
 
 def test_long_ratings_cluster_by_taste_and_answers_come_on_the_raters_own_scale(page):
@@ -264,22 +317,22 @@ def test_long_ratings_cluster_by_taste_and_answers_come_on_the_raters_own_scale(
     long[long.index.get_level_values(0) < "u80"].to_csv("ratings.csv")
     long[long.index.get_level_values(0) >= "u80"].to_csv("next.csv")
     with pytest.raises(ValueError, match="`long`"):
-        shopping.run_round(page, "ratings.csv")
+        run_round(page, "ratings.csv")
     terms = {"long": "user,film,rating", "center_rows": "yes", "n_clusters": 2, "budget": 10}
-    path = shopping.run_round(page, "ratings.csv", **terms).campaign.written[LIST]
+    path = run_round(page, "ratings.csv", **terms).list
     lines = pd.read_csv(path)
     lines.assign(value=[wide.at[cell] for cell in zip(lines.row, lines.column, strict=True)]).to_csv(
         path, index=False
     )
-    now = shopping.run_round(page, "ratings.csv", path)
+    now = run_round(page, "ratings.csv", path, new="next.csv")
     assert now.campaign.account.spent > 0 and np.allclose(now.market.table.mean(axis=1), 0)
-    labels = pd.concat([now.rows["cluster"], shopping.place_new_rows(now, "next.csv")[0]]).sort_index()
+    labels = pd.concat([now.rows["cluster"], now.placed["cluster"]]).sort_index()
     assert abs(np.corrcoef(labels, taste)[0, 1]) > 0.85
 
 
 def test_empty_columns_get_only_a_trial_unless_they_are_priced_by_name(page):
     customers(hidden=0)[0].assign(x=np.nan, y=np.nan).to_csv("table.csv")
-    campaign = shopping.run_round(page, "table.csv", n_clusters=3, budget=40).campaign
+    campaign = run_round(page, "table.csv", n_clusters=3, budget=40).campaign
     assert len(campaign.lines) <= 4 and "columns 'x', 'y'" in " ".join(campaign.notices)
-    market = shopping.run_round(page, "table.csv", costs="X=1,*=1").market
+    market = run_round(page, "table.csv", costs="X=1,*=1").market
     assert np.isfinite(market.costs[["x", "y"]]).sum().tolist() == [90, 4]

@@ -1,4 +1,4 @@
-"""The rest of a long text file, which pandas splits far faster than the module csv, numbers included."""
+"""The rest of a long file, whose numbers pandas reads far faster than they can be read cell by cell."""
 
 import io
 from collections.abc import Container
@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from afa_lib.your_data.tables.cells import Grid, tidied
+from afa_lib.your_data.tables.cells import Grid, as_cells, tidied
 from afa_lib.your_data.tables.columns import Column
-from afa_lib.your_data.tables.conversion import decimal_marks, to_numbers
 from afa_lib.your_data.tables.identifiers import JOINT
-from afa_lib.your_data.tables.kinds import kind_of, lists_codes
 from afa_lib.your_data.tables.layout import TableLayout, could_be_note
+from afa_lib.your_data.tables.parsing import to_numbers
+from afa_lib.your_data.tables.recipe import decimal_marks, kind_of, lists_codes
 from afa_lib.your_data.tables.totals import total_rows
 
 
@@ -21,7 +21,7 @@ def with_rest(
 ) -> TableLayout | None:
     """The layout of the first lines extended to the whole file; None unless every further line is a row."""
     width, widths = grid.cells.shape[1], grid.widths[np.isin(grid.lines, top.lines)]
-    if top.lines[-1:] != [grid.lines[-1]] or len(top.columns) != width or widths.min() != width:
+    if list(top.lines[-1:]) != [grid.lines[-1]] or len(top.columns) != width or widths.min() != width:
         return None
     plain, mark = _plain_columns(top, grid, as_text, decimal)
     try:
@@ -51,6 +51,37 @@ def with_rest(
         for name, start in top.columns.items()
     }
     return replace(top, columns=columns, lines=lines.tolist()) if _only_rows(columns) else None
+
+
+def with_rest_of_frame(
+    top: TableLayout, grid: Grid, as_text: Container[str], decimal: str | None
+) -> TableLayout | None:
+    """The layout of a frame's first rows extended to all; None if rows or columns were left out of them."""
+    frame = grid.frame
+    if frame is None or (len(top.lines), len(top.columns)) != (len(grid.lines) - 1, frame.shape[1]):
+        return None
+    lines = np.arange(len(frame)) + 2
+    whole = replace(top, columns=dict(top.columns), lines=range(2, len(frame) + 2), first_rows=top.columns)
+    whole.stored = {}
+    for (name, start), (_, values) in zip(top.columns.items(), frame.items(), strict=True):
+        kind = kind_of(start, top)
+        exact = values.dtype == float or values.dtype.kind in "iu"
+        are_numbers = exact and kind == "number" and name not in as_text and not np.isinf(values).any()
+        if are_numbers or (kind in ("label", "serial") and _names_every_row(values, start)):
+            whole.stored[name] = values
+        else:
+            positions, distinct = pd.factorize(values, use_na_sentinel=False)
+            once_each = Column(name, as_cells(pd.Series(distinct)), lines[: len(distinct)])
+            whole.columns[name] = once_each.repeated(positions, lines)
+    return whole
+
+
+def _names_every_row(values: pd.Series, start: Column) -> bool:
+    """Whether a column can be an index as it is: whole numbers, or tidy text that spells no number."""
+    is_text = values.dtype == "str" and not start.is_number.any()
+    if is_text and values.str.contains(r"^[\s']|\s$|\s\s|[^ -~]|^$").any():
+        return False
+    return (is_text or values.dtype.kind in "iu") and not values.hasnans and pd.Index(values).is_unique
 
 
 def _only_rows(columns: dict[str, Column]) -> bool:

@@ -11,13 +11,13 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pandas as pd
 from python_calamine import CellError
 
 from afa_lib.companion.writing import unguard
 from afa_lib.preprocessing import MAX_CELLS
-from afa_lib.your_data.tables.decoding import decode
 from afa_lib.your_data.tables.formats import (
     FRAME_SIGNATURES,
     WORKBOOK_SIGNATURES,
@@ -29,6 +29,11 @@ from afa_lib.your_data.tables.formats import (
 
 Cell = str | float  # a float is a stored fraction, which needs no parsing; "" is an empty cell
 
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
+ENCODINGS += ["cp1255", "cp1256", "cp1257", "koi8-r", "cp932", "cp949", "gb18030", "big5hkscs"]
+CONTROLS = re.compile(r"([\x00-\x08].{0,20}){5}", re.DOTALL)
+RESAVE = "Save it as CSV UTF-8 or .xlsx, or name its `encoding`."
+BINARY = "it is a binary file, and no workbook, Stata, SPSS or Parquet file. Save its table as CSV UTF-8."
 SEPARATORS = ",;\t|"
 INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
 BADLY_SPLIT = re.compile(r'[;\t|"]|,(?!\d|\s)|[^\d],\d')
@@ -47,6 +52,7 @@ class Grid:
     merges: list[Merge] = field(default_factory=list)
     value_labels: dict[str, dict[Cell, Cell]] | None = None  # {column: {label: code}}, if it held a frame
     rest: bytes = b""  # the lines of a long text file that have not been split yet, in UTF-8
+    frame: pd.DataFrame | None = None  # the whole of a long frame, of which `cells` holds the first rows
 
     @cached_property
     def rows(self) -> dict[int, list[Cell]]:
@@ -60,7 +66,7 @@ def read_cells(
 ) -> Grid:
     """The file's content, not its extension, tells its format.
 
-    With `first_lines`, a text file that is much longer is split only so far.
+    With `first_lines`, a file that is much longer is made into cells only so far.
     """
     path = Path(path).expanduser()
     if not path.is_file():
@@ -71,10 +77,10 @@ def read_cells(
         return _from_workbook(*read_sheet(path, sheet))
     for kind, signature in FRAME_SIGNATURES.items():
         if re.match(signature, start):
-            return _from_frame(*read_frame(path, kind))
+            return _from_frame(*read_frame(path, kind), first_lines)
     if path.stat().st_size > MAX_CELLS:
         _count_cells(path, _separator(start.decode("latin-1")))
-    return _from_text(*decode(path.read_bytes(), encoding), first_lines)
+    return _from_text(*_decode(path.read_bytes(), encoding), first_lines)
 
 
 def tidy(text: str) -> str:
@@ -92,6 +98,31 @@ def tidied(cells: np.ndarray) -> np.ndarray:
         return cells
     codes, distinct = pd.factorize(cells)
     return np.array([tidy(cell) for cell in distinct], object)[codes]
+
+
+def _decode(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    """The text, and a notice if its alphabet was a guess."""
+    # chardet reads only the start of what it gets, and plain ASCII there would tell it nothing.
+    start = 0 if raw.isascii() else int(np.argmax(np.frombuffer(raw, np.uint8) > 127))
+    sample = raw[max(start - 100, 0) :][:100_000]
+    chosen = encoding or chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
+    if chosen is None:
+        raise ValueError(BINARY)
+    try:
+        text = raw.decode(chosen).lstrip("\ufeff").rstrip("\0")
+    except LookupError:
+        raise ValueError(f"it is not text in the encoding {chosen!r}, which is unknown. {RESAVE}") from None
+    except UnicodeDecodeError as error:
+        line = len(raw[: error.end].splitlines())
+        raise ValueError(f"line {line} is not text in the encoding {chosen!r}. {RESAVE}") from None
+    if CONTROLS.search(text[:10_000]):
+        raise ValueError(BINARY)
+    text = text.replace("\0", "")
+    if encoding or chosen.startswith("utf") or text.isascii():
+        return text, []
+    cells = re.split(r'[,;|"\t\r\n]', sample.decode(chosen, "replace"))
+    cell = next(cell for cell in cells if not cell.isascii())[-40:]
+    return text, [f"The file was read as {chosen}, in which a cell says {cell!r}. Misspelt? {RESAVE}"]
 
 
 def _count_cells(path: Path, separator: str) -> None:
@@ -168,23 +199,25 @@ def _from_workbook(values: np.ndarray, merges: list[Merge], notices: list[str]) 
     return Grid(cells, *_numbered(cells), notices=notices, merges=merges)
 
 
-def _from_frame(frame: pd.DataFrame, coded: pd.DataFrame) -> Grid:
-    cells = np.full((len(frame) + 1, frame.shape[1]), "", object)
+def _from_frame(frame: pd.DataFrame, coded: pd.DataFrame, first_lines: int) -> Grid:
+    is_long = 0 < 2 * first_lines < len(frame)
+    top = frame.head(first_lines) if is_long else frame
+    cells = np.full((len(top) + 1, frame.shape[1]), "", object)
     cells[0] = [tidy(str(name)) for name in frame]
-    for column, (_, values) in zip(cells[1:].T, frame.items(), strict=True):
-        column[:] = _as_cells(values)
+    for column, (_, values) in zip(cells[1:].T, top.items(), strict=True):
+        column[:] = as_cells(values)
     value_labels = {
-        tidy(name): dict(zip(_as_cells(frame[name]), _as_cells(coded[name]), strict=True))
+        tidy(name): dict(zip(as_cells(frame[name]), as_cells(coded[name]), strict=True))
         for name in frame.select_dtypes("category").columns.intersection(coded.columns)
     }
-    return Grid(cells, *_numbered(cells), value_labels=value_labels)
+    return Grid(cells, *_numbered(cells), value_labels=value_labels, frame=frame if is_long else None)
 
 
 def _numbered(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.arange(len(cells)) + 1, np.full(len(cells), cells.shape[1])
 
 
-def _as_cells(values: pd.Series) -> np.ndarray:
+def as_cells(values: pd.Series) -> np.ndarray:
     codes, distinct = pd.factorize(values)
     return np.array([*map(_cell, distinct.values), ""], object)[codes]
 

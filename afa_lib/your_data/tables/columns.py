@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
+from afa_lib.preprocessing import as_categories
 from afa_lib.your_data.tables.spelling import (
     GAP_MARKS,
     GAP_MARKS_AMONG_NUMBERS,
@@ -15,8 +19,10 @@ from afa_lib.your_data.tables.spelling import (
     WrittenNumber,
     as_marked_number,
     as_number,
+    listed,
     plain_numbers,
     split_marks,
+    usual_spellings,
     whole,
 )
 
@@ -63,6 +69,28 @@ class Column:
         votes = np.isnan(self.readings[","]).sum() - np.isnan(self.readings["."]).sum()
         self.decimal_mark: str | None = start.decimal_mark if start else {1: ".", -1: ","}.get(np.sign(votes))
 
+    def with_marks(self, marks: Iterable[str]) -> "Column":
+        """This column, with the user's own marks for a gap."""
+        if not marks:
+            return self
+        marked = copy(self)
+        marked.marks = {mark.casefold() for mark in marks}
+        for cached in "known", "labels":
+            vars(marked).pop(cached, None)
+        return marked
+
+    def repeated(self, positions: np.ndarray, lines: np.ndarray) -> "Column":
+        """The column whose rows hold these of this one's cells, without sorting them again."""
+        column = copy(self)
+        column.codes, column.lines = self.codes[positions], lines
+        column.counts = np.bincount(column.codes, minlength=len(self.distinct))
+        del column.cells
+        return column
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return self.distinct[self.codes]
+
     @property
     def values(self) -> np.ndarray:
         """The values under whichever decimal mark makes sense of each."""
@@ -78,7 +106,7 @@ class Column:
 
     @property
     def filled(self) -> np.ndarray:
-        return self.distinct != "" if self.cells.dtype == object else self.is_number
+        return self.distinct != "" if self.distinct.dtype == object else self.is_number
 
     @property
     def lacks_unit(self) -> np.ndarray:
@@ -132,6 +160,23 @@ class Column:
         names = np.array(list(map(whole, self.distinct.tolist())), object)
         codes, names = pd.factorize(np.where(self.known, names, np.array(None)))
         return codes[self.codes], names
+
+    def spellings(self, gaps: set[str], notices: list[str]) -> dict[str, str]:
+        """The category that each text stands for, unless it is one of the `gaps`."""
+        counts: Counter[str] = Counter()
+        for text, count in zip(map(whole, self.distinct), self.counts, strict=True):
+            if text.casefold() not in gaps:
+                counts[text] += count
+        usual = usual_spellings(counts)
+        if merged := [
+            text for text, to in usual.items() if to != text and (to != text.lower() or to in counts)
+        ]:
+            notices.append(f"In the column {self.name!r}, merged the {listed('spelling', merged)}.")
+        return usual
+
+    def as_categories(self, spellings: Mapping[str, str]) -> ExtensionArray:
+        texts = pd.Series([spellings.get(whole(cell)) for cell in self.distinct], dtype="str")
+        return as_categories(texts).array.take(self.codes)
 
     def slips(self, gap_marks: set[str] = GAP_MARKS_AMONG_NUMBERS) -> list[int]:
         """The words that are no gaps."""

@@ -100,8 +100,10 @@ def _parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     about = parquet.read_metadata(path)
     check_size(about.num_rows * about.num_columns)
     nested = [field.name for field in about.schema.to_arrow_schema() if pyarrow.types.is_nested(field.type)]
-    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")  # whole numbers with gaps keep their digits
-    frame[nested] = frame[nested].map(str, na_action="ignore")
+    exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}  # even beside a gap
+    frame = parquet.read_table(path).to_pandas(types_mapper=exact.get)
+    for name in nested:
+        frame[name] = frame[name].map(str, na_action="ignore")
     numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
     return frame.reset_index(drop=numbered), pd.DataFrame()
 

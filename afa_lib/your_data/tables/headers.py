@@ -122,11 +122,20 @@ def _continues_header(row: list[Cell], above: list[Cell], rows: list[list[Cell]]
         under and bool(YEAR.fullmatch(str(cell)) or (labelled and is_measurement(cell)))
         for cell, under in zip(row, spanned, strict=True)
     ]
-    if any(_is_value(cell) for cell, is_name in zip(row, numbered, strict=True) if not is_name):
+    # Above numbers that lack its word, 18 plus is a name and no number with a unit.
+    named = [is_name or _has_own_word(row[j], [r[j] for r in rows]) for j, is_name in enumerate(numbered)]
+    if any(_is_value(cell) for cell, is_name in zip(row, named, strict=True) if not is_name):
         return False
-    scores = [-1 if is_name else score for score, is_name in zip(likeness(row, rows), numbered, strict=False)]
+    scores = [-1 if is_name else score for score, is_name in zip(likeness(row, rows), named, strict=False)]
     odd = {cell for cell, score in zip(row, scores, strict=False) if score < 0}
     return max(scores) < 1 and len(odd) + bool(labelled) > 1
+
+
+def _has_own_word(cell: Cell, below: list[Cell]) -> bool:
+    number = as_number(cell)
+    if not number or not number.unit.isalpha():
+        return False
+    return not any(other.unit for other in map(as_number, below[:JUDGED_ROWS]) if other)
 
 
 def _first_line(top: Rows) -> int:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
 import numpy as np
+import pandas as pd
 
 from afa_lib.your_data.tables.cells import Cell, Grid
 from afa_lib.your_data.tables.columns import Column, LineFault
 from afa_lib.your_data.tables.headers import find_header, holds_units, joined_names, likeness, names_nothing
-from afa_lib.your_data.tables.spelling import GAP_MARKS_AMONG_NUMBERS, is_measurement
+from afa_lib.your_data.tables.spelling import GAP_MARKS_AMONG_NUMBERS, is_measurement, listed
 from afa_lib.your_data.tables.totals import total_rows
 
 FOOTNOTE = re.compile(
@@ -26,7 +27,7 @@ class TableLayout:
     """The table's columns, and the line that each row stands on."""
 
     columns: dict[str, Column]
-    lines: list[int]
+    lines: Sequence[int]
     header: list[int]
     notices: list[str] = field(default_factory=list)
     empty_lines: list[int] = field(default_factory=list)  # laid out like rows, but with nothing in them
@@ -34,11 +35,25 @@ class TableLayout:
     renamed: dict[str, str] = field(default_factory=dict)  # {"pH (2)": "pH"}, where a name is repeated
     problems: list[LineFault] = field(default_factory=list)
     pivoted: dict[str, list[str]] = field(default_factory=dict)  # what became of a long table's columns
+    separator: str = ""  # empty unless the file is text
+    skipped: Sequence[int] = ()
+    value_labels: dict[str, dict[Cell, Cell]] = field(default_factory=dict)  # {column: {label: code}}
+    # Of a long Stata, SPSS or Parquet file: whole columns that need no parsing, for which `columns` holds
+    # only the first rows; and the first rows of all columns.
+    stored: dict[str, pd.Series] = field(default_factory=dict)
+    first_rows: dict[str, Column] = field(default_factory=dict)
 
     @property
     def beyond_header(self) -> list[str]:
         """The unnamed columns to the right of every named one."""
         return list(takewhile(self.unnamed.__contains__, reversed(self.columns)))
+
+    def refuse_faults(self) -> None:
+        """For a small table of prices or payoffs, in which nothing may be doubtful."""
+        if repeated := list(self.renamed.values()):
+            raise ValueError(f"two columns are called {repeated[0]!r}. Give each name once.")
+        if self.problems:
+            raise ValueError(f"line {self.problems[0].line}: {self.problems[0].text}.")
 
 
 def find_table(
@@ -82,11 +97,11 @@ def could_be_note(row: Sequence[Cell]) -> bool:
     return sum(map(bool, row)) < 3 and not any(map(is_measurement, row[1:]))
 
 
-def listed(noun: str, items: Iterable[object], most: int = 8) -> str:
-    """'line 3', or 'lines 3, 4, 9', cut short if there are many."""
-    words = [repr(item) if isinstance(item, str) else str(item) for item in items]
-    more = f" and {len(words) - most} more" if len(words) > most else ""
-    return f"{noun}{'s' * (len(words) > 1)} {', '.join(words[:most])}{more}"
+def first_faults(faults: dict[int, str]) -> str:
+    """The faults of the first lines in full, and the numbers of the other lines."""
+    lines = sorted(faults)
+    more = [f"The same goes for {listed('line', lines[5:])}."] if lines[5:] else []
+    return "\n".join([faults[line] for line in lines[:5]] + more)
 
 
 def _cut_at_header(
@@ -100,8 +115,8 @@ def _cut_at_header(
     if header is None:
         header = find_header({int(lines[i]): cells[i].tolist() for i in rows[:NEARBY]})
     header = sorted(set(header if isinstance(header, Iterable) else [header]) - {0})
-    for line in np.setdiff1d(header, lines[rows]):
-        raise ValueError(f"`header` is {line}, but that line is empty or skipped.")
+    if absent := np.setdiff1d(header, lines[rows]).tolist():
+        raise ValueError(f"`header` is {absent[0]}, but that line is empty or skipped.")
     heads, body = rows[np.isin(lines[rows], header)], rows[lines[rows] > max(header, default=0)]
     if above := lines[np.setdiff1d(rows, [*heads, *body])].tolist():
         notices.append(f"Left out {listed('line', above)}, above the header.")

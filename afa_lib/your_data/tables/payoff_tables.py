@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from afa_lib.your_data.tables.cells import Cell, Grid, read_cells
-from afa_lib.your_data.tables.layout import TableLayout, find_table, listed
+from afa_lib.your_data.tables.layout import TableLayout, find_table
 from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.tables.reading import naming
-from afa_lib.your_data.tables.spelling import TypedNumbers, as_number, folded, is_currency
+from afa_lib.your_data.tables.spelling import TypedNumbers, as_number, folded, is_currency, listed
 
 COST = {"cost", "costs"}
 
@@ -71,10 +71,7 @@ def _layout(grid: Grid, outcomes: list[str]) -> TableLayout:
         if not header:
             raise
         layout = find_table(grid, header)
-    for name in layout.renamed.values():
-        raise ValueError(f"two columns are called {name!r}. Give each action and outcome once.")
-    for problem in layout.problems[:1]:
-        raise ValueError(f"line {problem.line}: {problem.text}.")
+    layout.refuse_faults()
     return layout
 
 

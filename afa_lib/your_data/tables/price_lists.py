@@ -1,7 +1,6 @@
 """Prices as users give them: a number, "income=5,age=1", or a file."""
 
 import math
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,40 +8,29 @@ import pandas as pd
 
 from afa_lib.your_data.tables.cells import Cell, read_cells
 from afa_lib.your_data.tables.identifiers import BY_LINE
-from afa_lib.your_data.tables.layout import TableLayout, find_table, listed
-from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.reading import ParsedTable, find_column, naming
-from afa_lib.your_data.tables.spelling import GAP_MARKS, TypedNumbers, as_number, folded, is_currency
+from afa_lib.your_data.tables.layout import TableLayout, find_table
+from afa_lib.your_data.tables.matching import Labels, find_column
+from afa_lib.your_data.tables.options import INFINITE
+from afa_lib.your_data.tables.parsing import ParsedTable
+from afa_lib.your_data.tables.reading import naming
+from afa_lib.your_data.tables.spelling import GAP_MARKS, TypedNumbers, as_number, folded, is_currency, listed
 
-NOT_FOR_SALE = {"inf", "infinity", "infinite", "∞", "not for sale", "unavailable"}
 OTHERS = "*"
 
+Costs = float | tuple[tuple[str, float], ...] | Path  # one price, a price by column, or a file
 
-def read_prices(costs: str | float | Path, reading: ParsedTable) -> float | dict[str, float] | pd.DataFrame:
+
+def read_prices(costs: Costs, reading: ParsedTable) -> float | dict[str, float] | pd.DataFrame:
     """What `costs=` of a buyer takes, for the table that was read.
 
     A file holds a line for each column (name, price), or one line of prices under the column names, or a
     price for each cell, laid out like the table. The name * stands for all columns that are not named.
     """
-    if isinstance(costs, int | float):
-        return float(costs)
-    text = str(costs).strip()
-    if "=" in text and (len(text) > 200 or not Path(text).expanduser().is_file()):
-        # A comma before a name parts two prices; one between digits belongs to a number.
-        pairs = re.findall(r"\s*([^=]+?)\s*=\s*([^,;=]*(?:,\d+(?=\s*(?:[,;]|$)))?)\s*(?:[,;]|$)", text)
-        with naming("costs"):
-            if len(pairs) != text.count("="):
-                raise ValueError(f"cannot read {text!r}. Write it like income=5,age=1.")
-            prices = _Prices([price for _, price in pairs], ",")
-            return _by_column([(name, prices.read(price.strip(), name)) for name, price in pairs], reading)
-    if as_number(text) or folded(text) in NOT_FOR_SALE:
-        return _Prices([], ",").read(text, "costs")
-    if not Path(text).expanduser().is_file():
-        raise ValueError(
-            f"`costs` is {text!r}: not a number, a list like income=5,age=1, or an existing file."
-        )
-    with naming(text):
-        return _from_file(text, reading)
+    if isinstance(costs, Path):
+        with naming(costs):
+            return _from_file(costs, reading)
+    with naming("`costs`"):
+        return _by_column(costs, reading) if isinstance(costs, tuple) else costs
 
 
 class _Prices(TypedNumbers):
@@ -51,7 +39,7 @@ class _Prices(TypedNumbers):
         self.units: set[str] = set()
 
     def read(self, cell: Cell, where: str = "") -> float:
-        if folded(cell) in NOT_FOR_SALE:
+        if folded(cell) in INFINITE:
             return math.inf
         if folded(cell) == "free":
             return 0.0
@@ -71,10 +59,10 @@ class _Prices(TypedNumbers):
 
 
 def _is_price(cell: Cell) -> bool:
-    return as_number(cell) is not None or folded(cell) in {*NOT_FOR_SALE, "free"}
+    return as_number(cell) is not None or folded(cell) in {*INFINITE, "free"}
 
 
-def _from_file(path: str, reading: ParsedTable) -> dict[str, float] | pd.DataFrame:
+def _from_file(path: Path, reading: ParsedTable) -> dict[str, float] | pd.DataFrame:
     grid = read_cells(path)
     names = Labels([*reading.kinds, OTHERS])
     hits = {
@@ -88,10 +76,7 @@ def _from_file(path: str, reading: ParsedTable) -> dict[str, float] | pd.DataFra
     lone_name = sum(map(bool, hits.values())) == 1 and not any(map(_is_price, grid.rows[first]))
     if len(hits[header]) > 1 or lone_name:
         layout = find_table(grid, header)
-        for name in layout.renamed.values():
-            raise ValueError(f"two columns are called {name!r}. Keep one.")
-        for fault in layout.problems[:1]:
-            raise ValueError(f"line {fault.line}: {fault.text}.")
+        layout.refuse_faults()
         return _under_names(layout, reading, grid.separator)
 
     titles = [line for line, row in grid.rows.items() if line < first and not any(map(_is_price, row))]
@@ -149,7 +134,7 @@ def _under_names(
     return frame.take(list(seen.values())).set_axis(list(seen)).reindex_like(table)
 
 
-def _by_column(pairs: list[tuple[str, float]], reading: ParsedTable) -> dict[str, float]:
+def _by_column(pairs: Iterable[tuple[str, float]], reading: ParsedTable) -> dict[str, float]:
     prices: dict[str, float] = {}
     for name, price in pairs:
         column = find_column(name, [*reading.kinds, OTHERS])

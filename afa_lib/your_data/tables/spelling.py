@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from pandas.api.types import infer_dtype
 
+from afa_lib.preprocessing import GAP_MARKS
 from afa_lib.your_data.tables.cells import Cell
 
-GAP_MARKS = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "missing"}
-GAP_MARKS |= {"?", "-", "--", "---", "–", "—", ".", "..", "...", "…", "#nv", "#n/d", "k.a."}
 # Among words these are answers in their own right: "none" is a kind of insurance.
 GAP_MARKS_AMONG_NUMBERS = GAP_MARKS | {"none", "nil", "unknown", "not available", "n.d.", "n/d", ":"}
 TRUTH_VALUES = dict.fromkeys(["true", "wahr", "vrai", "verdadero"], "true")
@@ -194,6 +193,11 @@ def folded(text: object) -> str:
     return TRUTH_VALUES.get(key, key)
 
 
+def is_short_code(text: object) -> bool:
+    """Whether case may tell this category from another, as with the genotypes AA and aa."""
+    return len(folded(text)) <= 2 and folded(text) != "no"
+
+
 def usual_spellings(counts: Counter[str]) -> dict[str, str]:
     """Each category's most common spelling. Short codes such as Aa and AA stay apart unless one is rare."""
     usual: dict[str, str] = {}
@@ -201,6 +205,14 @@ def usual_spellings(counts: Counter[str]) -> dict[str, str]:
     for text, n in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         key = folded(text)
         first = usual.setdefault(key, key if text.lower() in ("true", "false") else text)
-        same = len(key) > 2 or key == "no" or 10 * n <= counts[first]
+        same = not is_short_code(text) or 10 * n <= counts[first]
         spellings[text] = first if same else text
     return spellings
+
+
+def listed(noun: str, items: Iterable[object], most: int = 8) -> str:
+    """'line 3', or 'lines 3, 4, 9', cut short if there are many."""
+    words = [repr(item) if isinstance(item, str) else str(item) for item in items]
+    more = f" and {len(words) - most} more" if len(words) > most else ""
+    plural = "s" if len(words) > 1 else ""
+    return f"{noun}{plural} {', '.join(words[:most])}{more}"

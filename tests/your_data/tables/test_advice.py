@@ -23,7 +23,6 @@ CASES = {
         "user,film,r\n" + "".join(f"u{i // 3},f{i % 3},{i % 5}\n" for i in range(12)),
         {"long": ("user", "film", "r")},
     ),
-    "alphabet": ("a;b\nм;1\nж;2\nм;4\n".encode("cp1251"), {"encoding": "cp1251"}),
 }
 
 

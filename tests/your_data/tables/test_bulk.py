@@ -1,6 +1,9 @@
 """The fast way through a long file must give what splitting every line gives."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from afa_lib.your_data.tables import reading as module
@@ -55,7 +58,12 @@ def outcome(read, monkeypatch):
             reading = read(content, **options)
         except ValueError as error:
             return str(error)
-        return vars(reading) | {
+        return {
+            "kinds": reading.kinds,
+            "notices": reading.notices,
+            "decimal": reading.recipe.decimal,
+            "units": [column.unit for column in reading.recipe.columns.values()],
+            "lines": list(reading.lines),
             "table": reading.table.to_csv(),
             "types": list(map(str, reading.table.dtypes)),
         }
@@ -92,3 +100,36 @@ def test_a_clean_file_is_split_only_at_its_start(outcome, monkeypatch):
     monkeypatch.setattr(module, "read_cells", lambda *given: grids.append(read_cells(*given)) or grids[-1])
     assert len(outcome("\n".join(["Title", "id;x;n;region", *ROWS]), 25)["lines"]) == 70
     assert [len(grid.cells) for grid in grids] == [25]
+
+
+FRAME = pd.DataFrame(
+    {
+        "id": [f"C{i}" for i in range(70)],
+        "x": np.where(np.arange(70) % 9, X, np.nan),
+        "n": pd.array([i * i % 7 if i % 5 else None for i in range(70)], "Int64"),
+        "short": X.astype("float32"),
+        "region": [["EU", "US", None, "eu "][i % 4] for i in range(70)],
+        "paid": np.arange(70) % 3 == 0,
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"missing": [0, X[60]]}, {"categorical": "n", "ignore": "x"}, {"skip_lines": [3, 60]}]
+)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"id": np.arange(70) + 1},
+        {"id": [f"C{i % 69}" for i in range(70)]},
+        {"id": [*FRAME["id"][:-1], " C99"]},
+        {"x": [*X[:-1], np.inf]},
+        {"region": [None] * 40 + ["EU"] * 30},
+    ],
+)
+def test_a_long_parquet_file(outcome, changes, options):
+    pytest.importorskip("pyarrow")
+    content = io.BytesIO()
+    FRAME.assign(**changes).to_parquet(content)
+    assert outcome(content.getvalue(), 25, **options) == outcome(content.getvalue(), 1000, **options)

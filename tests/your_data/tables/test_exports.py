@@ -61,7 +61,7 @@ def test_classes_that_look_like_marked_numbers_stay_categories(read, cells):
 
 def test_values_below_a_limit_are_named_and_never_asked_for(read):
     reading = read(table("id;lead;iron", IDS, ["<0.5", "<LOQ", "", *B[3:]], ["", *A[1:]]))
-    assert reading.censored == {"lead": [0, 1]}
+    assert reading.table.lead.iloc[:2].tolist() == [0.25, 0.25]
     assert "'lead', values beyond a limit" in reading.notices[0]
     asked = Acquisition(reading.table, 2, random_state=0).ask(9)
     assert set(zip(asked["row"], asked["column"], strict=True)) == {("S2", "lead"), ("S0", "iron")}
@@ -117,11 +117,11 @@ def test_a_legend_is_no_row(read, note):
 
 def test_rows_with_nothing_known_are_named(read):
     reading = read(table("id;a;b", IDS, A, B) + "\nS12;;\n")
-    assert list(reading.empty_rows) == ["S12"]
+    assert reading.table.loc["S12"].isna().all()
     assert reading.notices == ["Kept row 'S12', of which nothing is known."]
     reading = read("a,b,c\n1,2,\n,,\n3,4,\nNA,NA,\n")
     assert reading.lines == [2, 4, 5]
-    assert list(reading.empty_columns) == ["c"]
+    assert reading.notices[0] == "Nothing is known in the column 'c'."
     assert [notice.split(",")[0] for notice in reading.notices[1:]] == ["Kept line 5", "Left out line 3"]
 
 
@@ -138,6 +138,8 @@ def test_rows_with_nothing_known_are_named(read):
         ("id;Ca;Pb\nUnit;mg/L;mg/L\nLOQ;0.1;0.5", ["Ca / mg/L", "Pb / mg/L"]),
         ("Census\n\nid;K1;K2\narea code;homes;shops", ["K1 / homes", "K2 / shops"]),
         ("id;Ca;Pb\n;(mg);(mg)\n;wet;dry", ["Ca / wet", "Pb / dry"]),
+        ("id;P1;P2\narea;people;18 plus", ["P1 / people", "P2 / 18 plus"]),
+        ("id;P1;P2\narea;01 bread;02 milk", ["P1 / 01 bread", "P2 / 02 milk"]),
         ("id;Rank;\n;1;2", ["Rank / 1", "Rank / 2"]),
         ("id;People;People\n;2019;2020", ["People / 2019", "People / 2020"]),
         ("id;People;\n;2019;2020", ["People / 2019", "People / 2020"]),

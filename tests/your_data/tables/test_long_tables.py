@@ -49,7 +49,8 @@ def test_each_item_has_its_own_kind_unit_and_limit(read):
     pd.testing.assert_frame_equal(
         reading.table, pd.DataFrame(expected, pd.Index(["S1", "S2", "S3"], name="sample"))
     )
-    assert (reading.units, reading.censored, reading.lines) == ({"mass": "kg"}, {"lead": [0]}, [2, 5, 7])
+    assert (reading.recipe.of("mass").unit, reading.lines) == ("kg", [2, 5, 7])
+    assert "'lead', values beyond a limit" in reading.notices[0]
 
 
 @pytest.mark.parametrize(
@@ -65,8 +66,18 @@ def test_a_bad_line_is_named_by_its_place_in_the_file(read, line, message):
 
 @pytest.mark.parametrize("long", [True, "user", ("user", "user", "rating")])
 def test_long_takes_three_columns(read, long):
-    with pytest.raises(ValueError, match="`long` takes"):
+    with pytest.raises(ValueError, match=r"`long` is .*it takes"):
         read("user,film,rating\na,x,1\n", long=long)
+
+
+@pytest.mark.parametrize("times", [(5, 30, 100), ("2023-12-31", "2024-01-02 09:00", "2024-01-02 17:30")])
+def test_a_column_of_times_keeps_the_latest_of_two_ratings(read, times):
+    content = "user,film,rating,at\na,x,1,{1}\na,x,5,{2}\na,x,3,{0}\nb,x,2,{0}\nb,y,4,{0}\n".format(*times)
+    with pytest.raises(ValueError, match="To keep the latest value, add the column of times to `long`"):
+        read(content, long=KEYS)
+    np.testing.assert_array_equal(read(content, long=(*KEYS, "at")).table, [[5, np.nan], [2, 4]])
+    with pytest.raises(ValueError, match="is no time"):
+        read(content + "b,y,1,01/02/2024\n", long=(*KEYS, "at"))
 
 
 def test_an_item_in_two_spellings_is_one_column(read):

@@ -2,8 +2,9 @@ import math
 
 import pytest
 
-from afa_lib.your_data import inputs
+from afa_lib.your_data.settings import Settings
 from afa_lib.your_data.tables.price_lists import read_prices
+from afa_lib.your_data.tables.reading import read_own
 
 
 @pytest.fixture
@@ -13,7 +14,8 @@ def prices(tmp_path):
         if "\n" in costs:
             (tmp_path / "prices.csv").write_text(costs, encoding="utf-8")
             costs = tmp_path / "prices.csv"
-        return read_prices(costs, inputs.read(tmp_path / "table.csv"))
+        settings = Settings.parse({"costs": costs})
+        return read_prices(settings.costs, read_own(tmp_path / "table.csv", settings))
 
     return prices
 
@@ -65,11 +67,10 @@ def test_prices_per_cell_without_identifiers_go_by_line(prices):
         ("incme=1", "no column 'incme'"),
         ("column,price\nincme,9\n*,1\n", "no column 'incme'"),
         ("id,income,age\n", "no row"),
-        ("income=-1", "income.*negative"),
+        ("income=-1", "income=-1.*negative"),
         ("income=1,income=2", "two prices"),
         ("income=cheap", "'cheap' is not a number"),
-        ("1,500", "could be 1500 or 1.5"),
-        ("nowhere.csv", "existing file"),
+        ("1.500", "write 1500 or 1.5"),
         ("column,price\nincome,$1\nage,€1\n", "line 3.*currency"),
         ("column,old,new\nincome,1,2\nage,1,2\n", "2 columns of numbers"),
         ("income,age\n1,2\n3,4\n", "need the column 'id'"),

@@ -51,7 +51,7 @@ SAME = {
     "minus signs": CLEAN.replace("-810.2", "−810.2"),
     "trailing minus": CLEAN.replace("-810.2", "810.2-"),
     "exponent": CLEAN.replace("1500", "1.5E+03"),
-    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "windows": CLEAN.replace("\n", "\r\n"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -109,6 +109,14 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, name):
 def test_a_fault_is_refused_by_name(read, content, message):
     with pytest.raises(ValueError, match=f"table.csv: .*{message}"):
         read(content)
+
+
+def test_a_windows_file_equals_the_clean_one_or_shows_a_cell_that_does_not(read):
+    content, german = CLEAN.encode("cp1252"), GERMAN.replace("España", "Münster").encode("cp1252")
+    reading = read(content)
+    assert f"a cell says {reading.table.city.iloc[0]!r}" in reading.notices[0]
+    pd.testing.assert_frame_equal(read(content, encoding="cp1252").table, EXPECTED)
+    pd.testing.assert_frame_equal(read(german).table, EXPECTED.replace("España", "Münster"))
 
 
 def test_the_error_names_all_the_lines_to_skip(read):

@@ -1,0 +1,120 @@
+"""A run's files, published together. What they replace moves to earlier/, and no work is overwritten."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from afa_lib.companion.writing import write_atomically
+from afa_lib.your_data.old_formats import receipts_of_format_2
+
+RECORD, STAGING, EARLIER, REPORT = ".published.json", ".staging", "earlier", "report.html"
+THE_LIST, THE_REPORT = "the shopping list", "the report"
+
+
+class Result(NamedTuple):
+    what: str  # such as "every row's cluster"
+    content: bytes
+    round: int = 0  # a file of one round stays while later rounds go on; 0 for one that every run replaces
+
+
+@dataclass
+class Record:
+    """What was last published in a folder."""
+
+    campaign: str | None = None  # None if nothing was ever listed
+    run: int = 0
+    rounds: dict[str, int] = field(default_factory=dict)  # of each file, by its name
+    digests: list[str] = field(default_factory=list)  # of all files ever published there
+
+    @classmethod
+    def of(cls, folder: Path) -> "Record":
+        if (folder / RECORD).is_file():
+            return cls(**json.loads((folder / RECORD).read_bytes()))
+        rounds, digests = receipts_of_format_2(folder)
+        return cls(rounds=rounds, digests=digests)
+
+    def is_untouched(self, path: Path) -> bool:
+        return path.is_file() and _digest(path.read_bytes()) in self.digests
+
+    def name_for(self, folder: Path, name: str) -> str:
+        """`name`, unless someone has changed the file of that name: then "name (2)", and so on."""
+        paths = (
+            folder / name if n == 1 else (folder / name).with_stem(f"{Path(name).stem} ({n})")
+            for n in count(1)
+        )
+        return next(path.name for path in paths if not path.exists() or self.is_untouched(path))
+
+
+@contextmanager
+def locked(home: Path) -> Iterator[None]:
+    """The system releases this lock when its process ends, so a run that is killed leaves none."""
+    home.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(home.with_name(f".{home.name}.lock"))
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        print("\rWaiting for another run in this output folder.")
+        held = lock.acquire()
+    with held:
+        yield
+
+
+def publish(folder: Path, results: dict[str, Result], campaign: str | None, turn: int) -> dict[str, Path]:
+    """Put the results in the folder, and return where each went, by what it holds.
+
+    All are written to disk before anything is replaced. Then the old files leave, the report first, and the
+    new ones arrive, the report last. So no old file stands beside a new one, and a report means a whole run.
+    """
+    record, staging = Record.of(folder), folder / STAGING
+    results = {record.name_for(folder, name): result for name, result in results.items()}
+    if not all(
+        (folder / name).is_file() and (folder / name).read_bytes() == r.content for name, r in results.items()
+    ):
+        record.run += 1
+    for result in [result for result in results.values() if result.what == THE_REPORT]:
+        results[f"report_run_{record.run}.html"] = result  # for links: JupyterLab never reloads an open tab
+    stale = [name for name, number in record.rounds.items() if number in (0, turn)]
+    leaving = [name for name in sorted({*results, *stale}) if record.is_untouched(folder / name)]
+    leaving.sort(key=lambda name: not name.endswith(".html"))
+    if set(leaving) != set(results) or any(
+        (folder / n).read_bytes() != r.content for n, r in results.items()
+    ):
+        earlier = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
+        record.campaign = campaign
+        record.rounds |= {name: result.round for name, result in results.items()}
+        record.digests = sorted({*record.digests, *(_digest(result.content) for result in results.values())})
+        try:
+            for name, result in results.items():
+                write_atomically(staging / name, result.content)
+            write_atomically(folder / RECORD, json.dumps(vars(record)).encode())
+            arriving = sorted(results, key=lambda name: name.endswith(".html"))
+            _move_all(
+                [(folder / n, earlier / n) for n in leaving] + [(staging / n, folder / n) for n in arriving]
+            )
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    return {result.what: folder / name for name, result in results.items()}
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """All or none. Windows does not move a file while a spreadsheet has it open."""
+    for n, (source, target) in enumerate(moves):
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+        except OSError as error:
+            for moved_from, moved_to in reversed(moves[:n]):
+                moved_to.replace(moved_from)
+            raise OSError(f"{source.name} cannot be replaced ({error}). Close it, and run again.") from None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,134 @@
+"""The parameters of the two notebooks, typed and checked once.
+
+A new parameter is a field here and a line in its notebook's first cell. A campaign then remembers it, and the
+report lists it.
+"""
+
+# ruff: noqa: RUF009 (`setting` makes a field, and no shared default)
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from afa_lib.your_data.tables import options
+from afa_lib.your_data.tables.options import ReadOptions, setting
+from afa_lib.your_data.tables.price_lists import Costs
+
+RESET = "reset"  # as a parameter's value: forget what the campaign has for it
+
+Amounts = tuple[tuple[str, float], ...]  # each a name and a sum
+
+
+def _amounts(value: Any) -> Amounts:
+    return tuple((name, options.number(amount)) for name, amount in options.pairs(value))
+
+
+def _is_by_name(value: Any) -> bool:
+    return isinstance(value, Mapping | list | tuple) or "=" in str(value)
+
+
+def _costs(value: Any) -> Costs:
+    if isinstance(value, Path):
+        return value
+    if not _is_by_name(value):
+        return options.amount(value)
+    return tuple((name, options.amount(price)) for name, price in options.pairs(value))
+
+
+def _worth(value: Any) -> float | Amounts:
+    return _amounts(value) if _is_by_name(value) else options.number(value)
+
+
+def _limits(value: Any) -> tuple[tuple[str, float | int], ...]:
+    """A share is a float, and a count of rows an int."""
+    return tuple(
+        (name, options.finite_amount(most) if most.endswith("%") else options.whole_number(most))
+        for name, most in options.pairs(value)
+    )
+
+
+def _files(value: Any) -> tuple[str, ...]:
+    return options.names(value) if isinstance(value, list | tuple) else (options.text(value),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(ReadOptions):
+    """What one run is about. No campaign remembers these."""
+
+    table: str = setting(options.text, once=True)
+    campaign: str = setting(options.text, once=True)
+    answers: tuple[str, ...] = setting(_files, (), once=True)
+    renamed: tuple[tuple[str, str], ...] = setting(options.pairs, (), once=True)
+    accept_table: str = setting(options.text, once=True)
+
+    @classmethod
+    def chosen_in(cls, notebook: Mapping[str, Any]) -> dict[str, Any]:
+        """The values that a notebook's variables give these settings."""
+        return {one.name: notebook[one.name] for one in fields(cls)}
+
+    @classmethod
+    def marked(cls, mark: str) -> list[str]:
+        """The names of the settings that hold `once`, or that may name a `file`."""
+        return [one.name for one in fields(cls) if one.metadata.get(mark)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Request):
+    """What both notebooks take."""
+
+    n_clusters: int = setting(options.whole_number, 0)
+    budget: float = setting(options.amount, math.inf)
+    costs: Costs | None = setting(_costs, None, file=True)
+    row_fee: float = setting(options.finite_amount, 0.0)
+    batch_size: int = setting(options.whole_number, 0)
+    new: Path | None = setting(Path, None, file=True)
+    new_sheet: str | None = setting(options.text, None)
+    seed: int = setting(options.whole_number, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings(Settings):
+    """Those of what_to_buy."""
+
+    budget: float = setting(options.amount, 100.0)
+    costs: Costs | None = setting(_costs, 1.0, file=True)
+    center_rows: bool = setting(options.yes_or_no, False)
+    n_runs: int = setting(options.whole_number, 3, once=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistorySettings(ReadOptions):
+    """Those of `read_history`, which describes them."""
+
+    outcome: str = setting(options.text)
+    payoffs: Path | None = setting(Path, None, file=True)
+    scale_by: str = setting(options.text)
+    payoff_columns: tuple[str, ...] = setting(options.names, ())
+    action: str = setting(options.text)
+    reward: str = setting(options.text)
+    reward_worth: float | Amounts = setting(_worth, 1.0)
+    action_costs: Amounts = setting(_amounts, ())
+    propensity: str = setting(options.text)
+    known_before: tuple[str, ...] = setting(options.names, ())
+    groups: str = setting(options.text)
+    seed: int = setting(options.whole_number, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentSettings(Settings, HistorySettings):
+    """Those of segments_that_pay."""
+
+    n_clusters: int = setting(options.whole_number, 5)
+    method: str = setting(options.one_of("rules", "prototypes", "auto"), "auto")
+    limits: tuple[tuple[str, float | int], ...] = setting(_limits, ())
+
+
+def shown(value: Any) -> str:
+    """A value as it was given. A file goes by its name: the rest of its path is of no use to a reader."""
+    if isinstance(value, Path):
+        return value.name
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

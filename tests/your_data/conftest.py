@@ -1,0 +1,49 @@
+import csv
+
+import pandas as pd
+import pytest
+
+from afa_lib.your_data.campaign import Tables
+from afa_lib.your_data.opening import open_campaign
+from afa_lib.your_data.results import THE_LIST
+from afa_lib.your_data.settings import ClusterSettings
+from afa_lib.your_data.tables.reading import read_own
+
+
+class Desk:
+    """A table, and the lists that go back and forth. No model runs: the test says what is `wanted`."""
+
+    def __init__(self, folder, table):
+        self.folder, self.home, self.count = folder, folder / "out/your_data/campaign", 0
+        self.use(table)
+
+    def use(self, table, name="table.csv"):
+        self.table = self.folder / name
+        self.table.write_text(table, encoding="utf-8")
+
+    def run(self, *lists, wanted=(), **given):
+        def read(path, settings):
+            return Tables(read_own(path, settings))
+
+        given |= {"table": self.table, "answers": list(lists)}
+        with open_campaign(self.home, ClusterSettings, given, read) as campaign:
+            campaign.issue(campaign.plan(), pd.DataFrame(wanted, columns=["row", "column"]))
+        campaign.list = campaign.publish()[THE_LIST]
+        return campaign
+
+    def save(self, lines, answers=None, separator=",", encoding="utf-8", name=None):
+        for line in lines:
+            line["value"] = (answers or {}).get(f"{line['row']} {line['column']}", line["value"])
+        self.count += 1
+        path = self.folder / (name or f"filled {self.count}.csv")
+        with path.open("w", newline="", encoding=encoding) as file:
+            writer = csv.DictWriter(file, list(lines[0]), delimiter=separator, restval="")
+            writer.writeheader()
+            writer.writerows(lines)
+        return path
+
+
+@pytest.fixture
+def new_desk(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda table: Desk(tmp_path, table)
