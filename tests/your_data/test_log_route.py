@@ -69,7 +69,7 @@ def test_no_row_of_a_log_is_judged_by_a_model_that_saw_its_reward(monkeypatch):
             return super().fit(X, payoff, groups)
 
     monkeypatch.setattr(held_out, "UtilityClustering", Watched)
-    monkeypatch.setattr(logs, "independent_cases", lambda features, *_: np.arange(len(features)))
+    monkeypatch.setattr(logs, "independent_groups", lambda features, *_: np.arange(len(features)))
     table, fitted = mailing(300), []
     first = HeldOut(Log(table, "arm", "bought"), 2)
     held = first.folds[0][1]
