@@ -105,11 +105,15 @@ def test_two_rounds_through_the_notebook(tmp_path, page):
     prospects().to_csv("new.csv", **german)
 
     def run(turn, **given):
-        path = run_notebook(NAME, {"table": "past.csv"} | given, tmp_path / "out")
-        outputs = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
-        assert not [output for output in outputs if output.get("name") == "stderr"]
-        report = (page.home / "report.html").read_text("utf-8")
-        assert "<b>" not in report and report.index("Conclusion") < report.index("The segments<")
+        if turn == 1:  # the second round runs all of the notebook
+            run_round(page, "past.csv", **given)
+        else:
+            cells = nbformat.read(
+                run_notebook(NAME, {"table": "past.csv"} | given, tmp_path / "out"), 4
+            ).cells
+            assert not [o for cell in cells for o in cell.get("outputs", []) if o.get("name") == "stderr"]
+            report = (page.home / "report.html").read_text("utf-8")
+            assert "<b>" not in report and report.index("Conclusion") < report.index("The segments<")
         names = "segments", "new_segments", f"shopping_list_{turn}"
         return [
             pd.read_csv(page.home / f"{name}.csv", dtype={0: str}, index_col=0, **german) for name in names

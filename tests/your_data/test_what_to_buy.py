@@ -73,21 +73,24 @@ class Parsed(HTMLParser):
         self.text += data
 
 
-def test_three_rounds_through_the_command(tmp_path):
+def test_three_rounds_through_the_command(tmp_path, page):
     table, complete = customers()
     folder, german = tmp_path / "out" / NAME, {"sep": ";", "decimal": ","}
     table.to_csv("meine Kunden.csv", **german)
 
     def run(turn, **parameters):
-        given = {"table": "meine Kunden.csv", "n_runs": 2} | parameters
-        assert cli.main(["run", NAME, *(word for k, v in given.items() for word in ("-p", k, str(v)))]) == 0
-        outputs = outputs_of(nbformat.read(f"out/notebooks/{NAME}.ipynb", 4))
-        assert not [output for output in outputs if output.get("name") == "stderr"]
+        given = {"table": "meine Kunden.csv", "n_runs": 1} | parameters
+        if turn == 1:  # its report is not read, so it needs no kernel
+            run_round(page, **given)
+        else:
+            assert cli.main(["run", NAME, *(w for k, v in given.items() for w in ("-p", k, str(v)))]) == 0
+            outputs = outputs_of(nbformat.read(f"out/notebooks/{NAME}.ipynb", 4))
+            assert not [output for output in outputs if output.get("name") == "stderr"]
         # As a spreadsheet opens them: the identifiers lose their zeros.
         files = (
             pd.read_csv(folder / f"{name}_{turn}.csv", **german) for name in ("shopping_list", "clusters")
         )
-        return *files, Parsed((folder / "report.html").read_text("utf-8"))
+        return *files, Parsed((folder / "report.html").read_text("utf-8") if turn > 1 else "")
 
     def price(lines):
         return lines.cost.sum() + 0.5 * lines.row.nunique()
@@ -151,10 +154,11 @@ def test_two_rounds_and_a_mistake_in_the_layout_of_make_lab(tmp_path, monkeypatc
         assert all(file.is_file() and file.is_relative_to(tmp_path / "out") for file in files)
         return files, re.search('answers = "(.*)"', links.text)[1]
 
-    (report, shopping_list, _), answers = run_all(table="Kunden (neu).csv", n_clusters=3, budget=10)
+    (first_report, shopping_list, _), answers = run_all(table="Kunden (neu).csv", n_clusters=3, budget=10)
     fill(pd.read_csv(shopping_list), complete).to_csv(shopping_list, index=False)
     files, _ = run_all(table="Kunden (neu).csv", answers=answers)
-    assert files[1].name == "shopping_list_2.csv" and "10.00" in report.read_text("utf-8")
+    assert files[1].name == "shopping_list_2.csv" and "10.00" in files[0].read_text("utf-8")
+    assert files[0] != first_report  # JupyterLab would not reload an open tab
 
     # As in JupyterLab, the cells after an error still run, and find the variables of a good run.
     notebook, before = notebooks.read(NAME), {path: path.read_bytes() for path in files}
