@@ -1,7 +1,8 @@
 """`DecisionAcquisition`: buy the values that are expected to earn more than they cost."""
 
 from copy import deepcopy
-from typing import Any
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,18 +10,26 @@ from sklearn.utils.validation import check_is_fitted
 
 from afa_lib.acquisition.loop import Batch
 from afa_lib.acquisition.policies import Policy
-from afa_lib.acquisition.prices import align_prices
+from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.beyond.buyer import Buyer
 from afa_lib.beyond.decision_policy import Planner
 from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.value_of_information import Valuer
 from afa_lib.preprocessing import Encoder, as_table
 
 
 class DecisionAcquisition(Buyer):
     """Asks for the gaps of `new` that may change what a fitted `UtilityClustering` decides.
 
-    `costs`, `row_fee` and `budget` are in the payoff's unit. A cell's `score` is the gain expected of it
-    per unit of price, so it exceeds 1; cells that only pay together are asked for together, at one score.
+    A cell's `score` is the gain expected of it per unit of price, so it exceeds 1; cells that only pay
+    together are asked for together, at one score.
+
+    Parameters
+    ----------
+    costs, row_fee, budget : as for `Acquisition`.
+    worth : the money that one unit of payoff is worth.
+    rounds : the most rounds of answers. Each batch then takes an equal part of the money that is left, and
+        may ask a row for several values. By default a row is asked only for what it needs next.
     """
 
     def __init__(
@@ -31,18 +40,26 @@ class DecisionAcquisition(Buyer):
         costs: Any = 1.0,
         row_fee: float = 0.0,
         budget: float | None = None,
+        worth: float = 1.0,
+        rounds: int | None = None,
         random_state: int | None = None,
     ) -> None:
         if not isinstance(model, UtilityClustering):
             raise ValueError(f"model must be a fitted UtilityClustering; got a {type(model).__name__}.")
         check_is_fitted(model, "labels_")
+        if rounds is not None and (not isinstance(rounds, Integral) or rounds < 1):
+            raise ValueError(f"rounds must be a whole number, 1 or more; got {rounds!r}.")
         self.model_ = deepcopy(model)
         self._n_known = [len(model.encoder_.categories.get(name, ())) for name in model.encoder_.columns]
-        planner = Planner(self.model_.assignment_, model.capacities(len(as_table(new))))
+        capacities = model.capacities(len(as_table(new)))
+        valuer = Valuer(
+            self.model_.assignment_, capacities, amount(worth, "worth"), by_rate=rounds is not None
+        )
+        self._planner = Planner(valuer, rounds)
         super().__init__(
             new,
             _encoder_for(model, new),
-            Policy(planner.gains, planner.sample, alpha=1),
+            Policy(self._planner.gains, self._planner.sample, alpha=1),
             costs=_prices_for(model, new, costs),
             row_fee=row_fee,
             budget=budget,
@@ -65,6 +82,14 @@ class DecisionAcquisition(Buyer):
         rows_together = np.argsort(pd.factorize(wanted["row"])[0], kind="stable")
         return wanted.iloc[rows_together].reset_index(drop=True)
 
+    def tell(self, answers: pd.DataFrame) -> Self:
+        """Record answers and pay for them, as for `Acquisition`. If any is new, that uses up a round."""
+        before = self._loop.n_bought
+        super().tell(answers)
+        if self._planner.rounds_left and self._loop.n_bought > before:
+            self._planner.rounds_left -= 1
+        return self
+
     def _segments(self) -> np.ndarray:
         return self.model_.assignment_.labels(self._loop.X, self.model_.capacities(len(self._rows)))
 
@@ -79,6 +104,10 @@ class DecisionAcquisition(Buyer):
     def _explain(self, batch: Batch, n: int) -> str:
         if len(batch.rows) == n or not self._loop.on_offer.any():
             return super()._explain(batch, n)
+        if self._planner.rounds_left == 0:
+            return "All the rounds are used."
+        if len(batch.rows) and self._planner.rounds_left == 1:
+            return f"Only {len(batch.rows):,} cell(s) are wanted in this last round."
         if len(batch.rows):
             return f"Only {len(batch.rows):,} cell(s) are wanted for now. Their answers may make others pay."
         within = " that the budget covers" if self._loop.budget < np.inf else ""

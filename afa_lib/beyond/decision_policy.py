@@ -1,190 +1,136 @@
-"""The policy of `DecisionAcquisition`: for each row, find the set of values that pays best, and start on it.
+"""The policy of `DecisionAcquisition`: which rows get which of their values in the next batch."""
 
-The gain of a set S is E[max over a of Q(a | row, S)] − max over a of Q(a | row), where Q is the expected
-payoff. Trying sets, and not only single values, finds those that are worthless alone.
-"""
-
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from afa_lib.acquisition.prices import fits
 from afa_lib.acquisition.state import Cells, State
-from afa_lib.beyond.segments.assignment import Assignment
-from afa_lib.beyond.segments.imputation import Completions
+from afa_lib.beyond.value_of_information import Offer, Valuer
 
-SINGLES = 6  # columns tried alone, of those that reveal most for their price
-PAIRED = 4  # columns tried in all pairs, of those that weigh most for their price
-GROWTH = 1.5  # from the size of one larger set to the next
+# Valuing a row's sets is slow. So a batch is chosen from a shortlist of the most promising rows, as Vu et al.
+# choose theirs from a sample: this many rows for each of its cells, and never fewer than the least.
+SHORTLIST, LEAST_SHORTLIST = 3, 500
 
 
 class Step(NamedTuple):
-    """What to ask of one row now."""
+    """Values of one row that are asked for together."""
 
-    columns: np.ndarray
+    columns: list[int]
     gain: float
-    cost: float  # with the row's fee
-    reserve: float  # the cost of the whole set that it starts on
-    rate: float  # gain per cost, with the rest of that set
-
-
-NOTHING = Step(np.empty(0, dtype=int), 0.0, 0.0, 0.0, 0.0)
+    cost: float
+    reserve: float  # the money to set aside: its cost, and that of what should follow it in later batches
+    rate: float  # gain per cost, by which steps are ranked
 
 
 class Planner:
-    """Supplies a `Policy`'s two functions. A row is planned again only when it or its prices change."""
+    """Supplies a `Policy`'s two functions. A row is valued again only when it or its prices change.
 
-    def __init__(self, assignment: Assignment, most: np.ndarray) -> None:
-        if assignment.imputer is None:
-            raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
-        self.coordinates, self.imputer = assignment.coordinates, assignment.imputer
-        self.handicaps = np.where(most > 0, -assignment.shadow_prices, -np.inf)
-        self.rules: Any = assignment.partition if assignment.rules_decide_gaps else None
-        self.actions = assignment.actions
-        self._steps: dict[bytes, Step] = {}
-        self._fees = np.empty(0)  # by the size of a set
+    With `rounds_left`, a batch takes its part of the money, and gives a row as many values as earn their
+    place in it. Without, there is always another round, so a row gets no more than it needs next.
+    """
+
+    def __init__(self, valuer: Valuer, rounds_left: int | None) -> None:
+        self.valuer, self.rounds_left = valuer, rounds_left
+        self._fees = np.empty(0)  # a row's, by the number of its values
+        self._ceilings: dict[bytes, float] = {}
+        self._offers: dict[bytes, list[Offer]] = {}
+        self._gains: dict[tuple[int, int], float] = {}  # of the cells in the last sample
 
     def sample(self, state: State, size: int | None, rng: np.random.Generator) -> Cells:
-        """Whole steps by gain per cost, as far as the batch and the budget go.
-
-        Money is kept back for what may follow a step, or a large batch would spend it all on first values.
-        """
+        """Whole steps by gain per cost, as far as the batch and the money go."""
+        self._gains = {}
+        if self.rounds_left == 0:
+            return Cells(np.empty(0, int), np.empty(0, int))
         # The loop asks for free values itself. They may settle a row, so its other values wait for them.
         free = state.for_sale & (state.costs + state.row_fee == 0)
         rows = rng.permutation(np.flatnonzero(state.for_sale.any(axis=1) & ~free.any(axis=1)))
-        wanted = [(row, step) for row, step in zip(rows, self._plan(state, rows), strict=True) if step.gain]
-        wanted.sort(key=lambda item: -item[1].rate)
-        cells: list[tuple[int, int]] = []
-        reserved, room = 0.0, state.batch_size - free.sum()
-        for row, step in wanted:
+        steps = sorted(self._shortlist(state, rows), key=lambda entry: -entry[1].rate)
+
+        allowance = np.inf
+        if self.rounds_left:
+            allowance = min(state.budget_left, sum(step.cost for _, step in steps)) / self.rounds_left
+        room, reserved, passed_over = state.batch_size - free.sum(), 0.0, set()
+        for row, step in steps:
+            if fits(allowance, reserved):
+                break
             # Only a step that no batch could hold is cut.
-            has_room = len(cells) + min(len(step.columns), state.batch_size) <= room
-            if has_room and fits(reserved + step.reserve, state.budget_left):
-                cells += [(row, column) for column in step.columns]
-                reserved += step.reserve
-        return Cells(*np.array(cells[:size], dtype=int).reshape(-1, 2).T)
+            has_room = len(self._gains) + min(len(step.columns), state.batch_size) <= room
+            if row in passed_over or not has_room or not fits(reserved + step.reserve, state.budget_left):
+                passed_over.add(row)  # its later steps build on this one
+                continue
+            reserved += step.reserve
+            # The gain is shared by price, so that a step's cells rank together.
+            prices = state.costs[row, step.columns]
+            shares = prices / prices.sum() if prices.any() else np.full(len(prices), 1 / len(prices))
+            for column, share in zip(step.columns, shares, strict=True):
+                self._gains[row, column] = share * step.gain
+        return Cells(*np.array(list(self._gains)[:size], dtype=int).reshape(-1, 2).T)
 
     def gains(self, state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
-        """A step's gain is shared among its cells by price, so that they rank together."""
-        gains = np.zeros(len(cells.rows))
-        for place, (row, column, step) in enumerate(zip(*cells, self._plan(state, cells.rows), strict=True)):
-            if column in step.columns:
-                total = state.costs[row, step.columns].sum()
-                gains[place] = step.gain * (
-                    state.costs[row, column] / total if total else 1 / len(step.columns)
-                )
-        return gains
+        return np.array([self._gains.get(cell, 0.0) for cell in zip(*cells, strict=True)])
 
-    def _plan(self, state: State, rows: np.ndarray) -> list[Step]:
-        points = self.coordinates.points(state.X[rows])
+    def _shortlist(self, state: State, rows: np.ndarray) -> list[tuple[int, Step]]:
+        """The steps that pay, for the rows whose ceiling is highest for their cheapest value."""
+        codes, points = state.X[rows], self.valuer.points(state.X[rows])
         prices = np.where(state.for_sale[rows], state.costs[rows], np.inf)
         # A set that is larger than a batch takes several rounds, and each has its fee.
         fees = state.row_fee * np.ceil(np.arange(prices.shape[1] + 1) / state.batch_size)
-        everything = np.where(state.for_sale[rows], prices, 0).sum(axis=1) + fees[-1]
-        purses = np.minimum(everything, state.budget_left)
-        keys = [situation.tobytes() for situation in np.column_stack([state.X[rows], prices, purses])]
         if not np.array_equal(fees, self._fees):
-            self._steps, self._fees = {}, fees
-        fresh = np.array(list({key: i for i, key in enumerate(keys) if key not in self._steps}.values()), int)
-        # A value, once bought, is no gap, so the plan counts nothing on what being a gap may tell.
-        points[:, self.coordinates.of_gaps] = self.coordinates.no_gap
-        for chunk, completions in self.imputer.completions(points[fresh]):
-            chunk = fresh[chunk]
-            steps = self._steps_for(completions, state.X[rows[chunk]], prices[chunk], purses[chunk])
-            self._steps.update({keys[i]: step for i, step in zip(chunk, steps, strict=True)})
-        return [self._steps[key] for key in keys]
+            self._offers, self._fees = {}, fees
 
-    def _steps_for(
-        self, completions: Completions, codes: np.ndarray, prices: np.ndarray, purses: np.ndarray
-    ) -> list[Step]:
-        fee = self._fees[1]
-        handicaps, columns = self.handicaps, self.coordinates.columns[completions.coordinates]
-        # Nothing gains more than knowing everything, which rules out most rows and sets unseen.
-        now = None if self.rules is None else self.actions[self.rules.assign(codes, codes)]
-        ceilings = _gain(completions.weights, completions.payoffs + handicaps, now)
-        sets = _promising_sets(
-            completions, columns, np.where(fits(prices + fee, ceilings[:, None]), prices, np.inf)
-        )
-        costs = np.where(sets, prices, 0).sum(axis=2) + self._fees[sets.sum(axis=2)]
-        gains = np.zeros(costs.shape)
-        for place, chosen in enumerate(sets):
-            repeated = (sets[:place] == chosen).all(axis=2).any(axis=0)
-            rows = np.flatnonzero(chosen.any(axis=1) & fits(costs[place], ceilings) & ~repeated)
-            if len(rows) and now is not None:
-                gains[place, rows] = self._gain_under_rules(
-                    completions, rows, codes[rows], chosen[rows], now[rows]
-                )
-            elif len(rows):
-                revealed = (np.take_along_axis(chosen, columns, axis=1) & completions.real)[rows]
-                gains[place, rows] = _gain(
-                    completions.weights[rows], completions.after(rows, revealed) + handicaps
-                )
-        return [
-            _first_step(sets[:, row], gains[:, row], costs[:, row], fee, purses[row])
-            for row in range(len(prices))
-        ]
+        keys = [situation.tobytes() for situation in np.hstack([codes, prices])]
+        self._ceilings = {key: self._ceilings[key] for key in keys if key in self._ceilings}
+        self._offers = {key: self._offers[key] for key in keys if key in self._offers}
+        unseen = {key: place for place, key in enumerate(keys) if key not in self._ceilings}
+        places = list(unseen.values())
+        self._ceilings.update(zip(unseen, self.valuer.ceilings(codes[places], points[places]), strict=True))
+        ceilings = np.array([self._ceilings[key] for key in keys])
+        promise = np.round(ceilings / (prices.min(axis=1) + state.row_fee), 9)
 
-    def _gain_under_rules(
-        self,
-        completions: Completions,
-        rows: np.ndarray,
-        codes: np.ndarray,
-        chosen: np.ndarray,
-        now: np.ndarray,
-    ) -> np.ndarray:
-        """Where the rules decide gaps too, a value counts only through the conditions that test it."""
-        revealed = chosen[:, [condition.column for condition in self.rules.conditions]]
-        held = np.where(
-            revealed[:, None], completions.terms[rows, :, :-1] > 0, self.rules.held(codes)[:, None]
-        )
-        payoffs = completions.payoffs[rows] + np.nan_to_num(self.handicaps, neginf=0)
-        after = self.actions[self.rules.leaves(held)]
-        after = np.where(np.isfinite(self.handicaps[after]), after, now[:, None])
-        rises = (
-            np.take_along_axis(payoffs, after[..., None], axis=2)[..., 0] - payoffs[range(len(rows)), :, now]
-        )
-        return (completions.weights[rows] * rises).sum(axis=1)
+        steps: list[tuple[int, Step]] = []
+        places_left = max(LEAST_SHORTLIST, SHORTLIST * state.batch_size)
+        for place in np.argsort(-promise, kind="stable"):
+            if promise[place] <= 1 or not places_left:
+                break
+            if keys[place] not in self._offers:
+                row = codes[place], points[place], ceilings[place], prices[place]
+                self._offers[keys[place]] = self.valuer.offers(*row, fees)
+            offers = self._offers[keys[place]]
+            if self.rounds_left:
+                own = _all_steps(offers, state.budget_left)
+            else:
+                own = _next_step(offers, state.budget_left, state.row_fee)
+            if own:
+                steps += [(rows[place], step) for step in own]
+                places_left -= 1
+        return steps
 
 
-def _gain(weights: np.ndarray, payoffs: np.ndarray, now: np.ndarray | None = None) -> np.ndarray:
-    """Per row, what choosing for each donor apart earns over one action for all: `now`, or the best."""
-    if now is None:
-        now = np.einsum("rd,rda->ra", weights + 1e-300, payoffs).argmax(axis=1)
-    regrets = payoffs.max(axis=2) - payoffs[np.arange(len(now)), :, now]
-    return (weights * np.nan_to_num(regrets, posinf=0)).sum(axis=1)
-
-
-def _promising_sets(completions: Completions, columns: np.ndarray, prices: np.ndarray) -> np.ndarray:
-    """Sets × rows × columns, as masks: a few single columns, a few pairs, and ever larger sets."""
-    ranks = []
-    for per_gap in completions.promise():
-        promise = np.zeros(prices.shape)
-        np.add.at(promise, (np.arange(len(prices))[:, None], columns), per_gap)
-        worth = np.where(prices < np.inf, promise / np.maximum(prices, 1e-12), 0)
-        rank = np.argsort(-worth, axis=1, kind="stable").argsort(axis=1)
-        ranks.append(np.where(worth > 0, rank, np.inf))
-    by_revealed, by_weight = ranks
-    sets = [by_revealed == place for place in range(SINGLES)]
-    sets += [np.isin(by_weight, places) for size in (1, 2) for places in combinations(range(PAIRED), size)]
-    size = 2
-    while size < np.isfinite(by_weight).sum(axis=1).max():
-        size = int(size * GROWTH)
-        sets.append(by_weight < size)
-    return np.array(sets)
-
-
-def _first_step(sets: np.ndarray, gains: np.ndarray, costs: np.ndarray, fee: float, purse: float) -> Step:
-    """The smallest part of the best set that pays by itself: its answer may make the rest needless."""
-    profits = np.where(fits(costs, purse), gains - costs, 0)
-    best = profits.argmax()
-    if profits[best] <= 0:
-        return NOTHING
-    parts = np.flatnonzero((profits > 0) & (sets <= sets[best]).all(axis=1))
+def _next_step(offers: list[Offer], budget: float, fee: float) -> list[Step]:
+    """The smallest part of the best offer that pays by itself: its answer may make the rest needless."""
+    paying = [offer for offer in offers if offer.profit > 0]
+    affordable = [offer for offer in paying if fits(offer.cost, budget)]
+    if not affordable:
+        return []
+    best = max(affordable, key=lambda offer: offer.profit)
     # The rest is taken to be needed half the time, and coming back for it costs a second fee.
-    parts = parts[(costs[best] - costs[parts] >= fee) | (parts == best)]
-    first = min(parts, key=lambda part: (sets[part].sum(), -profits[part]))
-    # Whatever the purse, or the last money would start new rows and not finish those it was kept for.
-    whole = np.where((sets >= sets[first]).all(axis=1), gains - costs, 0).argmax()
-    rate = (gains[first] + gains[whole]) / (costs[first] + costs[whole])
-    return Step(np.flatnonzero(sets[first]), gains[first], costs[first], costs[best], rate)
+    first = next(offer for offer in affordable if offer is best or best.cost - offer.cost >= fee)
+    # The rate ignores the budget, or the last money would start new rows and leave others half done.
+    whole = max(paying, key=lambda offer: offer.profit)
+    rate = (first.gain + whole.gain) / (first.cost + whole.cost)
+    return [Step(first.columns, first.gain, first.cost, best.cost, rate)]
+
+
+def _all_steps(offers: list[Offer], budget: float) -> list[Step]:
+    """The steps from offer to offer along their upper concave hull, so each at a lower rate than the last."""
+    steps: list[Step] = []
+    affordable = [offer for offer in offers if fits(offer.cost, budget)]
+    reached = Offer([], 0.0, 0.0)
+    while better := [offer for offer in affordable if offer.profit > reached.profit]:
+        additions = [offer.beyond(reached) for offer in better]
+        best = int(np.argmax([addition.rate for addition in additions]))
+        step = additions[best]
+        steps.append(Step(step.columns, step.gain, step.cost, reserve=step.cost, rate=step.rate))
+        reached, affordable = better[best], better[best + 1 :]
+    return steps

@@ -9,7 +9,9 @@ from the centre look certain. So if one normal distribution makes the fitted row
 segment, all segments share its mean.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -21,8 +23,20 @@ from afa_lib.clustering.lloyd import cluster_means
 
 DONORS = 100
 LEAST_DONORS = 8  # per segment
-CHUNK_ROWS = 24
-CHUNK_CELLS = 5_000_000  # rows × gaps × coordinates held at once
+CHUNK_ROWS = 512  # completed at once, which bounds the memory
+
+
+class Conditional(NamedTuple):
+    """The regression of a row's terms, and of its discriminant scores, on the coordinates that are known."""
+
+    term_slopes: np.ndarray  # coordinates × terms; zero for a gap
+    residuals: np.ndarray  # donors × terms: what those slopes leave of each donor's terms
+    score_slopes: np.ndarray  # coordinates × segments
+    score_intercepts: np.ndarray
+
+    def scores(self, points: np.ndarray) -> np.ndarray:
+        """Rows × segments: the logarithm of each segment's chance, up to a constant."""
+        return points @ self.score_slopes + self.score_intercepts
 
 
 class Imputer:
@@ -36,94 +50,101 @@ class Imputer:
         self.telling = (partition.weights() > 0) | _correlated(drawn, terms)
         sizes = np.bincount(labels)
         self.log_sizes = np.log(sizes)
-        each = max(LEAST_DONORS, DONORS // len(sizes))
-        self.donors = np.vstack([self._donors(drawn[labels == label], each) for label in range(len(sizes))])
-        self.donor_segments = np.repeat(np.arange(len(sizes)), each)
+        self.donors_per_segment = max(LEAST_DONORS, DONORS // len(sizes))
+        self.donors = np.vstack([self._donors(drawn[labels == label]) for label in range(len(sizes))])
 
         groups = _normal_mixture(drawn, labels, cluster_means(drawn, labels, len(sizes))[0])
         cloud = _normal_mixture(drawn, labels, np.tile(drawn.mean(axis=0), (len(sizes), 1)))
         self.separate = bool(groups[0] > cloud[0])
         _, self.means, self.precision = groups if self.separate else cloud
+        self._slopes = np.hstack([regression.slopes, self.precision @ self.means.T])
+        self._donor_terms = regression.terms(self.donors)
 
-    def _donors(self, members: np.ndarray, count: int) -> np.ndarray:
-        chosen = members[_stratified(members @ self.regression.slopes, np.arange(len(members)), count)]
+    def _donors(self, members: np.ndarray) -> np.ndarray:
+        terms = members @ self.regression.slopes
+        chosen = members[_stratified(terms, np.arange(len(members)), self.donors_per_segment)]
         return chosen - chosen.mean(axis=0) + members.mean(axis=0)
 
     def expected(self, points: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected advantages of rows that may have gaps."""
         expected = self.regression.predict(self.regression.terms(np.nan_to_num(points)))
-        for rows, completions in self.completions(points):
-            expected[rows] = np.einsum("rd,rda->ra", completions.weights, completions.payoffs)
+        for rows, weights, payoffs in self.by_donor(points):
+            expected[rows] = (weights[:, None] @ payoffs)[:, 0]
         return expected
 
-    def completions(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, "Completions"]]:
-        """The rows with gaps, a few at a time, each lot with its completions."""
-        n_gaps = np.isnan(points).sum(axis=1)
-        rows = np.argsort(n_gaps, kind="stable")[(n_gaps == 0).sum() :]
-        size = np.clip(CHUNK_CELLS // (n_gaps.max(initial=1) * points.shape[1]), 1, CHUNK_ROWS)
-        for first in range(0, len(rows), size):
-            chunk = rows[first : first + size]
-            yield chunk, Completions(self, points[chunk])
+    def by_donor(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The rows with gaps, some at a time: their positions, each donor's weight, and its payoffs."""
+        gaps = np.isnan(points)
+        patterns = [pattern.tobytes() for pattern in np.packbits(gaps, axis=1)]
+        in_order = sorted(np.flatnonzero(gaps.any(axis=1)).tolist(), key=patterns.__getitem__)
+        for first in range(0, len(in_order), CHUNK_ROWS):
+            rows = np.array(in_order[first : first + CHUNK_ROWS])
+            known = np.where(gaps[rows], 0, points[rows])
+            alike = defaultdict(list)
+            for place, row in enumerate(rows):
+                alike[patterns[row]].append(place)
 
+            scores = np.empty((len(rows), len(self.means)))
+            terms = np.empty((len(rows), *self._donor_terms.shape))
+            for places in alike.values():
+                conditional = self.conditional(gaps[rows[places[0]]])
+                scores[places] = conditional.scores(known[places])
+                terms[places] = (known[places] @ conditional.term_slopes)[:, None] + conditional.residuals
+            yield rows, self.weights(scores), self.regression.predict(terms)
 
-class Completions:
-    """Some rows, completed by each donor. Axes: r row, d donor, s segment, g gap, t term, a action."""
-
-    def __init__(self, imputer: Imputer, points: np.ndarray) -> None:
-        self.imputer, regression = imputer, imputer.regression
-        gaps, known = np.isnan(points), np.nan_to_num(points)
-        # Each row's missing coordinates, padded to one length; `real` marks those that are no padding.
-        self.coordinates = np.argsort(~gaps, axis=1, kind="stable")[:, : gaps.sum(axis=1).max()]
-        self.real = np.take_along_axis(gaps, self.coordinates, axis=1)
-        links = imputer.precision[self.coordinates]
-        among_gaps = np.take_along_axis(links, self.coordinates[:, None, :], axis=2)
-        self.covariance = _inverse_within(among_gaps, self.real)
-        self.slopes = regression.slopes[self.coordinates]
-
-        # Turns a full row into what its known coordinates leave unexplained of its missing ones.
-        unexplained = (self.covariance @ links).mT
-        self.residuals, self.centres = imputer.donors @ unexplained, imputer.means @ unexplained
-        own = known[:, None, :] @ unexplained
-        pulls = imputer.means @ imputer.precision
-        apart = own - self.centres
-        self.log_chances = known @ pulls.T - 0.5 * (pulls * imputer.means).sum(axis=1) + imputer.log_sizes
-        self.log_chances += 0.5 * ((apart @ among_gaps) * apart).sum(axis=2)
-
-        self.weights = softmax(self.log_chances[:, imputer.donor_segments], axis=1)
-        self.terms = regression.terms(known)[:, None] + (self.residuals - own) @ self.slopes
-        self.payoffs = regression.predict(self.terms)
-
-    def promise(self) -> tuple[np.ndarray, np.ndarray]:
-        """Rows × gaps, twice: the variance of the terms that a gap would reveal, and that it causes."""
-        chances, partition = softmax(self.log_chances, axis=1)[:, :, None], self.imputer.regression.partition
-        apart = self.centres - (chances * self.centres).sum(axis=1, keepdims=True)
-        covariance = self.covariance + (chances * apart).mT @ apart
-        variances = np.diagonal(covariance, axis1=1, axis2=2)
-        memberships = np.einsum("rd,rds->rs", self.weights, partition.memberships(self.terms[..., :-1]))
-        slopes = partition.deciding_slopes(self.slopes[:, :, :-1], memberships)
-        revealed = ((covariance @ slopes) ** 2).sum(axis=2) / np.where(self.real, variances, np.inf)
-        return revealed * self.imputer.telling[self.coordinates], (slopes**2).sum(axis=2) * variances
-
-    def after(self, rows: np.ndarray, revealed: np.ndarray) -> np.ndarray:
-        """Rows × donors × actions: the payoffs expected if the `revealed` gaps held the donor's values."""
-        inverse = _inverse_within(self.covariance[rows], revealed)
-        residuals, centres, regression = self.residuals[rows], self.centres[rows], self.imputer.regression
-        pulls = centres @ inverse
-        log_chances = (
-            residuals @ pulls.mT + (self.log_chances[rows] - 0.5 * (pulls * centres).sum(axis=2))[:, None]
+    def expected_with(self, points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """What `expected` gives for complete rows with these `gaps` made in them, but faster."""
+        conditional = self.conditional(gaps)
+        fitted, residuals = points @ conditional.term_slopes, conditional.residuals
+        weights = self.weights(conditional.scores(points))
+        # The payoff is linear in the memberships, and in those times the stake, which is the last term.
+        factors = np.column_stack([np.ones(len(residuals)), residuals[:, -1]])
+        sums = self.regression.partition.paired_memberships(
+            fitted[:, :-1], residuals[:, :-1], weights, factors
         )
-        each = len(self.imputer.donors) // centres.shape[1]
-        weights = np.repeat(softmax(log_chances, axis=2) / each, each, axis=2)
+        memberships = sums[..., 0]
+        times_stake = memberships * fitted[:, -1:] + sums[..., 1]
+        return np.hstack([memberships, times_stake]) @ self.regression.table
 
-        # Terms are a part that the revealed values fix, plus an open part, which a second donor supplies.
-        fixed = residuals @ (inverse @ self.covariance[rows] @ self.slopes[rows])
-        still_open = self.terms[rows] - fixed
-        one_and_size = np.stack([np.ones(fixed.shape[:2]), still_open[..., -1]], axis=2)
-        sums = regression.partition.paired_memberships(
-            fixed[..., :-1], still_open[..., :-1], weights, one_and_size
+    def conditional(self, gaps: np.ndarray) -> Conditional:
+        """The regression for rows that lack these coordinates."""
+        links = self.precision[gaps]
+        slopes = self._slopes - links.T @ np.linalg.solve(links[:, gaps], self._slopes[gaps])
+        slopes[gaps] = 0
+        n_terms = self._donor_terms.shape[1]
+        term_slopes, score_slopes = slopes[:, :n_terms], slopes[:, n_terms:]
+        intercepts = self.log_sizes - 0.5 * (self.means.T * score_slopes).sum(axis=0)
+        return Conditional(
+            term_slopes, self._donor_terms - self.donors @ term_slopes, score_slopes, intercepts
         )
-        shares = sums[..., 0]
-        return np.concatenate([shares, shares * fixed[..., -1:] + sums[..., 1]], axis=2) @ regression.table
+
+    def weights(self, scores: np.ndarray) -> np.ndarray:
+        """Each donor's weight. Those of a segment share its chance."""
+        return np.repeat(softmax(scores, axis=-1) / self.donors_per_segment, self.donors_per_segment, axis=-1)
+
+    def completions(self, point: np.ndarray) -> "Completions":
+        """One row, as each donor would complete it."""
+        gaps, known = np.isnan(point), np.nan_to_num(point)
+        links = self.precision[gaps]
+        within_segment = np.linalg.inv(links[:, gaps])
+        shift = links.T @ within_segment
+
+        points = np.tile(known, (len(self.donors), 1))
+        points[:, gaps] = (self.donors - known) @ shift
+        scores = self.conditional(gaps).scores(known)
+        chances, centres = softmax(scores), self.means @ shift
+        centres -= chances @ centres
+        between_segments = (centres.T * chances) @ centres
+        return Completions(gaps, points, self.weights(scores), within_segment + between_segments)
+
+
+class Completions(NamedTuple):
+    """What one row may turn out to be."""
+
+    gaps: np.ndarray  # a mask of its missing coordinates
+    points: np.ndarray  # donors × coordinates
+    weights: np.ndarray  # per donor
+    covariance: np.ndarray  # of the missing coordinates
 
 
 def _normal_mixture(
@@ -131,10 +152,10 @@ def _normal_mixture(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The log-likelihood of normal distributions with these means, the means, and a shared precision."""
     inverse = precision(points - means[labels])
-    pulls = means @ inverse
-    by_segment = points @ pulls.T - 0.5 * (pulls * means).sum(axis=1) + np.log(np.bincount(labels))
+    slopes = means @ inverse
+    scores = points @ slopes.T - 0.5 * (slopes * means).sum(axis=1) + np.log(np.bincount(labels))
     shared = np.linalg.slogdet(inverse)[1] - ((points @ inverse) * points).sum(axis=1)
-    return float((logsumexp(by_segment, axis=1) + 0.5 * shared).mean()), means, inverse
+    return float((logsumexp(scores, axis=1) + 0.5 * shared).mean()), means, inverse
 
 
 def _stratified(terms: np.ndarray, rows: np.ndarray, count: int) -> list[int]:
@@ -152,9 +173,3 @@ def _correlated(points: np.ndarray, terms: np.ndarray) -> np.ndarray:
     products = (points - points.mean(axis=0)).T @ (terms - terms.mean(axis=0))
     chance = np.outer(points.std(axis=0), terms.std(axis=0)) * np.sqrt(len(points))
     return (np.abs(products) > 4 * chance + 1e-9).any(axis=1)
-
-
-def _inverse_within(matrices: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """Invert each matrix's block of the `inside` rows and columns, and leave zeros around it."""
-    block = inside[:, :, None] & inside[:, None, :]
-    return np.linalg.inv(np.where(block, matrices, np.eye(inside.shape[1]))) * block

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from afa_lib.beyond.segments.expected_payoffs import fit_segment_regression
-from afa_lib.beyond.segments.imputation import Completions, Imputer
+from afa_lib.beyond.segments.imputation import Imputer
 from afa_lib.beyond.segments.partition import Screened
 from afa_lib.beyond.segments.prototypes import Prototypes
 from afa_lib.beyond.segments.rules import Condition, Rules
@@ -38,7 +38,7 @@ def literal(imputer, row):
     known, covariance = ~np.isnan(row), np.linalg.inv(imputer.precision)
     among_known = covariance[np.ix_(known, known)]
     densities = [multivariate_normal(mean[known], among_known).logpdf(row[known]) for mean in imputer.means]
-    weights = softmax((imputer.log_sizes + densities)[imputer.donor_segments])
+    weights = softmax(np.repeat(imputer.log_sizes + densities, imputer.donors_per_segment))
     shifts = (row[known] - imputer.donors[:, known]) @ np.linalg.solve(among_known, covariance[known])
     return weights, imputer.donors + shifts
 
@@ -55,10 +55,22 @@ def test_expected_payoffs_equal_the_literal_formula(imputer):
     np.testing.assert_allclose(imputer.expected(ROWS), [literal_payoffs(imputer, row) for row in ROWS])
 
 
-def test_payoffs_after_a_purchase_equal_those_of_the_row_with_that_value(imputer):
-    completions = Completions(imputer, ROWS)
-    after = completions.after(np.arange(3), np.array([[True, False, False]] * 3))
-    for row, column, payoffs in zip(ROWS, completions.coordinates[:, 0], after, strict=True):
-        for donor, completion in list(enumerate(literal(imputer, row)[1]))[::9]:
-            told = np.where(np.arange(4) == column, completion, row)
-            np.testing.assert_allclose(payoffs[donor], literal_payoffs(imputer, told), atol=1e-8)
+def test_rows_with_the_same_gaps_get_the_same_by_the_fast_way(imputer):
+    complete = imputer.donors[::9] + 0.3
+    for gaps in np.isnan(ROWS):
+        expected = [literal_payoffs(imputer, row) for row in np.where(gaps, np.nan, complete)]
+        np.testing.assert_allclose(imputer.expected_with(complete, gaps), expected, atol=1e-8)
+
+
+def test_a_rows_completions_equal_the_literal_formula(imputer):
+    for row in ROWS:
+        completions, (weights, points) = imputer.completions(row), literal(imputer, row)
+        np.testing.assert_allclose(completions.weights, weights)
+        np.testing.assert_allclose(completions.points, points, atol=1e-8)
+
+
+def test_a_row_gets_the_same_among_many_others(imputer):
+    rng = np.random.default_rng(0)
+    points = np.where(rng.random((1200, 4)) < 0.4, np.nan, rng.normal(size=(1200, 4)))
+    alone = [imputer.expected(points[[row]])[0] for row in range(0, 1200, 50)]
+    np.testing.assert_allclose(imputer.expected(points)[::50], alone)
