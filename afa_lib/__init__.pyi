@@ -5,6 +5,7 @@ from .beyond.segments.estimator import UtilityClustering as UtilityClustering
 from .beyond.segments.held_out import HeldOut as HeldOut
 from .beyond.segments.logs import Log as Log
 from .beyond.segments.logs import payoff_from_log as payoff_from_log
+from .beyond.typing_tool import TypingTool as TypingTool
 from .clustering.kmeans import MaskedKMeans as MaskedKMeans
 from .clustering.metrics import pairwise_f1 as pairwise_f1
 from .utility.payoffs import payoff_matrix as payoff_matrix
