@@ -13,6 +13,7 @@ from sklearn.base import clone
 from afa_lib.acquisition.policies import PolicyLike, as_policy
 from afa_lib.beyond.buyer import Buyer
 from afa_lib.beyond.mixture.estimator import MaskedMixture
+from afa_lib.beyond.mixture.search import SAME_GROUPING
 from afa_lib.beyond.profiles import Profiles
 from afa_lib.beyond.stability import stability
 from afa_lib.beyond.table_clusterer import TableClusterer
@@ -125,12 +126,21 @@ class Acquisition(Buyer):
 
     def _repr_html_(self) -> str:
         gaps, sure = np.isnan(self._loop.known).sum(), np.mean(self.confidence_)
-        rivalry = f" Another grouping may fit better ({self.grouping_doubt_:.0%} likely): see model_.rivals_."
-        return self._profiles().html(
+        summary = (
             f"{len(self._rows):,} rows with {gaps:,} gaps, after spending {self.spent_:,.10g}. "
             f"About {sure:.0%} of the rows should keep their cluster once every gap is filled."
-            + (rivalry if self.grouping_doubt_ > 0 else "")
         )
+        if self.grouping_doubt_ > 0:
+            summary += (
+                f" Another grouping may fit better ({self.grouping_doubt_:.0%} likely): see model_.rivals_."
+            )
+        panel = getattr(self.model_, "panel_", None)
+        if panel is not None and panel.agreement < SAME_GROUPING:
+            summary += (
+                f" The {len(panel.rows):,} fullest rows alone give another grouping, which agrees on "
+                f"{panel.agreement:.0%} of the rows: see model_.panel_."
+            )
+        return self._profiles().html(summary)
 
     def _profiles(self) -> Profiles:
         table = self._encoder.decode(self._loop.known, self._rows)

@@ -6,6 +6,7 @@ exp(−δ²/8) for Gaussians that lie δ standard deviations apart. See the note
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from afa_lib.acquisition.policies import Policy
 from afa_lib.acquisition.state import Cells, State
 from afa_lib.beyond.mixture.em import Parameters, Posterior
 from afa_lib.beyond.mixture.estimator import FEW_CELLS, MaskedMixture
-from afa_lib.beyond.mixture.scale import Scale, dense
+from afa_lib.beyond.mixture.scale import Scale, dense, indicators
 from afa_lib.beyond.mixture.search import OUTLYING
 from afa_lib.clustering.compiled import kernel
 
@@ -56,7 +57,9 @@ def information_gains(
     for chance, model, posterior in mixture.hypotheses(codes, rows):
         gains += chance * _falls(prices, mixture.scale_, model, posterior)
     if exploration:
-        _explore(gains, prices, mixture, exploration, trial, rng)
+        # A row's fee is shared by its cells.
+        fees = state.row_fee / np.maximum(np.isfinite(prices).sum(axis=1, keepdims=True), 1)
+        _explore(gains, prices + fees, mixture, exploration, trial, rng)
     return gains[places, cells.columns]
 
 
@@ -76,16 +79,19 @@ def _withdraw_copies(prices: np.ndarray, codes: np.ndarray, mixture: MaskedMixtu
 
 
 def _copies(mixture: MaskedMixture) -> list[tuple[int, int]]:
-    """Pairs of columns in which each coordinate goes with one of the other's, over enough shared rows."""
+    """Pairs of columns that correlate almost fully. Of two categories, each common value must do so."""
     scale, cells = mixture.scale_, mixture.scale_.cells(mixture.sample_.codes)
-    points = dense(cells, np.zeros(len(scale.units), dtype=int))
-    points[:, ~scale.discrete] = np.clip(points[:, ~scale.discrete], -OUTLYING, OUTLYING)
+    numbers = dense(cells, np.zeros(len(scale.units), dtype=int))
+    numbers[:, ~scale.discrete] = np.clip(numbers[:, ~scale.discrete], -OUTLYING, OUTLYING)
+    flags, events = indicators(cells.outcomes, mixture.priors_.events[: scale.starts[-1]])
+    points, columns = np.hstack([numbers, flags]), np.append(scale.columns, scale.event_columns[events])
+    sizes, enough = np.bincount(columns), mixture.n_known_[columns] > FEW_CELLS
+    points, columns = points[:, enough], columns[enough]
     correlations = pd.DataFrame(points).corr(min_periods=FEW_CELLS + 1).to_numpy()
-    close = np.argwhere(np.triu(np.abs(correlations) > COPY, 1))
+    close = np.argwhere((np.abs(correlations) > COPY) & (columns[:, None] < columns))
     pairs = np.array([pair for pair in close if not _rests_on_one_row(points[:, pair])], dtype=int)
-    found, matches = np.unique(scale.columns[pairs.reshape(-1, 2)], axis=0, return_counts=True)
-    sizes = np.diff(scale.starts)
-    return [(a, b) for (a, b), n in zip(found, matches, strict=True) if a != b and n >= max(sizes[[a, b]])]
+    found, matches = np.unique(columns[pairs.reshape(-1, 2)], axis=0, return_counts=True)
+    return [(a, b) for (a, b), n in zip(found, matches, strict=True) if n >= max(sizes[[a, b]])]
 
 
 def _rests_on_one_row(pair: np.ndarray) -> bool:
@@ -128,96 +134,86 @@ def _explore(
     gains[rows, columns] = np.maximum.reduce([gains[rows, columns], placed, least])
 
 
-@kernel
 def _falls(prices: np.ndarray, scale: Scale, model: Parameters, posterior: Posterior) -> np.ndarray:
-    """Each offered cell's gain. A row's cells are taken in the order of what each brings alone, per price."""
-    (n, d), k, q = prices.shape, len(model.shares), model.loadings.shape[1]
-    memberships, all_factors, covariances = posterior.memberships, posterior.factors, posterior.covariance
-    gains, rates = np.zeros((n, d)), np.empty(d)
-    bound, factors, covariance = np.empty((k, k)), np.empty((k, q)), np.empty((q, q))
-    scratch = np.empty(k), np.empty(q), np.empty((k, k))
-    for i in range(n):
-        for j in range(d):
-            rates[j] = -1.0
-            if prices[i, j] < np.inf:
-                _reset(i, memberships, all_factors, covariances, bound, factors, covariance)
-                alone = _observe(j, scale, model, bound, factors, covariance, scratch)
-                rates[j] = alone / (prices[i, j] + 1e-300)
-        _reset(i, memberships, all_factors, covariances, bound, factors, covariance)
-        for j in np.argsort(-rates, kind="mergesort"):
-            if rates[j] >= 0:
-                gains[i, j] = _observe(j, scale, model, bound, factors, covariance, scratch)
-    return gains
+    """Each offered cell's gain under one grouping.
 
-
-@kernel
-def _reset(
-    i: int,
-    memberships: np.ndarray,
-    all_factors: np.ndarray,
-    covariances: np.ndarray,
-    bound: np.ndarray,
-    factors: np.ndarray,
-    covariance: np.ndarray,
-) -> None:
-    """Row i before any purchase."""
-    for a in range(len(bound)):
-        for b in range(a):
-            bound[a, b] = math.sqrt(memberships[i, a] * memberships[i, b])
-    for p in range(len(covariance)):
-        for a in range(len(bound)):
-            factors[a, p] = all_factors[i, a, p]
-        for r in range(len(covariance)):
-            covariance[p, r] = covariances[i, p, r]
-
-
-@kernel
-def _observe(
-    column: int,
-    scale: Scale,
-    model: Parameters,
-    bound: np.ndarray,
-    factors: np.ndarray,
-    covariance: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> float:
-    """Lower a row's `bound` as a cell of this column would, and return by how much.
-
-    The row's factors are conditioned on the cell. Only differences between clusters count: any value will do.
+    For each pair of clusters, a column's overlap is `of_events` + `of_amounts` · the overlap of its
+    coordinate. The first sums √(chance in a · chance in b) over the outcomes that have no amount.
     """
-    (k, q), (predicted, link, exponents) = factors.shape, scratch
-    scales, loadings = model.scales, model.loadings
-    exponents[:] = 0.0
-    for j in range(scale.starts[column], scale.starts[column + 1]):
-        variance = model.noise[j]
-        for p in range(q):
-            link[p] = 0.0
-            for r in range(q):
-                link[p] += covariance[p, r] * loadings[j, r]
-            variance += link[p] * loadings[j, p]
+    k = len(model.shares)
+    of_events, of_amounts = np.zeros((scale.n_columns, k, k)), np.ones((scale.n_columns, k, k))
+    for event, (column, is_hurdle) in enumerate(zip(scale.event_columns, scale.is_hurdle, strict=True)):
+        roots = np.sqrt(model.chances[scale.starts[event] : scale.starts[event + 1]])
+        overlaps = np.einsum("la,lb->lab", roots, roots)
+        of_events[column], of_amounts[column] = overlaps if is_hurdle else (overlaps.sum(axis=0), 0.0)
+    coordinates = np.full(scale.n_columns, -1)
+    coordinates[scale.columns] = np.arange(len(scale.columns))
+    columns = ColumnOverlaps(coordinates, of_events, of_amounts)
+    as_they_come = np.tile(np.arange(scale.n_columns), (len(prices), 1))
+    alone = _falls_in_order(as_they_come, prices, columns, model, posterior, False)
+    best_first = np.argsort(-alone / (prices + 1e-300), axis=1, kind="stable")
+    return _falls_in_order(best_first, prices, columns, model, posterior, True)
+
+
+class ColumnOverlaps(NamedTuple):
+    coordinates: np.ndarray  # per column, or −1
+    of_events: np.ndarray  # columns × clusters × clusters
+    of_amounts: np.ndarray
+
+
+@kernel
+def _falls_in_order(
+    order: np.ndarray,
+    prices: np.ndarray,
+    columns: ColumnOverlaps,
+    model: Parameters,
+    posterior: Posterior,
+    in_turn: bool,
+) -> np.ndarray:
+    """How far each offered cell lowers its row's bound: alone, or `in_turn` in its row's `order`.
+
+    A row's factors are then conditioned on each cell. Only differences between clusters count, so any value
+    of the cell will do.
+    """
+    scales, loadings, memberships = model.scales, model.loadings, posterior.memberships
+    k, q = len(scales), loadings.shape[1]
+    falls, bound = np.zeros(prices.shape), np.empty((k, k))
+    predicted, link = np.zeros(k), np.empty(q)
+    for i in range(len(prices)):
+        factors, covariance = posterior.factors[i].copy(), posterior.covariance[i].copy()
         for a in range(k):
-            predicted[a] = model.means[j, a]
-            for p in range(q):
-                predicted[a] += loadings[j, p] * factors[a, p]
-            for p in range(q):
-                factors[a, p] -= link[p] * predicted[a] / variance
             for b in range(a):
-                exponents[a, b] += (predicted[a] - predicted[b]) ** 2 / (
-                    4 * variance * (scales[a] + scales[b])
-                )
-        for p in range(q):
-            for r in range(q):
-                covariance[p, r] -= link[p] * link[r] / variance
-    fall, event = 0.0, scale.hurdles[column]
-    for a in range(k):
-        for b in range(a):
-            overlap = math.exp(-exponents[a, b])
-            if event >= 0:
-                zero_a, zero_b = model.chances[event, a], model.chances[event, b]
-                overlap = math.sqrt(zero_a * zero_b) + math.sqrt((1 - zero_a) * (1 - zero_b)) * overlap
-            fall += bound[a, b] * max(1 - overlap, 0.0)
-            bound[a, b] *= overlap
-    return fall
+                bound[a, b] = math.sqrt(memberships[i, a] * memberships[i, b])
+        for column in order[i]:
+            if prices[i, column] == np.inf:
+                continue
+            j, variance = columns.coordinates[column], np.inf
+            if j >= 0:
+                variance = model.noise[j]
+                for p in range(q):
+                    link[p] = 0.0
+                    for r in range(q):
+                        link[p] += covariance[p, r] * loadings[j, r]
+                    variance += link[p] * loadings[j, p]
+                for a in range(k):
+                    predicted[a] = model.means[j, a]
+                    for p in range(q):
+                        predicted[a] += loadings[j, p] * factors[a, p]
+            for a in range(k):
+                for b in range(a):
+                    exponent = (predicted[a] - predicted[b]) ** 2 / (4 * variance * (scales[a] + scales[b]))
+                    overlap = columns.of_events[column, a, b]
+                    overlap += columns.of_amounts[column, a, b] * math.exp(-exponent)
+                    falls[i, column] += bound[a, b] * max(1 - overlap, 0.0)
+                    if in_turn:
+                        bound[a, b] *= overlap
+            if in_turn and j >= 0:
+                for p in range(q):
+                    for a in range(k):
+                        factors[a, p] -= link[p] * predicted[a] / variance
+                    for r in range(q):
+                        covariance[p, r] -= link[p] * link[r] / variance
+    return falls
 
 
 def _mixture(state: State) -> MaskedMixture:

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from afa_lib import Acquisition, MaskedKMeans, MaskedMixture
 from afa_lib.acquisition.policies import POLICIES
 from afa_lib.acquisition.simulation import hide, refitting, simulate
-from afa_lib.acquisition.state import State, uniform
+from afa_lib.acquisition.state import Cells, State, uniform
 from afa_lib.beyond import information
 from afa_lib.beyond.information import doubtful_rows, information_gains
 
@@ -116,6 +116,31 @@ def test_empty_columns_are_sampled_alike_and_then_the_evidence_is_followed(order
         wanted.assign(value=[complete.at[cell] for cell in zip(wanted.row, wanted.column, strict=True)])
     )
     assert (buyer.ask(300)["column"] == "y").mean() > 0.85
+
+
+def test_empty_columns_get_their_trial_where_only_rows_cost_money():
+    table = two_groups([8, 8])[10:].assign(x=np.nan, y=np.nan)
+    wanted = Acquisition(table, 2, costs=0, row_fee=1, random_state=0).ask(500)
+    assert wanted["column"].value_counts().to_dict() == {"x": 40, "y": 40} and wanted["cost"].sum() == 40
+
+
+def test_a_category_gains_by_the_overlap_of_its_chances():
+    table = two_groups([2, 2, 1]).apply(lambda column: pd.qcut(column, 4, labels=False)).to_numpy()
+    state, rng = state_of(table, 2, categorical=[0, 1, 2]), np.random.default_rng(0)
+    p, first_row = state.model.parameters_, Cells(np.zeros(3, int), np.arange(3))
+    overlaps = np.sqrt(p.chances.prod(axis=1)).reshape(3, 4).sum(axis=1)
+    gains = information_gains(state, first_row, rng, exploration=0)
+    assert not state.model.rivals_ and gains.argmax() == overlaps.argmin()
+    assert gains.sum() == pytest.approx(np.sqrt(p.shares.prod()) * (1 - overlaps.prod()))
+
+
+def test_buying_from_two_cells_a_row_does_not_confirm_a_lumpy_column():
+    rng, groups = np.random.default_rng(0), np.arange(300) % 2
+    X = rng.normal(size=(300, 12)) + np.c_[np.outer(groups, [0.9] * 11), 6 * rng.integers(2, size=300)]
+    buyer = Acquisition(hide(X, 2, rng), 2, random_state=0).run(lambda *cell: X[cell], 300)
+    assert (
+        ari(groups, buyer.labels_) > ari(groups, MaskedKMeans(2, random_state=0).fit(X[:, :11]).labels_) - 0.1
+    )
 
 
 def test_empty_columns_take_a_small_share_of_a_batch():

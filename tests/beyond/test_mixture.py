@@ -65,7 +65,8 @@ def mixed(survey):
 def test_memberships_and_score_equal_scipys_t_distribution(mixed):
     model = changed(tie_variance=0)(3, random_state=0).fit(mixed)
     p, cells = model.parameters_, model.scale_.cells(model.sample_.codes, model.parameters_.transforms)
-    assert len(p.chances) == 1 and p.transforms.any()
+    assert len(p.chances) == 2 + 3 and p.transforms.any()
+    answers = mixed.a.map({"maybe": 2, "no": 3, "yes": 4})
     matrix, joint = np.diag(p.noise) + p.loadings @ p.loadings.T, np.zeros((178, 3))
     for i, c in np.ndindex(joint.shape):
         own = slice(*cells.bounds[i : i + 2])
@@ -74,9 +75,10 @@ def test_memberships_and_score_equal_scipys_t_distribution(mixed):
             p.means[known, c], p.scales[c] * matrix[np.ix_(known, known)], df=Constants().freedom
         )
         joint[i, c] = np.log(p.shares[c]) + t.logpdf(cells.values[own, 0]) + cells.log_slopes[own].sum()
-        joint[i, c] += (
-            0 if np.isnan(mixed.x7[i]) else np.log(p.chances[0, c] if zero else 1 - p.chances[0, c])
-        )
+        if not np.isnan(mixed.x7[i]):
+            joint[i, c] += np.log(p.chances[0 if zero else 1, c])
+        if not np.isnan(answers[i]):
+            joint[i, c] += Constants().category_weight * np.log(p.chances[int(answers[i]), c])
     assert np.allclose(model.predict_proba(mixed), softmax(joint, 1))
     assert model.score(mixed) == pytest.approx(logsumexp(joint, axis=1).mean())
     assert (model.predict(mixed) == model.labels_).all()
@@ -170,6 +172,113 @@ def test_mostly_zero_spending_is_clustered_as_well_as_by_k_means_on_logarithms()
     X = buys * np.exp(3 + rng.normal(size=buys.shape))
     peer = KMeans(3, n_init=10, random_state=0).fit_predict(np.log1p(X))
     assert ari(classes, fitted(X).labels_) > max(ari(classes, peer) - 0.05, 0.7)
+
+
+def in_words(groups, rng, n_items=8, n_levels=5):
+    """Answers on a scale, as words whose order the table does not give."""
+    leanings = 0.9 * rng.normal(size=(groups.max() + 1, n_items))[groups]
+    levels = np.clip(np.rint(leanings + rng.normal(size=leanings.shape)) + 2, 0, n_levels - 1).astype(int)
+    return pd.DataFrame(np.array(list("vwxyz"))[levels]).add_prefix("item ")
+
+
+def test_on_words_it_is_the_latent_class_model():
+    rng = np.random.default_rng(0)
+    table = in_words(rng.integers(3, size=600), rng).assign(flag=rng.random(600) < 0.3)
+    table = table.mask(rng.random(table.shape) < 0.2)
+    model = fitted(table, tol=1e-9)
+    memberships, dummies = (
+        model.predict_proba(table),
+        [pd.get_dummies(table[j]).to_numpy(float) for j in table],
+    )
+    log_joint = np.log(memberships.sum(axis=0) + table.notna().sum(axis=1).mean())
+    for answers in dummies:
+        overall = answers.sum(axis=0) + 1
+        counts = answers.T @ memberships + (len(overall) * overall / overall.sum())[:, None]
+        log_joint = log_joint + answers @ np.log(counts / counts.sum(axis=0))
+    assert np.allclose(softmax(log_joint, axis=1), memberships, atol=1e-3)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_bic_finds_the_planted_number_of_clusters_in_words(k):
+    rng = np.random.default_rng(0)
+    table = in_words(groups := np.arange(600) % k, rng, n_items=12)
+    assert np.argmin([fitted(table, count, n_init=4).bic(table) for count in (1, 2, 3, 4)]) + 1 == k
+    assert ari(groups, fitted(table, k).labels_) > 0.7
+
+
+def test_bic_sees_no_clusters_in_correlated_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 8)) + rng.normal(size=(400, 1))
+    assert np.argmin([fitted(X, k, n_init=4).bic(X) for k in (1, 2, 3)]) == 0
+
+
+def test_a_category_adds_no_coordinate_however_many_values_it_has():
+    rng, groups = np.random.default_rng(0), np.arange(900) % 3
+    table = pd.DataFrame(rng.integers(40, size=(900, 6)) + 30 * groups[:, None]).astype("category")
+    model = fitted(table)
+    assert ari(groups, model.labels_) > 0.95 and model.parameters_.means.size == 0
+
+
+def test_ordered_answers_are_clustered_about_as_well_as_by_k_means():
+    leads = []
+    for seed in range(6):
+        rng, groups = np.random.default_rng(seed), np.arange(120) % 3
+        ranks = np.rint(3 + 0.8 * rng.normal(size=(3, 8))[groups] + 1.1 * rng.normal(size=(120, 8))).clip(
+            0, 6
+        )
+        scale = pd.CategoricalDtype(list("gfedcba"), ordered=True)
+        table = pd.DataFrame(np.array(scale.categories)[ranks.astype(int)]).astype(scale)
+        peer = KMeans(3, n_init=10, random_state=0).fit_predict(ranks)
+        leads.append(ari(groups, fitted(table).labels_) - ari(groups, peer))
+    assert np.mean(leads) > -0.04
+
+
+@pytest.mark.parametrize(("k", "n_idle"), [(2, 1), (2, 2), (3, 1)])
+def test_lumpy_columns_that_go_with_nothing_do_not_make_the_clusters(k, n_idle):
+    rng, groups = np.random.default_rng(0), np.arange(300) % k
+    measures = rng.normal(size=(300, 12)) + 0.5 * k * (np.arange(12) % k == groups[:, None])
+    X = np.c_[measures, rng.normal(size=(300, n_idle)) + 7 * rng.integers(2, size=(300, n_idle))]
+    model, peer = fitted(X, k), KMeans(k, n_init=10, random_state=0).fit_predict(measures)
+    assert ari(groups, model.labels_) > ari(groups, peer) - 0.1
+    assert sorted(model.idle_columns_) == list(range(12, 12 + n_idle))
+    assert ari(groups, changed(most_idle=0)(k, random_state=0).fit(X).labels_) < 0.5
+
+
+def test_a_split_in_one_column_is_sure_only_once_the_other_columns_could_show_a_rival():
+    rng, halves = np.random.default_rng(0), np.arange(300) % 2
+    X = np.c_[rng.normal(size=(300, 11)), rng.normal(size=300) + 8 * halves]
+    sparse = np.c_[hidden(X[:, :11], 0.8), X[:, 11]]
+    early, late = fitted(sparse, 2), fitted(hidden(X, 0.02), 2)
+    assert (
+        ari(halves, early.labels_) > 0.95 and early.grouping_doubt_ >= 0.5 and early.confidence_.mean() < 0.85
+    )
+    assert ari(halves, late.labels_) > 0.9 and late.grouping_doubt_ == 0 and late.confidence_.mean() > 0.95
+
+
+def test_a_block_of_gaps_that_holds_another_grouping_lowers_the_confidence():
+    rng, one, other = np.random.default_rng(0), np.arange(600) % 2, np.arange(600) // 2 % 2
+    lacking = (rng.random(600) > 0.3)[:, None] & (np.arange(7) >= 2)
+    for in_block, agreed in (one, True), (other, False):
+        X = rng.normal(size=(600, 7)) + 4 * np.where(np.arange(7) < 2, one[:, None], in_block[:, None])
+        model, fresh = fitted(np.where(lacking, np.nan, X), 2), fitted(X, 2).labels_
+        stayed = max(np.mean(fresh == model.labels_), np.mean(fresh != model.labels_))
+        assert (stayed > 0.9) == agreed == (model.panel_.agreement > 0.9)
+        assert model.confidence_.mean() == pytest.approx(stayed, abs=0.1)
+        assert (
+            list(model.panel_.columns) == [2, 3, 4, 5, 6] and len(model.panel_.rows) == (~lacking[:, 2]).sum()
+        )
+    assert fitted(hidden(X, 0.3), 2).panel_ is None
+
+
+def test_a_few_odd_raters_get_no_cluster_and_ratings_without_groups_show_none():
+    rng = np.random.default_rng(0)
+    spreads, activity = np.exp(0.4 * rng.normal(size=(200, 1))), rng.beta(1, 4, size=(200, 1))
+    spreads[:2], activity[:2] = 2.5, 0.9
+    stars = np.rint(3.3 + 0.5 * rng.normal(size=(200, 1)) + spreads * rng.normal(size=(200, 100))).clip(1, 5)
+    X = np.where(rng.random(stars.shape) < activity, stars, np.nan)
+    model = fitted(X, 4, n_init=6)
+    assert np.bincount(model.labels_).min() >= 10
+    assert model.bic(X) > fitted(X, 1).bic(X)
 
 
 def test_the_order_of_the_columns_does_not_matter(mixed):

@@ -4,6 +4,8 @@ A membership probability is not that chance. It takes the model for certain, and
 row between two clusters, which has nothing left to learn.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from afa_lib.beyond.mixture.em import KnownCells, Parameters, Posterior, Priors, em, expect
@@ -13,12 +15,21 @@ N_MODELS, N_DRAWS = 10, 3  # bootstrap fits, and completed tables for each
 REFIT = 30, 1e-5  # the most EM steps of a refit, and the change per row that ends it
 
 
+class Hypothesis(NamedTuple):
+    """A grouping that may be the right one."""
+
+    chance: float
+    model: Parameters
+    priors: Priors
+    overturns: bool  # whether filling the gaps would put it in the model's place, if it is right
+
+
 def keeping_chances(
     codes: np.ndarray,
     labels: np.ndarray,
-    hypotheses: list[tuple[float, Parameters, KnownCells]],
+    hypotheses: list[Hypothesis],
+    cells: list[KnownCells],
     scale: Scale,
-    priors: Priors,
     n_unseen: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
@@ -28,15 +39,16 @@ def keeping_chances(
     rivals. None knows the `n_unseen` columns without values. Each is imagined like one of the others, but
     need not part the rows at the same place, so the memberships are tempered by the share of columns seen.
     """
-    kept, model, variance = np.zeros(len(codes)), hypotheses[0][1], priors.constants.bootstrap
-    n_seen = np.count_nonzero(np.diff(scale.starts))
-    power = (n_seen / (n_seen + n_unseen)) ** priors.constants.tempering
-    passed = np.cumsum([chance for chance, _, _ in hypotheses])
+    kept, constants = np.zeros(len(codes)), hypotheses[0].priors.constants
+    n_seen, variance = scale.modelled.sum(), constants.bootstrap
+    power = (n_seen / (n_seen + n_unseen)) ** constants.tempering
+    passed = np.cumsum([hypothesis.chance for hypothesis in hypotheses])
     for turn in np.searchsorted(passed, (np.arange(N_MODELS) + 0.5) / N_MODELS):
-        _, source, cells = hypotheses[turn]
+        _, source, source_priors, overturns = hypotheses[turn]
+        _, model, priors, _ = hypotheses[turn if overturns else 0]
         weights = rng.gamma(1 / variance, variance, size=len(codes))
-        source = em(cells, source, priors, *REFIT, weights=weights).model
-        posterior, refitted = expect(cells, source, priors, factors=True), None
+        source = em(cells[turn], source, source_priors, *REFIT, weights=weights).model
+        posterior, refitted = expect(cells[turn], source, priors, factors=True), None
         for _ in range(N_DRAWS):
             clusters = choose(posterior.memberships**power, rng)
             drawn = draw(scale, source, priors, posterior, clusters, rng)
@@ -67,7 +79,7 @@ def draw(
     )
     factors = posterior.factors[rows, clusters] + widths * np.einsum("ipq,iq->ip", roots, normal)
     points = model.means.T[clusters] + np.einsum("ip,jp->ij", factors, model.loadings)
-    # Jitter is part of the fitted noise, but not of a recorded value. A category is drawn by its chances.
+    # Jitter is part of the fitted noise, but not of a recorded value. A flag is drawn by its chance.
     noise = np.where(scale.discrete, 0, np.maximum(model.noise - priors.jitter, 0))
     points += widths * np.sqrt(noise) * rng.standard_normal(points.shape)
 
@@ -76,15 +88,12 @@ def draw(
     strengths = scale.strengths[model.transforms]
     bent = np.flatnonzero((strengths > 0) & ~scale.discrete)
     t[:, bent] = np.sinh(np.clip(strengths[bent] * t[:, bent], -20, 20)) / strengths[bent]
-    sizes, codes = np.diff(scale.starts), np.full((n, len(scale.hurdles)), np.nan)
-    single = scale.starts[:-1][sizes == 1]
-    flags = single[scale.discrete[single]]
-    t[:, flags] = rng.random((n, len(flags))) < t[:, flags]
-    codes[:, sizes == 1] = scale.anchors[single] + scale.units[single] * t[:, single]
-    for j in np.flatnonzero(sizes > 1):
-        codes[:, j] = choose(np.maximum(t[:, scale.starts[j] : scale.starts[j + 1]], 0), rng)
-    hurdles = np.flatnonzero(scale.hurdles >= 0)
-    codes[:, hurdles] *= rng.random((n, len(hurdles))) >= model.chances[: len(hurdles)].T[clusters]
+    t[:, scale.discrete] = rng.random((n, scale.discrete.sum())) < t[:, scale.discrete]
+    codes = np.full((n, scale.n_columns), np.nan)
+    codes[:, scale.columns] = scale.anchors + scale.units * t
+    for event, (column, is_hurdle) in enumerate(zip(scale.event_columns, scale.is_hurdle, strict=True)):
+        outcomes = choose(model.chances[scale.starts[event] : scale.starts[event + 1]].T[clusters], rng)
+        codes[:, column] = outcomes * codes[:, column] if is_hurdle else outcomes
     return codes
 
 
@@ -106,8 +115,8 @@ def _imagined_odds(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """The log-odds that `count` further columns would add, if each were like a random one of the table's."""
-    seen, odds = np.flatnonzero(np.diff(scale.starts)), np.zeros((len(clusters), len(model.shares)))
-    table = np.full((len(clusters), len(scale.hurdles)), np.nan)
+    seen, odds = np.flatnonzero(scale.modelled), np.zeros((len(clusters), len(model.shares)))
+    table = np.full((len(clusters), scale.n_columns), np.nan)
     nothing = expect(scale.cells(table, model.transforms), model, priors, factors=True)
     for left in range(count, 0, -len(seen)):
         shown = np.isin(np.arange(table.shape[1]), rng.permutation(seen)[:left])

@@ -2,7 +2,8 @@
 
 Given its cluster c, a row's coordinates follow Student's t around means[c], with the scale matrix
 scales[c] · (diag(noise) + loadings · loadingsᵀ): factor analysis, with factors that all clusters share.
-Its events, such as "this amount is zero", are independent, with the chances chances[c].
+Its events, such as a category or whether an amount is zero, are independent. Each has a few outcomes, and
+outcome l has the chance chances[l, c].
 The notebook beyond/default_method derives both steps and writes them in plain NumPy.
 """
 
@@ -22,6 +23,9 @@ class Constants(NamedTuple):
     log_strength: float = 8.0  # of the stronger of two transforms that a skewed column may take
     tie_variance: float = 1.5  # what tied values hide, so that a flag cannot take a cluster by itself
     prior_rows: float = 8.0  # imaginary rows behind each parameter, for columns with few cells
+    share_rows: float = 1.0  # imaginary rows in a cluster, per cell of a row, or a few odd rows could take it
+    category_weight: float = 0.5  # the least, among numbers, since no factor holds what categories repeat
+    most_idle: int = 3  # lumpy columns that may be set aside, so that one alone cannot make the clusters
     ridge: float = 0.05  # on the loadings, per cell, or factors would take over what parts the clusters
     lead: float = 2.0  # standard errors by which other clusters must fit better to replace the last ones
     bootstrap: float = 2.0  # the variance of rows' weights in `confidence_`, since a fit flatters itself
@@ -35,12 +39,16 @@ class KnownCells(NamedTuple):
     coordinates: np.ndarray  # per entry
     values: np.ndarray  # entries × transforms; a single column once the transforms are chosen
     log_slopes: np.ndarray  # the same for the log of the transform's derivative
-    events: np.ndarray  # rows × events: 1, 0, or −1 for unknown
+    outcomes: np.ndarray  # rows × events: a line of `Parameters.chances`, or −1 for unknown
 
 
 class Priors(NamedTuple):
     jitter: np.ndarray  # per coordinate: the variance that a recorded value hides
     mean_variances: np.ndarray  # per coordinate: the prior variance of a cluster's mean
+    events: np.ndarray  # per outcome: its event
+    pseudo_counts: np.ndarray  # per outcome: the imaginary rows that have it, in each cluster
+    weights: np.ndarray  # per outcome: the power to which its chance is raised
+    share_rows: float  # the imaginary rows in each cluster
     constants: Constants
 
 
@@ -51,7 +59,7 @@ class Parameters(NamedTuple):
     loadings: np.ndarray  # coordinates × factors; a diagonal model has no factors
     noise: np.ndarray  # per coordinate
     transforms: np.ndarray  # per coordinate: the number of its transform
-    chances: np.ndarray  # events × clusters
+    chances: np.ndarray  # outcomes × clusters
 
 
 class Posterior(NamedTuple):
@@ -71,7 +79,7 @@ class Moments(NamedTuple):
     gram: np.ndarray  # per coordinate: z · factorsᵀ, flat; the indicators; the weight; the count of cells
     cross: np.ndarray  # coordinates × transforms: value · z; value²; the log slope
     clusters: np.ndarray  # 3 × clusters: rows, cells and squared distances
-    events: np.ndarray  # events × 2 × clusters
+    outcomes: np.ndarray  # outcomes × clusters: rows
 
 
 class Fit(NamedTuple):
@@ -105,7 +113,7 @@ def em(
     """Raise the objective from `model` by up to `max_iter` steps, with the memberships `held` if given."""
     model = Parameters(*(np.array(part, order="C") for part in model))
     posterior, rank = _empty_posterior(cells, model, False), (0,) * model.loadings.shape[1]
-    weights = np.ones(len(cells.events)) if weights is None else weights
+    weights = np.ones(len(cells.outcomes)) if weights is None else weights
     if held is not None:
         posterior.memberships[:] = held
     objective = -np.inf
@@ -120,7 +128,7 @@ def em(
 
 
 def _empty_posterior(cells: KnownCells, model: Parameters, factors: bool) -> Posterior:
-    n, k, q = len(cells.events), len(model.shares), model.loadings.shape[1]
+    n, k, q = len(cells.outcomes), len(model.shares), model.loadings.shape[1]
     m = n if factors else 0
     of_factors = np.empty((m, k, q)), np.empty((m, q, q)), np.empty((m, k))
     return Posterior(np.empty((n, k)), np.empty(n), *of_factors, np.diff(cells.bounds))
@@ -141,7 +149,7 @@ def _e_step(
     The rank comes as a tuple's length, which the compiler knows, so that it unrolls the loops over factors.
     Whatever depends only on which cells are known is reused while consecutive rows agree in that.
     """
-    bounds, coordinates, values, log_slopes, events = cells
+    bounds, coordinates, values, log_slopes, outcomes = cells
     shares, scales, means, loadings, noise, transforms, chances = model
     memberships, log_likelihood, factors, covariances, distances, _ = posterior
     (d, k), q, nu = means.shape, len(rank), priors.constants.freedom
@@ -159,22 +167,22 @@ def _e_step(
         for c in range(k):
             terms[j, w * q + c] = slopes[j, c] * means[j, c]
         terms[j, size - 2], terms[j, size - 1] = priors.jitter[j] / noise[j], math.log(noise[j])
-    log_chances, log_shares, log_scales = np.empty((len(chances), 2, k)), np.empty(k), np.empty(k)
+    log_chances, log_shares, log_scales = np.empty((len(chances), k)), np.empty(k), np.empty(k)
     for c in range(k):
         log_shares[c], log_scales[c] = math.log(shares[c]), math.log(scales[c])
-        for e in range(len(chances)):
-            log_chances[e, 0, c], log_chances[e, 1, c] = math.log1p(-chances[e, c]), math.log(chances[e, c])
+        for outcome in range(len(chances)):
+            log_chances[outcome, c] = priors.weights[outcome] * math.log(chances[outcome, c])
     normalisers = np.empty(d + 1)
     for m in range(d + 1):
         normalisers[m] = math.lgamma((nu + m) / 2) - math.lgamma(nu / 2) - m / 2 * math.log(nu * math.pi)
 
     gram, cross = np.zeros((d, size)), np.zeros((d, n_transforms, w + 2))
-    of_clusters, of_events = np.zeros((3, k)), np.zeros((events.shape[1], 2, k))
+    of_clusters, of_outcomes = np.zeros((3, k)), np.zeros((len(chances), k))
     known, pending, covariance = np.empty(size), np.zeros(size), np.empty((q, q))
     products, z, u, pull = np.empty(w), np.empty(w), np.empty((k, q)), np.empty(q)
     distance, odds = np.empty(k), np.empty(k)
     same, normaliser = False, 0.0
-    for i in range(len(events)):
+    for i in range(len(outcomes)):
         first, stop = bounds[i], bounds[i + 1]
         m = stop - first
         if not same:
@@ -212,10 +220,10 @@ def _e_step(
             distance[c] = max(left, 0.0) / scales[c]
         for c in range(k):
             odds[c] = log_shares[c] - 0.5 * (m * log_scales[c] + (nu + m) * math.log(1 + distance[c] / nu))
-        for e in range(events.shape[1]):
-            if events[i, e] >= 0:
+        for e in range(outcomes.shape[1]):
+            if outcomes[i, e] >= 0:
                 for c in range(k):
-                    odds[c] += log_chances[e, events[i, e], c]
+                    odds[c] += log_chances[outcomes[i, e], c]
         top, total = -np.inf, 0.0
         for c in range(k):
             top = max(top, odds[c])
@@ -235,7 +243,7 @@ def _e_step(
                 for r in range(q):
                     covariances[i, p, r] = covariance[p, r]
 
-        same = i + 1 < len(events) and bounds[i + 2] - stop == m
+        same = i + 1 < len(outcomes) and bounds[i + 2] - stop == m
         place = 0
         while same and place < m:
             same, place = coordinates[first + place] == coordinates[stop + place], place + 1
@@ -264,10 +272,10 @@ def _e_step(
                 pending[(k + p) * q + r] += mass * covariance[p, r]
         pending[size - 2] += weight
         pending[size - 1] += mass
-        for e in range(events.shape[1]):
-            if events[i, e] >= 0:
+        for e in range(outcomes.shape[1]):
+            if outcomes[i, e] >= 0:
                 for c in range(k):
-                    of_events[e, events[i, e], c] += weights[i] * memberships[i, c]
+                    of_outcomes[outcomes[i, e], c] += weights[i] * memberships[i, c]
         for entry in range(first, stop):
             j = coordinates[entry]
             for t in range(n_transforms):
@@ -283,14 +291,14 @@ def _e_step(
                     gram[j, s] += pending[s]
             for s in range(size):
                 pending[s] = 0.0
-    return Moments(gram, cross, of_clusters, of_events)
+    return Moments(gram, cross, of_clusters, of_outcomes)
 
 
 @kernel
 def _m_step(model: Parameters, priors: Priors, moments: Moments) -> None:
     """Overwrite `model`. Each coordinate is a ridge regression, under whichever transform fits it best."""
     shares, scales, means, loadings, noise, transforms, chances = model
-    gram, cross, of_clusters, of_events = moments
+    gram, cross, of_clusters, of_outcomes = moments
     (d, k), q, rows = means.shape, loadings.shape[1], priors.constants.prior_rows
     w = k + q
     system, target, slope, mean, size = np.empty((q, q)), np.empty(q), np.empty(q), np.empty(k), np.empty(k)
@@ -334,10 +342,14 @@ def _m_step(model: Parameters, priors: Priors, moments: Moments) -> None:
                     loadings[j, p] = slope[p]
     n_rows = of_clusters[0].sum()
     for c in range(k):
-        shares[c] = (of_clusters[0, c] + 1) / (n_rows + k)
+        shares[c] = (of_clusters[0, c] + priors.share_rows) / (n_rows + k * priors.share_rows)
         scales[c] = (of_clusters[2, c] + rows) / (of_clusters[1, c] + rows)
-        for e in range(len(of_events)):
-            chances[e, c] = (of_events[e, 1, c] + 1) / (of_events[e, 0, c] + of_events[e, 1, c] + 2)
+        totals = np.zeros(len(chances))
+        for outcome in range(len(chances)):
+            chances[outcome, c] = of_outcomes[outcome, c] + priors.pseudo_counts[outcome]
+            totals[priors.events[outcome]] += chances[outcome, c]
+        for outcome in range(len(chances)):
+            chances[outcome, c] /= totals[priors.events[outcome]]
 
 
 @kernel
@@ -353,9 +365,11 @@ def _log_prior(model: Parameters, priors: Priors, moments: Moments) -> float:
         for c in range(k):
             total -= 0.5 * means[j, c] ** 2 / priors.mean_variances[j]
     for c in range(k):
-        total += math.log(shares[c]) - 0.5 * rows * (math.log(scales[c]) + 1 / scales[c] - 1)
-        for e in range(len(chances)):
-            total += math.log(chances[e, c] * (1 - chances[e, c]))
+        total += priors.share_rows * math.log(shares[c]) - 0.5 * rows * (
+            math.log(scales[c]) + 1 / scales[c] - 1
+        )
+        for outcome in range(len(chances)):
+            total += priors.weights[outcome] * priors.pseudo_counts[outcome] * math.log(chances[outcome, c])
     return total
 
 

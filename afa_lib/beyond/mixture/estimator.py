@@ -1,5 +1,6 @@
 """A mixture model for tables with gaps, numbers and categories, as a scikit-learn estimator."""
 
+import warnings
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -7,24 +8,29 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator, ClusterMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from afa_lib.beyond.mixture.confidence import choose, draw, extend, keeping_chances
-from afa_lib.beyond.mixture.em import Constants, Fit, KnownCells, Parameters, Posterior, em, expect
-from afa_lib.beyond.mixture.gaps import telling_gaps, with_even_chances, with_events
+from afa_lib.beyond.mixture.confidence import Hypothesis, choose, draw, extend, keeping_chances
+from afa_lib.beyond.mixture.em import Constants, KnownCells, Parameters, Posterior, em, expect
+from afa_lib.beyond.mixture.gaps import panel_and_block, telling_gaps, with_gap_events, with_gap_outcomes
 from afa_lib.beyond.mixture.input import Categorical, column_mask, count_categories, count_known, sample_rows
 from afa_lib.beyond.mixture.scale import fit_scale
-from afa_lib.beyond.mixture.search import Search, renumbered, rival_fits, steadiest
+from afa_lib.beyond.mixture.search import Search, likeliest, renumbered
+from afa_lib.beyond.mixture.support import shared_grouping
 from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
+from afa_lib.clustering.metrics import matching_numbers
 from afa_lib.preprocessing import Encoder, as_table, checked_input, has_column_names
 
 SEARCH_ROWS = 2048  # starts compete on so many rows,
 FINISH_ROWS = {"low-rank": 32768, "diagonal": 131072}  # and the winner is finished on so many
 FINISH_STEPS = 4
 FEW_CELLS = 10  # fewer say nothing of a column
+FEWEST_CHARGED = 20  # rows, in `bic`: 1.5 nats for a chance, of which a fit to noise gains about one
+PANEL_ROWS = 4  # for each cluster; fewer cannot be clustered by themselves
 MARGIN = 2  # a row leaves its `start` only for a cluster that is so many times as likely
 
 
@@ -36,6 +42,16 @@ class Rival(NamedTuple):
     agreement: float  # the share of rows that it puts in the same cluster
 
 
+class Panel(NamedTuple):
+    """The grouping of the rows that have a block of columns which the others lack, fitted to them alone."""
+
+    rows: np.ndarray
+    columns: np.ndarray  # the block's positions
+    labels: np.ndarray  # of all rows, numbered to match the model's own
+    agreement: float  # the share of rows that it puts in the same cluster
+    keeping_chances: np.ndarray  # per row: the chance of its own cluster under this grouping
+
+
 class MaskedMixture(ClusterMixin, BaseEstimator):
     """Clusters with membership probabilities, fitted to known cells only. Units do not matter.
 
@@ -43,8 +59,8 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
 
         Σᵢ log Σ_c π_c · t(yᵢ | μ_c, s_c (Ψ + W Wᵀ)) · P(eventsᵢ | c) + log Jacobian + log prior,
 
-    where yᵢ holds row i's known cells, each column as it is or on a log-like scale, and categories as 0/1
-    coordinates. Events are zeros in a mostly-zero column, and gaps where they go with the clusters.
+    where yᵢ holds row i's known cells, each number as it is or on a log-like scale. Events are
+    categories, zeros in a mostly-zero column, and gaps where they go with the clusters.
     A large table is fitted on a sample of its rows.
 
     Parameters
@@ -65,6 +81,8 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
     overlap_ : the mean doubt, with each row weighted by its known cells.
     rivals_ : other groupings that fit about as well, each a `Rival`, the likeliest first.
     grouping_doubt_ : the sum of their chances, which is the doubt about the clustering as a whole.
+    idle_columns_ : the positions of lumpy columns that were set aside, since each made clusters alone.
+    panel_ : a `Panel` where some rows have a block of columns that the others lack, and otherwise None.
     telling_gaps_ : the positions of the columns in which being a gap says something of the cluster.
 
     References
@@ -128,28 +146,31 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         rank = self.constants.rank if factored else 0
         # New cells bring new starts, so that over the rounds many are tried.
         rng = np.random.RandomState([seed, per_column.sum()])
-        search = Search(scale.cells(sample), priors, k, rank, self.max_iter, self.tol, rng)
-        fits = search.optima(self.n_init // 3 if earlier and start is None else self.n_init, earlier)
-        fit = max(fits, key=lambda fit: fit.objective)
-        if earlier:
-            last = np.where(earlier[0].any(axis=1), earlier[0].argmax(axis=1), -1)
-            fit = steadiest(fits, last, self.constants.lead)
-        others = rival_fits(fits, fit)
-        fit = renumbered(fit, last) if earlier else fit
+        search = Search(sample, scale, priors, k, rank, self.max_iter, self.tol, rng)
+        n_starts = self.n_init // 3 if earlier and start is None else self.n_init
+        grouping = shared_grouping(search, n_starts, earlier)
+        fit = renumbered(grouping.fit, likeliest(earlier[0])) if earlier else grouping.fit
 
         validate_data(self, X, skip_check_array=True)
-        self.__dict__.pop("confidence_", None)
+        for cached in "confidence_", "panel_":
+            self.__dict__.pop(cached, None)
         self._encoder, self._n_categories = encoder, n_categories
-        self.scale_, self.priors_, self._gaps = scale, priors, gaps
+        self.scale_, self._gaps = scale, gaps
+        panel, block = panel_and_block(gaps & scale.modelled)
+        self._panel = (codes.copy(), panel, block) if panel.sum() >= PANEL_ROWS * k else None
+        self.idle_columns_ = np.array(grouping.idle_columns, dtype=int)
         self.telling_gaps_ = telling_gaps(gaps[few] & (per_column < len(codes)), fit.memberships)
-        self.parameters_, self.n_iter_ = self._finished(fit, codes, few, many), max(fit.n_iter, 1)
+        model, self.priors_ = with_gap_events(fit.model, grouping.priors, len(self.telling_gaps_))
+        self.parameters_, self.n_iter_ = self._finished(model, codes, few, many), max(fit.n_iter, 1)
         self.n_known_, self.sample_ = per_column, SearchRows(few, sample, per_row, seed)
         self.labels_, self.doubt_ = self._assign(codes, self.parameters_, start)
         self.overlap_ = float((self.doubt_ * per_row).sum() / max(per_row.sum(), 1))
-        self.grouping_doubt_ = float(sum(chance for _, chance in others))
-        self._models, self.rivals_ = [(1 - self.grouping_doubt_, self.parameters_)], []
-        for other, chance in others:
-            self._models.append((chance, model := renumbered(other, fit.labels).model))
+        self.grouping_doubt_ = float(sum(chance for _, _, chance in grouping.rivals))
+        self._models = [Hypothesis(1 - self.grouping_doubt_, self.parameters_, self.priors_, False)]
+        self.rivals_ = []
+        for place, (other, own_priors, chance) in enumerate(grouping.rivals):
+            model = renumbered(other, fit.labels).model
+            self._models.append(Hypothesis(chance, model, own_priors, grouping.unsettled and place == 0))
             labels = self._assign(codes, model)[0]
             self.rivals_.append(Rival(labels, float(chance), float(np.mean(labels == self.labels_))))
         warn_of_empty_clusters(self.labels_, k)
@@ -157,18 +178,43 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
 
     @cached_property
     def confidence_(self) -> np.ndarray:
-        """Per row, the chance that it keeps its cluster once every gap is filled, if the grouping stands."""
+        """Per row, the chance that it keeps its cluster once every gap is filled."""
         check_is_fitted(self)
+        chances = self._keeping_chances()
+        if self.panel_ is None:
+            return chances
+        # The model is led by the columns that all rows have, and the complete table will not be.
+        known = self.n_known_[self.panel_.columns].mean() / len(chances)
+        return chances - (1 - known**2) * np.maximum(chances - self.panel_.keeping_chances, 0)
+
+    @cached_property
+    def panel_(self) -> Panel | None:
+        """Where some rows have a block of columns that the others lack, the grouping of those rows alone."""
+        check_is_fitted(self)
+        if self._panel is None:
+            return None
+        (codes, panel, block), k = self._panel, self.n_clusters
+        model = clone(self).set_params(categorical=self._n_categories > 0, random_state=self.sample_.seed)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            chances = model.fit(codes[panel]).predict_proba(codes)
+        chances = chances[:, np.argsort(matching_numbers(chances.argmax(axis=1), self.labels_, k))]
+        labels = chances.argmax(axis=1)
+        kept = np.where(panel, labels == self.labels_, chances[np.arange(len(codes)), self.labels_])
+        return Panel(
+            np.flatnonzero(panel), np.flatnonzero(block), labels, float(np.mean(labels == self.labels_)), kept
+        )
+
+    def _keeping_chances(self) -> np.ndarray:
         rows, codes, per_row, seed = self.sample_
-        modelled = np.diff(self.scale_.starts) > 0
+        modelled = self.scale_.modelled
         unseen = ~modelled & (self.n_known_ < min(FEW_CELLS, len(per_row)))
         if not unseen.any() and (self.n_known_[modelled] == len(per_row)).all():
             return np.ones(len(per_row))
         if not modelled.any():
             return np.full(len(per_row), 1 / self.n_clusters)
-        hypotheses = [(p, model, self._cells(codes, model, self._gaps[rows])) for p, model in self._models]
+        cells = [self._cells(codes, hypothesis.model, self._gaps[rows]) for hypothesis in self._models]
         labels, rng = self.labels_[rows], np.random.default_rng(seed)
-        chances = keeping_chances(codes, labels, hypotheses, self.scale_, self.priors_, unseen.sum(), rng)
+        chances = keeping_chances(codes, labels, self._models, cells, self.scale_, unseen.sum(), rng)
         if len(rows) == len(per_row):
             return chances
         return extend(chances, rows, self.doubt_, per_row / self.n_features_in_)
@@ -193,11 +239,23 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         return float(sum(block.log_likelihood.sum() for block in blocks)) / len(codes)
 
     def bic(self, X: ArrayLike) -> float:
-        """The Bayesian information criterion: −2 log-likelihood + parameters · log rows."""
-        score, n, model = self.score(X), len(as_table(X)), self.parameters_
-        per_cluster = 2 + len(model.means) + len(model.chances) - len(self.telling_gaps_)
-        n_parameters = self.n_clusters * per_cluster - 2 + model.loadings.size + model.noise.size
-        return float(-2 * n * score + n_parameters * np.log(n))
+        """The Bayesian information criterion: −2 log-likelihood + parameters · log rows.
+
+        A factor's loadings count only if it holds more variance than one column's noise. The prior leaves
+        next to nothing of the others, and clusters that make a factor needless deserve the credit.
+        An outcome's chance rests on the rows that have this outcome, so it is charged the log of those.
+        """
+        score, n, model, scale = self.score(X), len(as_table(X)), self.parameters_, self.scale_
+        k, d = self.n_clusters, len(scale.columns)
+        whitened = model.loadings / np.sqrt(model.noise)[:, None]
+        n_factors = np.count_nonzero(np.linalg.eigvalsh(np.einsum("jp,jq->pq", whitened, whitened)) > 1)
+        n_means = k * d - (k - 1) * len(self.idle_columns_)
+        n_shares_and_scales = (k - 1) * (2 if d else 1)
+        n_parameters = n_means + n_shares_and_scales + d * (n_factors + 1)
+        n_outcomes = np.diff(scale.starts)
+        rows_per_outcome = np.maximum(self.n_known_[scale.event_columns] / n_outcomes, FEWEST_CHARGED)
+        for_chances = k * ((n_outcomes - 1) * np.log(rows_per_outcome)).sum()
+        return float(-2 * n * score + n_parameters * np.log(n) + for_chances)
 
     def sample_gaps(self, X: ArrayLike, random_state: int | np.random.Generator | None = None) -> Any:
         """`X` with each gap drawn from the model, and rounded to the nearest value that its column has shown.
@@ -222,7 +280,9 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         `codes` are the `rows` of the fitted table.
         """
         gaps = self._gaps[rows]
-        return [(p, model, self._posterior(codes, model, gaps, factors=True)) for p, model in self._models]
+        return [
+            (h.chance, h.model, self._posterior(codes, h.model, gaps, factors=True)) for h in self._models
+        ]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -288,14 +348,15 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
             # A column that was empty may since have turned out to hold text.
             rows[last.columns[self.n_known_ == 0]] = np.nan
         codes = self._codes(rows)
-        return [self._posterior(codes, model).memberships for _, model in self._models]
+        return [self._posterior(codes, hypothesis.model).memberships for hypothesis in self._models]
 
-    def _finished(self, fit: Fit, codes: np.ndarray, few: np.ndarray, many: np.ndarray) -> Parameters:
+    def _finished(
+        self, model: Parameters, codes: np.ndarray, few: np.ndarray, many: np.ndarray
+    ) -> Parameters:
         """EM goes on with the telling gaps, which are left out of the search, and then on more rows.
 
         It runs far longer than in the search, or the next fit would drift on and move rows for nothing.
         """
-        model = with_even_chances(fit.model, len(self.telling_gaps_))
         cells = self._cells(codes[few], model, self._gaps[few])
         model = em(cells, model, self.priors_, 4 * self.max_iter, self.tol / 10).model
         if len(many) > len(few):
@@ -305,9 +366,9 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
 
     def _cells(self, codes: np.ndarray, model: Parameters, gaps: np.ndarray | None) -> KnownCells:
         cells = self.scale_.cells(codes, model.transforms)
-        if gaps is None or len(model.chances) == cells.events.shape[1]:
+        if gaps is None or len(model.chances) == self.scale_.starts[-1]:
             return cells
-        return with_events(cells, gaps[:, self.telling_gaps_])
+        return with_gap_outcomes(cells, gaps[:, self.telling_gaps_], self.scale_.starts[-1])
 
     def _posterior(
         self, codes: np.ndarray, model: Parameters, gaps: np.ndarray | None = None, factors: bool = False

@@ -1,8 +1,9 @@
-"""A table's columns as the mixture's coordinates, which have no units.
+"""A table's columns as the mixture's coordinates, which have no units, and its events.
 
-A number x becomes t = (x − anchor) / unit, and then t itself or asinh(strength · t), which is nearly a
-logarithm; EM chooses. A column with three or more categories gets a 0/1 coordinate for each. A column of
-amounts that are mostly zero is a hurdle model: the event "zero", and a coordinate for the other values.
+A number x becomes the coordinate t = (x − anchor) / unit, and then t itself or asinh(strength · t), which is
+nearly a logarithm; EM chooses. A category is an event with an outcome for each of its values. A column of
+amounts that are mostly zero has both (a hurdle model): the event "zero or not", and a coordinate for the
+other values. A flag is a coordinate if the table has numbers, so that it can go with them within a cluster.
 """
 
 import math
@@ -15,30 +16,48 @@ from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.lloyd import read_only
 
 TAIL = 20  # one value in so many, at either end, has no say in a column's centre and spread
+COMMONEST = 10  # outcomes of an event that get an indicator, so that a hundred cost no more
 LIMIT = 1e4  # on t, so that squares neither overflow nor swamp the other cells' digits
 GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same column in other units differs
 
 
 class Scale(NamedTuple):
-    starts: np.ndarray  # column j owns the coordinates starts[j]:starts[j + 1]; a constant one has none
-    hurdles: np.ndarray  # per column: the number of its event "zero", or −1
+    """Which columns have a coordinate or an event, and how they get it. A constant column has neither."""
+
+    n_columns: int
+    columns: np.ndarray  # per coordinate
+    hurdles: np.ndarray  # per coordinate: whether it leaves out the zeros
     discrete: np.ndarray  # per coordinate: whether t is 0 or 1
-    limits: np.ndarray  # columns × 2: numbers beyond these are clipped
+    limits: np.ndarray  # coordinates × 2: numbers beyond these are clipped
     anchors: np.ndarray  # per coordinate
     units: np.ndarray  # per coordinate
     strengths: np.ndarray  # per transform; 0 leaves t as it is
     centres: np.ndarray  # coordinates × transforms
     spreads: np.ndarray  # coordinates × transforms
+    event_columns: np.ndarray  # per event
+    starts: np.ndarray  # event e has the outcomes starts[e]:starts[e + 1]; a hurdle's first is "zero"
 
     @property
-    def columns(self) -> np.ndarray:
-        """The column of each coordinate."""
-        return np.repeat(np.arange(len(self.hurdles)), np.diff(self.starts))
+    def modelled(self) -> np.ndarray:
+        """Per column, whether it has a coordinate or an event."""
+        return np.bincount(np.append(self.columns, self.event_columns), minlength=self.n_columns) > 0
+
+    @property
+    def is_hurdle(self) -> np.ndarray:
+        """Per event, whether it is "zero or not"."""
+        return np.isin(self.event_columns, self.columns)
 
     def cells(self, codes: np.ndarray, transforms: np.ndarray | None = None) -> KnownCells:
         """Encoded rows under each coordinate's given transform, or under all."""
         every = np.tile(np.arange(len(self.strengths)), (len(self.units), 1))
-        return _cells(read_only(codes), self, every if transforms is None else transforms[:, None].copy())
+        chosen = every if transforms is None else transforms[:, None].copy()
+        return KnownCells(*_coordinates(read_only(codes), self, chosen), self.outcomes(codes))
+
+    def outcomes(self, codes: np.ndarray) -> np.ndarray:
+        """Rows × events: the number of each outcome, or −1 for a gap."""
+        values = codes.take(self.event_columns, axis=1)
+        own = np.where(self.is_hurdle, values != 0, values)
+        return np.where(np.isnan(values), -1, own + self.starts[:-1]).astype(np.int32)
 
 
 def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants) -> tuple[Scale, Priors]:
@@ -48,44 +67,72 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
     hurdle = mostly_zero & (n_categories == 0) & (_count_distinct(np.sort(amounts, axis=0)) > 2)
     ordered = np.sort(np.where(hurdle, amounts, codes), axis=0)
     n_distinct = _count_distinct(ordered)
-    widths = np.where(n_distinct < 2, 0, np.where(n_categories > 2, n_categories, 1))
-    strengths = np.array([0, 1, constants.log_strength] if constants.log_strength else [0])
-    d = widths.sum()
+    has_numbers = ((n_categories == 0) & (n_distinct > 1)).any()
+    category = (n_distinct > 1) & (n_categories > (2 if has_numbers else 0))
+    columns, event_columns = np.flatnonzero((n_distinct > 1) & ~category), np.flatnonzero(hurdle | category)
+    n_outcomes = np.where(hurdle, 2, n_categories)[event_columns]
+    strengths = np.array([0.0, 1.0, constants.log_strength] if constants.log_strength else [0.0])
+    d = len(columns)
     scale = Scale(
-        np.append(0, np.cumsum(widths)),
-        np.where(hurdle, np.cumsum(hurdle) - 1, -1),
-        np.repeat((n_distinct == 2) | (n_categories > 0), widths),
-        np.tile([-np.inf, np.inf], (len(widths), 1)),
-        np.zeros(d),
-        np.ones(d),
-        strengths.astype(float),
-        np.zeros((d, len(strengths))),
-        np.ones((d, len(strengths))),
+        n_columns=codes.shape[1],
+        columns=columns,
+        hurdles=hurdle[columns],
+        discrete=n_distinct[columns] == 2,
+        limits=np.tile([-np.inf, np.inf], (d, 1)),
+        anchors=np.zeros(d),
+        units=np.ones(d),
+        strengths=strengths,
+        centres=np.zeros((d, len(strengths))),
+        spreads=np.ones((d, len(strengths))),
+        event_columns=event_columns,
+        starts=np.append(0, np.cumsum(n_outcomes)),
     )
     ties, mean_variances = np.full(d, 0.25), np.ones(d)  # an even flag's ties; a rare one gets no more weight
-    for j in np.flatnonzero(widths):
-        values, own = ordered[~np.isnan(ordered[:, j]), j], slice(*scale.starts[j : j + 2])
-        if widths[j] > 1:  # two categories then lie as far apart as the two values of a flag
-            scale.centres[own] = np.bincount(values.astype(int), minlength=widths[j])[:, None] / len(values)
-            scale.spreads[own] = math.sqrt(0.5)
-        elif n_distinct[j] == 2:
-            scale.anchors[own], scale.units[own] = values[0], values[-1] - values[0]
-            scale.centres[own], scale.spreads[own] = np.mean(values > values[0]), 0.5
+    for j, column in enumerate(columns):
+        values = ordered[~np.isnan(ordered[:, column]), column]
+        if scale.discrete[j]:
+            scale.anchors[j], scale.units[j] = values[0], values[-1] - values[0]
+            scale.centres[j], scale.spreads[j] = np.mean(values > values[0]), 0.5
         else:
             scale.limits[j] = _limits(values)
             values = np.clip(values, *scale.limits[j])
-            scale.anchors[own], scale.units[own] = origin = _origin(values, constants.log_strength)
+            scale.anchors[j], scale.units[j] = origin = _origin(values, constants.log_strength)
             found = _describe(values, *origin, scale.strengths)
-            scale.centres[own], scale.spreads[own], ties[own], mean_variances[own] = found
-    return scale, Priors(constants.tie_variance * ties, mean_variances, constants)
+            scale.centres[j], scale.spreads[j], ties[j], mean_variances[j] = found
+    events, outcomes = np.repeat(np.arange(len(n_outcomes)), n_outcomes), scale.outcomes(codes)
+    counts = np.bincount(outcomes[outcomes >= 0], minlength=len(events)) + 1.0
+    weight = max(constants.category_weight, category.sum() / max(scale.modelled.sum(), 1))
+    cells_per_row = np.count_nonzero(~np.isnan(codes) & scale.modelled) / len(codes)
+    return scale, Priors(
+        jitter=constants.tie_variance * ties,
+        mean_variances=mean_variances,
+        events=events,
+        pseudo_counts=n_outcomes[events] * counts / np.bincount(events, counts)[events],
+        weights=np.where(scale.is_hurdle[events], 1.0, weight),
+        share_rows=max(1.0, float(constants.share_rows * cells_per_row)),
+        constants=constants,
+    )
 
 
 def dense(cells: KnownCells, transforms: np.ndarray) -> np.ndarray:
     """Rows × coordinates under the given transforms, with NaN in the gaps."""
-    points = np.full((len(cells.events), len(transforms)), np.nan)
+    points = np.full((len(cells.outcomes), len(transforms)), np.nan)
     rows = np.repeat(np.arange(len(points)), np.diff(cells.bounds))
     points[rows, cells.coordinates] = cells.values[np.arange(len(rows)), transforms[cells.coordinates]]
     return points
+
+
+def indicators(outcomes: np.ndarray, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A 0/1 column for each event's commonest outcomes, with NaN in the gaps, and the event of each column.
+
+    `events` has the event of each outcome.
+    """
+    counts = np.bincount(outcomes[outcomes >= 0], minlength=len(events))
+    order = np.lexsort((-counts, events))
+    rank = np.arange(len(events)) - np.searchsorted(events, events)
+    shown = order[(rank < COMMONEST) & (counts[order] > 0)]
+    own = outcomes[:, events[shown]]
+    return np.where(own < 0, np.nan, own == shown), events[shown]
 
 
 def _count_distinct(ordered: np.ndarray) -> np.ndarray:
@@ -166,39 +213,38 @@ def _bend(t: float, strength: float) -> float:
 
 
 @kernel
-def _cells(codes: np.ndarray, scale: Scale, transforms: np.ndarray) -> KnownCells:
-    starts, hurdles, discrete, limits, anchors, units, strengths, centres, spreads = scale
-    (n, d), size = codes.shape, 0
+def _coordinates(
+    codes: np.ndarray, scale: Scale, transforms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The first four parts of `KnownCells`."""
+    _, columns, hurdles, discrete, limits, anchors, units, strengths, centres, spreads, _, _ = scale
+    n, d, size = len(codes), len(columns), 0
     for i in range(n):
-        for j in range(d):
-            size += (codes[i, j] == codes[i, j]) * (starts[j + 1] - starts[j])
+        for column in columns:
+            size += codes[i, column] == codes[i, column]
     bounds, coordinates = np.zeros(n + 1, dtype=np.int64), np.empty(size, dtype=np.uint32)
-    values, log_slopes = np.empty((size, transforms.shape[1])), np.zeros((size, transforms.shape[1]))
-    events, known = np.full((n, hurdles.max() + 1), -1, dtype=np.int8), np.empty(d + 1, dtype=np.int64)
-    log_spreads, entry = np.log(spreads), 0
+    values, log_slopes = np.empty((size, transforms.shape[1])), np.empty((size, transforms.shape[1]))
+    known, entry = np.empty(d + 1, dtype=np.int64), 0
+    log_spreads = np.log(spreads)
     for i in range(n):
         n_known = 0
         for j in range(d):  # no branch on NaN: the processor could not predict it
             known[n_known] = j
-            n_known += codes[i, j] == codes[i, j]
+            n_known += codes[i, columns[j]] == codes[i, columns[j]]
         for place in range(n_known):
             j = known[place]
-            if hurdles[j] >= 0:
-                events[i, hurdles[j]] = codes[i, j] == 0
-                if codes[i, j] == 0:
-                    continue
-            for a in range(starts[j], starts[j + 1]):
-                t = _unitless(min(max(codes[i, j], limits[j, 0]), limits[j, 1]), anchors[a], units[a])
-                if starts[j + 1] - starts[j] > 1:
-                    t = 1.0 * (codes[i, j] == a - starts[j])
-                for slot in range(transforms.shape[1]):
-                    g = transforms[a, slot]
-                    strength = 0.0 if discrete[a] else strengths[g]
-                    values[entry, slot] = (_bend(t, strength) - centres[a, g]) / spreads[a, g]
-                    log_slopes[entry, slot] = -log_spreads[a, g]
-                    if strength:
-                        log_slopes[entry, slot] -= 0.5 * math.log(1 + (strength * t) ** 2)
-                coordinates[entry] = a
-                entry += 1
+            value = codes[i, columns[j]]
+            if hurdles[j] and value == 0:
+                continue
+            t = _unitless(min(max(value, limits[j, 0]), limits[j, 1]), anchors[j], units[j])
+            for slot in range(transforms.shape[1]):
+                g = transforms[j, slot]
+                strength = 0.0 if discrete[j] else strengths[g]
+                values[entry, slot] = (_bend(t, strength) - centres[j, g]) / spreads[j, g]
+                log_slopes[entry, slot] = -log_spreads[j, g]
+                if strength:
+                    log_slopes[entry, slot] -= 0.5 * math.log(1 + (strength * t) ** 2)
+            coordinates[entry] = j
+            entry += 1
         bounds[i + 1] = entry
-    return KnownCells(bounds, coordinates[:entry], values[:entry], log_slopes[:entry], events)
+    return bounds, coordinates[:entry], values[:entry], log_slopes[:entry]

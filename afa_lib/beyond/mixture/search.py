@@ -1,12 +1,13 @@
 """Finding the objective's best optima: varied starts, split-and-merge moves, and the rivals that remain."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 
 import numpy as np
 
-from afa_lib.beyond.mixture.em import Fit, KnownCells, Parameters, Priors, em
-from afa_lib.beyond.mixture.scale import dense
-from afa_lib.clustering.kmeans import spread_centres
+from afa_lib.beyond.mixture.em import Fit, Parameters, Priors, em
+from afa_lib.beyond.mixture.scale import Scale, dense, indicators
+from afa_lib.clustering.kmeans import column_means, spread_centres
 from afa_lib.clustering.lloyd import Tiles, lloyd
 from afa_lib.clustering.metrics import matching_numbers
 
@@ -25,7 +26,8 @@ class Search:
 
     def __init__(
         self,
-        cells: KnownCells,
+        codes: np.ndarray,
+        scale: Scale,
         priors: Priors,
         k: int,
         rank: int,
@@ -33,22 +35,49 @@ class Search:
         tol: float,
         rng: np.random.RandomState,
     ) -> None:
-        self.cells, self.priors, self.k, self.rank = cells, priors, k, rank
+        self.cells = cells = scale.cells(codes)
+        self.known = ~np.isnan(codes)
+        self.scale, self.priors, self.k = scale, priors, k
+        self.rank = rank if len(priors.jitter) else 0
         self.max_iter, self.tol, self.rng = max_iter, tol, rng
-        d, n_events = len(priors.jitter), cells.events.shape[1]
+        d = len(priors.jitter)
         self.blank = Parameters(
-            np.full(1, 1.0), np.ones(1), np.zeros((d, 1)), np.zeros((d, 0)), np.ones(d),
-            np.zeros(d, dtype=np.int64), np.full((n_events, 1), 0.5),
-        )  # fmt: skip
+            shares=np.ones(1),
+            scales=np.ones(1),
+            means=np.zeros((d, 1)),
+            loadings=np.zeros((d, 0)),
+            noise=np.ones(d),
+            transforms=np.zeros(d, dtype=np.int64),
+            chances=np.ones((len(priors.events), 1)),
+        )
         self.untransformed = dense(cells, self.blank.transforms)
         single = em(cells, self.blank, priors, 2).model
-        events = np.where(cells.events < 0, np.nan, 2 * (cells.events - single.chances.T))
-        self.points = np.hstack([np.clip(dense(cells, single.transforms), -OUTLYING, OUTLYING), events])
+        numbers = np.clip(dense(cells, single.transforms), -OUTLYING, OUTLYING)
+        flags = indicators(cells.outcomes, priors.events)[0]
+        # Two outcomes then lie as far apart as the two values of a flag.
+        self.points = np.hstack([numbers, np.sqrt(2) * (flags - column_means(flags))])
         self.filled = np.nan_to_num(self.points)
+
+    def without(self, column: int) -> "Search":
+        """The same search, with this column's mean held alike in all clusters."""
+        search, idle = copy(self), np.flatnonzero(self.scale.columns == column)
+        search.priors = self.priors._replace(mean_variances=self.priors.mean_variances.copy())
+        search.priors.mean_variances[idle] = 1e-9
+        search.points, search.untransformed = self.points.copy(), self.untransformed.copy()
+        search.points[:, idle] = search.untransformed[:, idle] = 0.0
+        search.filled = np.nan_to_num(search.points)
+        return search
+
+    def best(self, n_starts: int, earlier: list[np.ndarray]) -> tuple[Fit, list[tuple[Fit, float]], Fit]:
+        """The fit to take, its rivals with their chances, and the fit with the highest objective."""
+        fits = self.optima(n_starts, earlier)
+        leader = max(fits, key=lambda fit: fit.objective)
+        fit = steadiest(fits, earlier[0], self.priors.constants.lead) if earlier else leader
+        return fit, rival_fits(fits, fit), leader
 
     def optima(self, n_starts: int, earlier: list[np.ndarray]) -> list[Fit]:
         """Fits that go on from the `earlier` memberships, in their order, and then the best new ones."""
-        if not self.untransformed.size:  # nothing tells two rows apart
+        if not self.points.size:  # nothing tells two rows apart
             return [self.begin(np.full((len(self.filled), self.k), 1 / self.k))]
         fits = [self.finish(self.begin(memberships, hold=True)) for memberships in earlier]
         fits += self._finalists(self._starts(n_starts), fits, FINALISTS)
@@ -123,8 +152,10 @@ class Search:
         k = self.k
         labels = np.where(np.arange(k) == spare, -1, fit.memberships).argmax(axis=1)
         clusters, sizes = np.unique(labels, return_counts=True)
-        cuts = [self._best_cut(np.flatnonzero(labels == c)) for c in clusters]
-        parts = [max(cuts, key=lambda cut: cut[0])[1]]
+        parts = []
+        if self.untransformed.size:
+            cuts = [self._best_cut(np.flatnonzero(labels == c)) for c in clusters]
+            parts.append(max(cuts, key=lambda cut: cut[0])[1])
         for c in self.rng.choice(clusters, min(SPLITS, len(clusters)), replace=False, p=sizes / sizes.sum()):
             members = np.flatnonzero(labels == c)
             parts.append(members[self._kmeans(self.points[members], 2) == 1])
@@ -169,15 +200,26 @@ def agreement(fit: Fit, other: Fit) -> float:
     return float(np.mean(renumbered(fit, other.labels).labels == other.labels))
 
 
-def steadiest(fits: list[Fit], labels: np.ndarray, lead: float) -> Fit:
-    """Of the fits within `lead` standard errors of the best, the one that keeps most rows at `labels`."""
+def likeliest(memberships: np.ndarray) -> np.ndarray:
+    """Each row's likeliest cluster, or −1 if it has none."""
+    return np.where(memberships.any(axis=1), memberships.argmax(axis=1), -1)
+
+
+def rows_kept(fit: Fit, memberships: np.ndarray) -> int:
+    """How many rows the fit leaves in their likeliest cluster, under the best matching of clusters."""
+    labels = likeliest(memberships)
+    return int((renumbered(fit, labels).labels == labels).sum())
+
+
+def steadiest(fits: list[Fit], memberships: np.ndarray, lead: float) -> Fit:
+    """Of the fits within `lead` standard errors of the best, the one that keeps most rows in place."""
     best = max(fits, key=lambda fit: fit.objective)
 
     def close(fit: Fit) -> bool:
-        error = np.std(best.log_likelihood - fit.log_likelihood) / np.sqrt(len(labels))
+        error = np.std(best.log_likelihood - fit.log_likelihood) / np.sqrt(len(memberships))
         return best.objective - fit.objective <= lead * error
 
-    return max(filter(close, fits), key=lambda fit: (renumbered(fit, labels).labels == labels).sum())
+    return max(filter(close, fits), key=lambda fit: rows_kept(fit, memberships))
 
 
 def rival_fits(fits: list[Fit], chosen: Fit) -> list[tuple[Fit, float]]:
@@ -195,8 +237,8 @@ def rival_fits(fits: list[Fit], chosen: Fit) -> list[tuple[Fit, float]]:
     by_row = np.array([fit.log_likelihood - fit.log_likelihood.mean() + fit.objective for fit in distinct])
     weights = np.random.default_rng(0).exponential(size=(RESAMPLES, by_row.shape[1]))
     wins = np.bincount(np.einsum("bi,fi->bf", weights, by_row).argmax(axis=1), minlength=len(distinct))
-    likeliest = np.argsort(-wins[1:], kind="stable")[:RIVALS] + 1
-    return [(distinct[f], wins[f] / RESAMPLES) for f in likeliest if wins[f] >= 0.05 * RESAMPLES]
+    ranked = np.argsort(-wins[1:], kind="stable")[:RIVALS] + 1
+    return [(distinct[f], wins[f] / RESAMPLES) for f in ranked if wins[f] >= 0.05 * RESAMPLES]
 
 
 def renumbered(fit: Fit, labels: np.ndarray) -> Fit:
