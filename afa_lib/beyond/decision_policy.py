@@ -10,7 +10,7 @@ from afa_lib.beyond.value_of_information import Offer, Valuer
 
 # Valuing a row's sets is slow. So a batch is chosen from a shortlist of the most promising rows, as Vu et al.
 # choose theirs from a sample: this many rows for each of its cells, and never fewer than the least.
-SHORTLIST, LEAST_SHORTLIST = 3, 500
+SHORTLIST, LEAST_SHORTLIST = 10, 500
 
 
 class Step(NamedTuple):
@@ -71,7 +71,7 @@ class Planner:
         return np.array([self._gains.get(cell, 0.0) for cell in zip(*cells, strict=True)])
 
     def _shortlist(self, state: State, rows: np.ndarray) -> list[tuple[int, Step]]:
-        """The steps that pay, for the rows whose ceiling is highest for their cheapest value."""
+        """The steps that pay, for the most promising of these rows."""
         codes, points = state.X[rows], self.valuer.points(state.X[rows])
         prices = np.where(state.for_sale[rows], state.costs[rows], np.inf)
         # A set that is larger than a batch takes several rounds, and each has its fee.
@@ -86,12 +86,16 @@ class Planner:
         places = list(unseen.values())
         self._ceilings.update(zip(unseen, self.valuer.ceilings(codes[places], points[places]), strict=True))
         ceilings = np.array([self._ceilings[key] for key in keys])
-        promise = np.round(ceilings / (prices.min(axis=1) + state.row_fee), 9)
+        may_pay = np.flatnonzero(ceilings > prices.min(axis=1) + state.row_fee)
+        # A first guess at a row's best rate: its ceiling, shared among its gaps by their weights.
+        weights = np.isnan(codes) * self.valuer.column_weights
+        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+        promise = np.round(ceilings * (shares / (prices + state.row_fee)).max(axis=1), 9)
 
         steps: list[tuple[int, Step]] = []
         places_left = max(LEAST_SHORTLIST, SHORTLIST * state.batch_size)
-        for place in np.argsort(-promise, kind="stable"):
-            if promise[place] <= 1 or not places_left:
+        for place in may_pay[np.argsort(-promise[may_pay], kind="stable")]:
+            if not places_left:
                 break
             if keys[place] not in self._offers:
                 row = codes[place], points[place], ceilings[place], prices[place]

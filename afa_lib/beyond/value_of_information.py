@@ -50,6 +50,7 @@ class Valuer:
         self.coordinates, self.imputer, self.worth = assignment.coordinates, assignment.imputer, worth
         self._merit = attrgetter("rate" if by_rate else "profit")
         self.partition, self.actions = assignment.partition, assignment.actions
+        self.column_weights = np.sqrt(np.bincount(self.coordinates.columns, self.partition.weights() ** 2))
         self.shadow_prices = np.where(capacities > 0, assignment.shadow_prices, np.inf)
         self.rules, self.telling = None, self.imputer.telling
         if assignment.rules_decide_gaps and isinstance(self.partition, Rules):
@@ -65,7 +66,8 @@ class Valuer:
     def ceilings(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Each row's value of perfect information, which no set of its values can exceed."""
         ceilings = np.zeros(len(points))
-        for rows, weights, payoffs in self.imputer.by_donor(points):
+        for rows, weights, terms in self.imputer.by_donor(points):
+            payoffs = self.imputer.regression.predict(terms)
             if self.rules is None:
                 ceilings[rows] = value_of_information(weights, self._charged(payoffs))
             else:

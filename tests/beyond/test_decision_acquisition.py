@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
+from afa_lib.beyond import decision_policy
 from afa_lib.beyond.decision_buyer import DecisionAcquisition
 from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.value_of_information import Valuer
 from afa_lib.companion.datasets import load, thyroid_prices
 from afa_lib.companion.utility_paper import thyroid_payoff
 from afa_lib.utility.payoffs import attainable_share, earned
@@ -289,3 +291,53 @@ def test_thyroid_patients_get_nearly_the_best_treatment_for_little_more_than_one
     buyer = buy(model, new, prices.index, new.size, costs=prices / 1000)
     assert 1000 * buyer.spent_ / len(new) <= 26
     assert attainable_share(earned(payoff, buyer.decisions_).sum(), payoff) >= 0.98
+
+
+def test_prices_in_money_ask_for_the_same_as_prices_in_payoff(xor):
+    in_payoff = DecisionAcquisition(xor, EMPTY, costs=0.25, budget=5, random_state=0).ask(99)
+    in_money = DecisionAcquisition(xor, EMPTY, costs=10, budget=200, worth=40, random_state=0).ask(99)
+    pd.testing.assert_frame_equal(in_money.assign(cost=in_money.cost / 40), in_payoff)
+
+
+def test_a_last_round_asks_at_once_for_what_would_have_followed():
+    model = model_of(lambda X: (X.a > 0) & (X.b > -0.7))
+    buyer = buy(model, NEW, "abcd", costs=0.05, rounds=1)
+    assert buyer.table_.count().tolist() == [60, 60, 0, 0]
+    assert buyer.status_ == "All the rounds are used."
+
+
+def test_answers_that_bring_nothing_new_use_no_round(threshold):
+    buyer = DecisionAcquisition(threshold, EMPTY, costs=0.1, rounds=2)
+    answers = buyer.ask(100).assign(value=1.0)
+    buyer.tell(answers.assign(value=None)).tell(answers).tell(answers)
+    assert len(answers) == len(buyer.ask(100)) == 30
+
+
+@pytest.mark.parametrize("options", [{"rounds": 0}, {"rounds": 1.5}, {"worth": -1}, {"worth": np.inf}])
+def test_impossible_rounds_and_worths_are_refused(threshold, options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
+        DecisionAcquisition(threshold, EMPTY, **options)
+
+
+def test_a_small_batch_values_only_a_shortlist_and_is_nearly_as_good(monkeypatch):
+    model = model_of(lambda X: 2 * X.a + X.b + X.c > 0)
+    new = normal(2500, seed=1).mask(np.random.default_rng(0).random((2500, 4)) < 0.3)
+    valued, offers = [], Valuer.offers
+    monkeypatch.setattr(Valuer, "offers", lambda *arguments: valued.append(1) or offers(*arguments))
+    short = DecisionAcquisition(model, new, costs=0.02, random_state=0).ask(20)
+    n_shortlisted = len(valued)
+    monkeypatch.setattr(decision_policy, "LEAST_SHORTLIST", len(new))
+    full = DecisionAcquisition(model, new, costs=0.02, random_state=0).ask(20)
+    assert 2 * n_shortlisted < len(valued) - n_shortlisted
+    assert short.score.sum() >= 0.97 * full.score.sum()
+
+
+def test_a_value_that_shows_the_group_saves_buying_what_the_group_implies():
+    """The middle of three groups along `a` is the high one in `b`, which no straight line can say."""
+    X = normal(1060, seed=0)
+    group = np.arange(len(X)) % 3
+    X = X.assign(a=X.a + 8 * group, b=X.b + 8 * (group == 1))
+    model = UtilityClustering(3, random_state=0).fit(X[:1000], np.eye(3)[group[:1000]])
+    buyer = buy(model, X[1000:], "b", costs=0.02)
+    assert buyer.table_.b.count() <= 3
+    assert (buyer.decisions_ == group[1000:]).all()

@@ -54,18 +54,21 @@ class Assignment:
     def labels(self, codes: np.ndarray, capacities: np.ndarray) -> np.ndarray:
         """Each row's segment. A row that gets another action than its segment's joins the nearest with it."""
         with_gaps = self.coordinates.points(codes)
-        points = self.coordinates.fill(with_gaps)
         if self.searched:
-            labels = self.searched.labels(codes, points)
-        else:
-            labels = self.partition.assign(codes, points)
+            labels = self.searched.labels(codes, self.coordinates.fill(with_gaps))
+        else:  # right wherever the gaps do not matter; the other rows follow below
+            labels = self.partition.assign(codes, np.where(np.isnan(with_gaps), 0, with_gaps))
         if self.imputer is None:
             return labels
 
         actions = self.actions[labels]
         if not self.rules_decide_gaps:
             unsure = self.partition.needed_gaps(codes, with_gaps)
-            actions[unsure] = (self.imputer.expected(with_gaps[unsure]) - self.shadow_prices).argmax(axis=1)
+            chances, expected = self.imputer.chances_and_expected(with_gaps[unsure])
+            actions[unsure] = (expected - self.shadow_prices).argmax(axis=1)
+            if not self.searched:
+                with_action = self.actions[: chances.shape[1]] == actions[unsure, None]
+                labels[unsure] = np.where(with_action, chances.round(9), -1).argmax(axis=1)
         if np.isfinite(capacities).any():
             expected = self.expected(codes)
             if self.rules_decide_gaps:
@@ -74,7 +77,9 @@ class Assignment:
 
         moved = self.actions[labels] != actions
         nearness = np.full((moved.sum(), len(self.actions)), np.finfo(float).min)
-        nearness[:, : len(self.partition.actions)] = self.partition.scores(points[moved])
+        nearness[:, : len(self.partition.actions)] = self.partition.scores(
+            self.coordinates.fill(with_gaps[moved])
+        )
         labels[moved] = np.where(self.actions == actions[moved, None], nearness, -np.inf).argmax(axis=1)
         return labels
 

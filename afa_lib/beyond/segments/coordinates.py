@@ -106,7 +106,7 @@ class Coordinates:
         if len(points) > BLOCK_ROWS:
             blocks = np.split(points, range(BLOCK_ROWS, len(points), BLOCK_ROWS))
             return np.vstack([self.fill(block, rng) for block in blocks])
-        gaps, filled = np.isnan(points), np.nan_to_num(points)
+        gaps, filled = np.isnan(points), np.nan_to_num(np.ascontiguousarray(points))
         for coordinate in np.tile(np.flatnonzero(gaps.any(axis=0)), 6):  # Gauss–Seidel, or Gibbs, sweeps
             rows, links = np.flatnonzero(gaps[:, coordinate]), self._precision[coordinate]
             filled[rows, coordinate] -= filled[rows] @ links / links[coordinate]
@@ -135,7 +135,11 @@ class Coordinates:
         return slopes * np.nan_to_num(scaler.spread, posinf=0), float(intercept + slopes @ scaler.mean)
 
     def _raw(self, codes: np.ndarray) -> np.ndarray:
-        return np.column_stack([coordinate(codes[:, coordinate.column]) for coordinate in self._axes])
+        by_column = np.ascontiguousarray(codes.T)  # several times faster, with hundreds of categories
+        raw = np.empty((len(self._axes), len(codes)))
+        for place, axis in enumerate(self._axes):
+            raw[place] = axis(by_column[axis.column])
+        return raw.T
 
 
 def precision(centred: np.ndarray) -> np.ndarray:

@@ -67,19 +67,29 @@ class Imputer:
 
     def expected(self, points: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected advantages of rows that may have gaps."""
-        expected = self.regression.predict(self.regression.terms(np.nan_to_num(points)))
-        for rows, weights, payoffs in self.by_donor(points):
-            expected[rows] = (weights[:, None] @ payoffs)[:, 0]
-        return expected
+        return self.chances_and_expected(points)[1]
+
+    def chances_and_expected(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's chance of each segment, and its expected advantage from each action."""
+        regression = self.regression
+        terms = regression.terms(points)  # NaN for the rows with gaps, which the donors then supply
+        chances = regression.partition.memberships(terms[:, :-1])
+        times_stake = chances * terms[:, -1:]
+        for rows, weights, terms in self.by_donor(points):
+            memberships = regression.partition.memberships(terms[..., :-1])
+            chances[rows] = (weights[:, None] @ memberships)[:, 0]
+            times_stake[rows] = ((weights * terms[..., -1])[:, None] @ memberships)[:, 0]
+        return chances, np.hstack([chances, times_stake]) @ regression.table
 
     def by_donor(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """The rows with gaps, some at a time: their positions, each donor's weight, and its payoffs."""
+        """The rows with gaps, some at a time: their positions, each donor's weight, and its terms."""
         gaps = np.isnan(points)
         patterns = [pattern.tobytes() for pattern in np.packbits(gaps, axis=1)]
         in_order = sorted(np.flatnonzero(gaps.any(axis=1)).tolist(), key=patterns.__getitem__)
         for first in range(0, len(in_order), CHUNK_ROWS):
             rows = np.array(in_order[first : first + CHUNK_ROWS])
-            known = np.where(gaps[rows], 0, points[rows])
+            known = points[rows]
+            known[gaps[rows]] = 0
             alike = defaultdict(list)
             for place, row in enumerate(rows):
                 alike[patterns[row]].append(place)
@@ -90,7 +100,7 @@ class Imputer:
                 conditional = self.conditional(gaps[rows[places[0]]])
                 scores[places] = conditional.scores(known[places])
                 terms[places] = (known[places] @ conditional.term_slopes)[:, None] + conditional.residuals
-            yield rows, self.weights(scores), self.regression.predict(terms)
+            yield rows, self.weights(scores), terms
 
     def expected_with(self, points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """What `expected` gives for complete rows with these `gaps` made in them, but faster."""
