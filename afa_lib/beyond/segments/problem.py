@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from afa_lib.beyond.segments.arms import refuse_columns_of_actions
 from afa_lib.beyond.segments.expected_payoffs import FoldRegressions
+from afa_lib.beyond.segments.folds import joined, numbered_owners
 from afa_lib.beyond.segments.logs import Log, checked_columns, log_of
 from afa_lib.beyond.segments.training import Training, prepare
 from afa_lib.preprocessing import Encoder, as_table, has_column_names
@@ -58,6 +59,8 @@ def pose(
             raise ValueError(f"groups names {groups!r}, which is not a column of the table.")
         left_out.append(groups)
         groups = table[groups]
+    if isinstance(groups, pd.Series) and isinstance(X, pd.DataFrame) and X.index.isin(groups.index).all():
+        groups = groups.loc[X.index]
     features = table.drop(columns=left_out)
     encoder = Encoder(features if left_out else X, categorical)
     codes = encoder.encode(features)
@@ -74,10 +77,12 @@ def pose(
             payoff_range = payoff.payoff_range()
         else:
             payoff_range = np.array([values.min(axis=0), values.max(axis=0)])
-        if log and groups is None and frame.index.isin(log.features.index).all():
-            groups = log.groups[log.features.index.get_indexer(frame.index)]
-    if isinstance(groups, pd.Series) and isinstance(X, pd.DataFrame) and X.index.isin(groups.index).all():
-        groups = groups.loc[X.index]
+        if log and frame.index.isin(log.features.index).all():
+            own = log.groups[log.features.index.get_indexer(frame.index)]
+            if groups is None:
+                groups = own
+            elif log.unit is not None:
+                groups = joined(numbered_owners(own, len(own)), groups)
 
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
     with threadpool_limits(1, "blas"):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from afa_lib import HeldOut, Log, UtilityClustering, payoff_from_log, payoff_matrix
+from afa_lib.beyond.segments.problem import pose
 
 
 def mailing(n=1500, seed=0, lift=4.0, chance=0.5):
@@ -146,6 +147,7 @@ def test_stores_that_got_their_action_as_a_whole_are_the_groups():
     assert log.unit == "store" and "store" not in log.features and "40 groups" in log.notes[0]
     assert log.groups.tolist() == pd.factorize(table.store)[0].tolist()
     assert fit(table, log).rules_ == ["all rows"]
+    assert pose(table, log, groups=np.arange(1500)).training.groups.max() == 39
     lead = HeldOut(log, 1).single_lead()[1]
     assert lead.low < 0 and lead.high - lead.low > 5  # by rows, it would be about 1.3 wide
     with pytest.raises(ValueError, match=r"same within each 'store'.* only 8"):
