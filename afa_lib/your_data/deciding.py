@@ -11,12 +11,13 @@ from afa_lib.beyond.decision_buyer import DecisionAcquisition
 from afa_lib.beyond.profiles import Profiles
 from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.beyond.segments.held_out import decimals
-from afa_lib.beyond.segments.summary import descriptions
+from afa_lib.beyond.segments.summary import arm_alarm, descriptions
 from afa_lib.companion.datasets import load
 from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data import folders, shopping
 from afa_lib.your_data.campaign import Campaign, Tables
 from afa_lib.your_data.history import (
+    USE_THE_LOG,
     History,
     expected_gains,
     history_from,
@@ -96,7 +97,10 @@ def next_round(campaign: Campaign[SegmentSettings]) -> Decisions:
     model = UtilityClustering(
         settings.n_clusters, method=settings.method, limits=limits, random_state=settings.seed
     )
-    model.fit(history.features, history.payoff, groups=history.groups)
+    model.set_params(known_before=history.known_before)
+    model.fit(history.features, history.log or history.payoff, groups=history.groups)
+    if model.suspected_arms_:
+        campaign.notices.insert(0, f"{arm_alarm(model.suspected_arms_)} {USE_THE_LOG}")
     decided = _decide_new_rows(campaign, model, new) if new else None
     past = history.reading.table
     campaign.add_rows("the past rows' segments", "segments", decide(model, past, history), past)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from scipy import stats
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.beyond.segments.held_out import decimals, single_action
@@ -39,6 +38,7 @@ class History:
     groups: pd.Series | None = None  # who each row belongs to
     log: Log | None = None  # if the payoffs are estimates from one
     notices: list[str] = field(default_factory=list)  # on the payoffs; those on the file are in `reading`
+    known_before: tuple[str, ...] = ()  # features that only look as if they recorded an action
 
     @property
     def features(self) -> pd.DataFrame:
@@ -109,6 +109,7 @@ def history_from(file: str | Path, settings: HistorySettings) -> History:
     if not of_a_log:
         _look_for_an_experiment(history, list(named.known_before))
     history.groups = table[named.groups][history.payoff.index] if named.groups else None
+    history.known_before = tuple(name for name in named.known_before if name in history.reading.table)
     if named.groups and not settings.groups:
         history.notices.append(
             f"Rows with the same {named.groups!r} stay together in every test. `groups` names another column."
@@ -303,11 +304,6 @@ def _look_for_an_experiment(history: History, known: list[str]) -> None:
                 f"The column {name!r} holds the names of actions. If it says which one each row got, the "
                 f"outcome depends on it, and payoffs that ignore this would mislead. {USE_THE_LOG} If it "
                 "says something else that you know before you decide, name it in `known_before`."
-            )
-        if 1 < len(counts) <= 5 and counts.min() >= 500 and stats.chisquare(counts).pvalue > 0.001:
-            history.notices.append(
-                f"The column {name!r} splits the rows as evenly as the arms of an experiment do. If it says "
-                f"which action each row got, this report is wrong. {USE_THE_LOG}"
             )
 
 

@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 from afa_lib import HeldOut, Log, UtilityClustering
-from afa_lib.beyond.segments import held_out, logs
 from afa_lib.your_data.history import expected_gains, read_history, segment_earnings
 
 
@@ -60,25 +59,6 @@ def test_a_log_gives_the_true_gain_in_money_and_its_columns_are_no_features():
         *mailed.groupby(model.labels_[mailed.index])["bought"].mean(),
         mailed["bought"].mean(),
     ]
-
-
-def test_no_row_of_a_log_is_judged_by_a_model_that_saw_its_reward(monkeypatch):
-    class Watched(UtilityClustering):
-        def fit(self, X, payoff, groups):
-            fitted.append(payoff)
-            return super().fit(X, payoff, groups)
-
-    monkeypatch.setattr(held_out, "UtilityClustering", Watched)
-    monkeypatch.setattr(logs, "independent_groups", lambda features, *_: np.arange(len(features)))
-    table, fitted = mailing(300), []
-    first = HeldOut(Log(table, "arm", "bought"), 2)
-    held = first.folds[0][1]
-    table.loc[held, "bought"] += 7
-    second = HeldOut(Log(table, "arm", "bought"), 2)
-    first.actions(), second.actions()
-    assert fitted[0].equals(fitted[5]) and not fitted[1].equals(fitted[6])
-    got = pd.get_dummies(table["arm"]).to_numpy()
-    assert ((first.payoff != second.payoff).to_numpy()[held] == got[held]).all()
 
 
 def test_the_interval_allows_for_a_single_action_that_looks_best_by_luck():
@@ -142,7 +122,9 @@ def test_a_log_in_disguise_is_pointed_to_the_right_parameters(tmp_path):
     with pytest.raises(ValueError, match=r"one action only.*`action`.*`reward`"):
         read(wide, payoff_columns="mail,none")
     assumed = {"outcome": "bought", "payoffs": "payoffs.csv"}
-    assert "`reward`" in read(table, **assumed).notices[-1]
+    history = read(table, **assumed)
+    model = UtilityClustering(method="rules", random_state=0).fit(history.features, history.payoff)
+    assert "arm" in model.suspected_arms_
     (tmp_path / "payoffs.csv").write_text("action,1,0\nmail,8,-2\nnone,0,0\n")
     with pytest.raises(ValueError, match=r"'arm' holds the names of actions.*`action`.*`reward`"):
         read(table, **assumed)

@@ -85,9 +85,9 @@ def test_bad_options_name_their_cause(options, message):
 
 def test_no_row_is_judged_by_a_model_that_saw_it(monkeypatch):
     class Watched(UtilityClustering):
-        def fit(self, X, payoff, groups):
-            self.seen = set(X.index)
-            return super().fit(X, payoff, groups)
+        def solve(self, problem):
+            self.seen = set(problem.features.index)
+            return super().solve(problem)
 
         def decide(self, X):
             assert not self.seen & set(X.index)
