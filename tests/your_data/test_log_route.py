@@ -147,7 +147,7 @@ def test_a_customers_rows_stay_together_and_the_column_is_no_feature():
     assert "The segments pay" in HeldOut(read(rows, ignore="customer", **given), 5).verdict()
     history = read(rows, groups="Customer", **given)
     assert "customer" not in history.features and "No clear gain" in HeldOut(history, 5).verdict()
-    with pytest.raises(ValueError, match="only 4 cases"):
+    with pytest.raises(ValueError, match="only 4 independent groups"):
         HeldOut(read(rows.assign(customer=rows["customer"] % 4), groups="customer", **given), 5)
 
 

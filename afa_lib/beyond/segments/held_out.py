@@ -83,9 +83,7 @@ class HeldOut:
         rows = np.sort(rng.permutation(len(groups))[:most]) if self.sampled else np.arange(len(groups))
         self.features, self.groups = history.features.iloc[rows], pd.factorize(groups[rows])[0]
         if (n_groups := self.groups.max() + 1) < 2 * N_FOLDS:
-            raise ValueError(
-                f"The rows are copies or groups of only {n_groups} cases; a test takes {2 * N_FOLDS}."
-            )
+            raise ValueError(f"The rows form only {n_groups} independent groups; a test takes {2 * N_FOLDS}.")
         folds = assign_folds(self.groups, N_FOLDS, rng)
         self.folds = [
             (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(N_FOLDS)

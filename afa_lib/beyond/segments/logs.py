@@ -108,9 +108,7 @@ class Log:
         self.groups = independent_groups(codes, results) if owners is None else owners
         if (n_groups := self.groups.max() + 1) < FEW:
             cause = "" if self.unit is None else f"The action is the same within each {self.unit!r}. "
-            raise ValueError(
-                f"{cause}The rows are copies or groups of only {n_groups} cases; a log takes {FEW}."
-            )
+            raise ValueError(f"{cause}The rows form only {n_groups} independent groups; a log takes {FEW}.")
         points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
         wide = np.flatnonzero(np.diff(starts) > MANY_CATEGORIES)
         self._wide = [WideColumn(np.arange(starts[column], starts[column + 1])) for column in wide]
@@ -316,9 +314,17 @@ class LogPayoff(pd.DataFrame):
         return LogPayoff
 
 
-def payoff_from_log(*arguments: Any, **options: Any) -> LogPayoff:
+def payoff_from_log(
+    table: Any,
+    action: Any,
+    reward: Any,
+    propensity: Any = None,
+    costs: Mapping[Hashable, float] | None = None,
+    random_state: int | np.random.RandomState | None = 0,
+    **options: Any,
+) -> LogPayoff:
     """Short for `Log(...).payoff()`, with each of the log's notes as a `LogNotice`."""
-    log = Log(*arguments, **options)
+    log = Log(table, action, reward, propensity, costs, random_state, **options)
     for note in log.notes:
         warnings.warn(note, LogNotice, stacklevel=2)
     return log.payoff()

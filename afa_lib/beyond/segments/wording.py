@@ -40,11 +40,11 @@ def verdict(test: "HeldOut", over_k_means: Estimate) -> str:
         f"Per held-out row, with 95% intervals, segments earn **{test.gain:{spec}}** over {single} for "
         f"everyone, and **{over_k_means:{spec}}** over plain k-means.",
     ]
-    if test.log:
+    if test.log and test.segmented:
         n_rows = len(test.history.features)
         total = format(Estimate(*(n_rows * np.array(test.gain))), f"z,.{max(0, test.digits - 3)}f")
         sentences.append(f"Over {n_rows:,} rows, the gain after costs comes to {total}.")
-    else:
+    elif not test.log:
         sentences.append(
             f"The best action for each row{within} would gain {test.attainable:{spec}}, so they capture "
             f"{test.gain.value / test.attainable:z.0%} of what is attainable."

@@ -204,7 +204,7 @@ def test_a_column_that_looks_like_an_outcome_can_be_kept_and_a_good_feature_is()
         ({"costs": {"mail": "1"}}, "The cost of 'mail'"),
         ({"costs": 3}, "action: cost"),
         ({"propensity": {"mail": 0.5}}, "has no propensity"),
-        ({"groups": [1, 2] * 50}, "only 2 cases"),
+        ({"groups": [1, 2] * 50}, "only 2 independent groups"),
         ({"known_before": ["age"]}, "known_before names 'age'"),
     ],
 )
