@@ -79,9 +79,13 @@ def with_rest_of_frame(
 def _names_every_row(values: pd.Series, start: Column) -> bool:
     """Whether a column can be an index as it is: whole numbers, or tidy text that spells no number."""
     is_text = values.dtype == "str" and not start.is_number.any()
-    if is_text and values.str.contains(r"^[\s']|\s$|\s\s|[^ -~]|^$").any():
+    if values.hasnans or not (is_text or values.dtype.kind in "iu"):
         return False
-    return (is_text or values.dtype.kind in "iu") and not values.hasnans and pd.Index(values).is_unique
+    if is_text:
+        return bool(values.str.fullmatch(r"[!-&(-~]+(?: [!-&(-~]+)*").all()) and len(values.unique()) == len(
+            values
+        )
+    return pd.Index(values.to_numpy()).is_unique
 
 
 def _only_rows(columns: dict[str, Column]) -> bool:

@@ -106,13 +106,14 @@ def _decode(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
     start = 0 if raw.isascii() else int(np.argmax(np.frombuffer(raw, np.uint8) > 127))
     sample = raw[max(start - 100, 0) :][:100_000]
     chosen = encoding or chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
-    if chosen is None:
-        raise ValueError(BINARY)
+    is_known, chosen = chosen is not None, chosen or "utf-8"  # a terminal's colour codes look binary to it
     try:
         text = raw.decode(chosen).lstrip("\ufeff").rstrip("\0")
     except LookupError:
         raise ValueError(f"it is not text in the encoding {chosen!r}, which is unknown. {RESAVE}") from None
     except UnicodeDecodeError as error:
+        if not is_known:
+            raise ValueError(BINARY) from None
         line = len(raw[: error.end].splitlines())
         raise ValueError(f"line {line} is not text in the encoding {chosen!r}. {RESAVE}") from None
     if CONTROLS.search(text[:10_000]):

@@ -101,7 +101,13 @@ def _parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     check_size(about.num_rows * about.num_columns)
     nested = [field.name for field in about.schema.to_arrow_schema() if pyarrow.types.is_nested(field.type)]
     exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}  # even beside a gap
-    frame = parquet.read_table(path).to_pandas(types_mapper=exact.get)
+    stored = parquet.read_table(path)
+    for n, field in enumerate(stored.schema):
+        if field.type == pyarrow.float32():  # through its text, so that 1.1 stays 1.1
+            stored = stored.set_column(
+                n, field.name, stored[n].cast(pyarrow.string()).cast(pyarrow.float64())
+            )
+    frame = stored.to_pandas(types_mapper=exact.get)
     for name in nested:
         frame[name] = frame[name].map(str, na_action="ignore")
     numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"

@@ -183,11 +183,16 @@ def _notes_on_cells(table: pd.DataFrame, numbers: dict[str, Column], file: Table
             f"In the {listed('column', censored)}, values beyond a limit count as known: <2 as 1, "
             ">2 as 2, and <LOQ as half the least value of its column."
         )
-    gaps = table.isna()
-    if len(columns := table.columns[gaps.all()]):
-        yield f"Nothing is known in the {listed('column', columns)}."
+    row_is_known, empty = np.zeros(len(table), bool), []
+    for name, values in table.items():
+        known = pd.notna(values.array)
+        row_is_known |= known
+        if not known.any():
+            empty.append(name)
+    if empty:
+        yield f"Nothing is known in the {listed('column', empty)}."
     named = table.index.name is not None
-    if rows := table.index[gaps.all(axis=1)].tolist():
+    if rows := table.index[~row_is_known].tolist():
         which = listed("row", rows) if named else listed("line", [file.lines[row] for row in rows])
         yield f"Kept {which}, of which nothing is known."
     if file.empty_lines and not named:

@@ -233,6 +233,14 @@ def test_another_alphabet_is_read_right_or_the_notice_shows_how_it_was_misspelt(
     assert list(read(content, encoding=encoding).table.city) == cells
 
 
+@pytest.mark.parametrize("shift", range(3))
+def test_long_utf8_is_read_wherever_its_sample_ends(read, shift):
+    cells = ["x" * (shift + 3)] + 3000 * ["北京市朝阳区建国门外大街", "上海市浦东新区世纪大道"]
+    content = "city;x\n" + "".join(f"{cell};{i * i % 7}\n" for i, cell in enumerate(cells))
+    reading = read(content)
+    assert list(reading.table.city) == cells and not reading.notices
+
+
 def test_another_alphabet_that_begins_far_down_is_not_taken_for_western(read):
     content, cells = cities("Москва Казань", "cp1251", before=5000)
     assert list(read(content).table.city) == cells

@@ -57,6 +57,7 @@ SAME = {
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "four bytes a letter": CLEAN.encode("utf-32"),
     "loose accents": CLEAN.replace("ö", "o\u0308", 1),
+    "colour codes": CLEAN.replace("Köln", "\x1b[31mKöln\x1b[0m"),
     "spaces": CLEAN.replace(",", " , "),
     "case": CLEAN.replace("020,Köln", "020,köln."),
     "title": "Customers, 2024\n\n" + GERMAN,
