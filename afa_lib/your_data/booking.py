@@ -136,18 +136,24 @@ class Booking:
         account, faults = self.account, {}
         entries = {line.address: line for line in [*account.cancelled, *account.answers]}
         quoted = {(line.address, line.cost, line.fee) for line in account.listed}
+        current, is_old_copy = {}, False
         for n, line in lines.items():
             old = entries.get(line.address)
-            if line.value is None or (line.value == CANCELLED and not old):
-                continue
-            if old and old.insisted and line.insisted[:1] and line.insisted[0] in old.insisted:
+            if old and set(line.insisted) & set(old.insisted):
                 line = replace(line, insisted=[])
+            if line.value is not None and old and self._is_outdated(line, old):
+                is_old_copy = True
+            elif line.value is not None and (old or line.value != CANCELLED):
+                current[n] = line
+        for n, line in current.items():
+            old = entries.get(line.address)
             try:
-                if old and self._is_outdated(line, old):
-                    continue
                 self._check(line, old)
                 entry = self._with_value(old, line) if old else line
-                entries[line.address] = self._with_price(entry, line, (line.address, *line.price) in quoted)
+                # The listed price stands on every older copy too, so only a newer list brings it back.
+                is_newer = line.saved > entry.saved and not is_old_copy
+                restores = is_newer and (line.address, *line.price) in quoted
+                entries[line.address] = self._with_price(entry, line, restores)
             except ValueError as error:
                 faults[n] = f"{_place(line)}: {error}"
         refuse_lines(faults)
@@ -194,12 +200,12 @@ class Booking:
         history = {"corrected": [*old.corrected, old.value], "insisted": [*old.insisted, *line.insisted]}
         return replace(old if paid else line, value=line.value, source=line.source, **history)  # type: ignore[arg-type]
 
-    def _with_price(self, entry: Line, line: Line, as_listed: bool) -> Line:
-        """The entry after the line's price. The listed price comes back only from a file that is newer."""
+    def _with_price(self, entry: Line, line: Line, restores: bool) -> Line:
+        """The entry after the line's price. One that was corrected counts only if the line `restores` it."""
         if line.price == entry.price or line.value == CANCELLED or not line.bought:
             return entry
         was_corrected = line.price in entry.corrected_prices and not line.insisted
-        if was_corrected and not (as_listed and line.saved > entry.saved):
+        if was_corrected and not restores:
             text = f"For {_place(line)}, the cost {entry.cost:g} stands, not {line.cost:g}."
             self.remarks.append(
                 Remark(OUTDATED, f"{text} To go back to that, write again: before the value.")
