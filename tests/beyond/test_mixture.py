@@ -244,6 +244,14 @@ def test_lumpy_columns_that_go_with_nothing_do_not_make_the_clusters(k, n_idle):
     assert ari(groups, changed(most_idle=0)(k, random_state=0).fit(X).labels_) < 0.5
 
 
+@pytest.mark.parametrize("share", [0.03, 0.4])
+def test_a_split_in_one_column_does_not_give_way_to_slices_of_correlated_ones(share):
+    rng, apart = np.random.default_rng(0), np.arange(600) < 600 * share
+    X = rng.normal(size=(600, 8)) + rng.normal(size=(600, 1))
+    X[:, 0] = rng.normal(size=600) + 20 * apart
+    assert ari(apart, fitted(X, 2).labels_) == 1
+
+
 def test_a_split_in_one_column_is_sure_only_once_the_other_columns_could_show_a_rival():
     rng, halves = np.random.default_rng(0), np.arange(300) % 2
     X = np.c_[rng.normal(size=(300, 11)), rng.normal(size=300) + 8 * halves]

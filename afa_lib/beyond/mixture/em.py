@@ -24,7 +24,7 @@ class Constants(NamedTuple):
     tie_variance: float = 1.5  # what tied values hide, so that a flag cannot take a cluster by itself
     prior_rows: float = 8.0  # imaginary rows behind each parameter, for columns with few cells
     share_rows: float = 1.0  # imaginary rows in a cluster, per cell of a row, or a few odd rows could take it
-    category_weight: float = 0.5  # the least, among numbers, since no factor holds what categories repeat
+    category_weight: float = 0.5  # in a table of mostly numbers, which a category may repeat
     most_idle: int = 3  # lumpy columns that may be set aside, so that one alone cannot make the clusters
     ridge: float = 0.05  # on the loadings, per cell, or factors would take over what parts the clusters
     lead: float = 2.0  # standard errors by which other clusters must fit better to replace the last ones
@@ -60,6 +60,12 @@ class Parameters(NamedTuple):
     noise: np.ndarray  # per coordinate
     transforms: np.ndarray  # per coordinate: the number of its transform
     chances: np.ndarray  # outcomes × clusters
+
+    @property
+    def n_factors_in_use(self) -> int:
+        """The factors that hold more variance than one column's noise. The prior shrinks the rest away."""
+        whitened = self.loadings / np.sqrt(self.noise)[:, None]
+        return int(np.count_nonzero(np.linalg.eigvalsh(np.einsum("jp,jq->pq", whitened, whitened)) > 1))
 
 
 class Posterior(NamedTuple):

@@ -241,17 +241,14 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
     def bic(self, X: ArrayLike) -> float:
         """The Bayesian information criterion: −2 log-likelihood + parameters · log rows.
 
-        A factor's loadings count only if it holds more variance than one column's noise. The prior leaves
-        next to nothing of the others, and clusters that make a factor needless deserve the credit.
+        Only the factors in use count, so that clusters which make a factor needless get the credit.
         An outcome's chance rests on the rows that have this outcome, so it is charged the log of those.
         """
         score, n, model, scale = self.score(X), len(as_table(X)), self.parameters_, self.scale_
         k, d = self.n_clusters, len(scale.columns)
-        whitened = model.loadings / np.sqrt(model.noise)[:, None]
-        n_factors = np.count_nonzero(np.linalg.eigvalsh(np.einsum("jp,jq->pq", whitened, whitened)) > 1)
         n_means = k * d - (k - 1) * len(self.idle_columns_)
         n_shares_and_scales = (k - 1) * (2 if d else 1)
-        n_parameters = n_means + n_shares_and_scales + d * (n_factors + 1)
+        n_parameters = n_means + n_shares_and_scales + d * (model.n_factors_in_use + 1)
         n_outcomes = np.diff(scale.starts)
         rows_per_outcome = np.maximum(self.n_known_[scale.event_columns] / n_outcomes, FEWEST_CHARGED)
         for_chances = k * ((n_outcomes - 1) * np.log(rows_per_outcome)).sum()

@@ -3,7 +3,8 @@
 A number x becomes the coordinate t = (x − anchor) / unit, and then t itself or asinh(strength · t), which is
 nearly a logarithm; EM chooses. A category is an event with an outcome for each of its values. A column of
 amounts that are mostly zero has both (a hurdle model): the event "zero or not", and a coordinate for the
-other values. A flag is a coordinate if the table has numbers, so that it can go with them within a cluster.
+other values. Where most columns are numbers, a flag is a coordinate, so that it can go with them within a
+cluster. A category cannot, so there it counts for less.
 """
 
 import math
@@ -67,8 +68,8 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
     hurdle = mostly_zero & (n_categories == 0) & (_count_distinct(np.sort(amounts, axis=0)) > 2)
     ordered = np.sort(np.where(hurdle, amounts, codes), axis=0)
     n_distinct = _count_distinct(ordered)
-    has_numbers = ((n_categories == 0) & (n_distinct > 1)).any()
-    category = (n_distinct > 1) & (n_categories > (2 if has_numbers else 0))
+    mostly_numbers = 2 * np.count_nonzero(n_categories[n_distinct > 1]) < np.count_nonzero(n_distinct > 1)
+    category = (n_distinct > 1) & (n_categories > (2 if mostly_numbers else 0))
     columns, event_columns = np.flatnonzero((n_distinct > 1) & ~category), np.flatnonzero(hurdle | category)
     n_outcomes = np.where(hurdle, 2, n_categories)[event_columns]
     strengths = np.array([0.0, 1.0, constants.log_strength] if constants.log_strength else [0.0])
@@ -101,7 +102,7 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
             scale.centres[j], scale.spreads[j], ties[j], mean_variances[j] = found
     events, outcomes = np.repeat(np.arange(len(n_outcomes)), n_outcomes), scale.outcomes(codes)
     counts = np.bincount(outcomes[outcomes >= 0], minlength=len(events)) + 1.0
-    weight = max(constants.category_weight, category.sum() / max(scale.modelled.sum(), 1))
+    weight = constants.category_weight if mostly_numbers else 1.0
     cells_per_row = np.count_nonzero(~np.isnan(codes) & scale.modelled) / len(codes)
     return scale, Priors(
         jitter=constants.tie_variance * ties,

@@ -102,7 +102,13 @@ class Search:
             cells = cells._replace(
                 values=cells.values[:, :1].copy(), log_slopes=cells.log_slopes[:, :1].copy()
             )
-        fit = em(cells, reordered(self.blank, np.zeros(self.k, dtype=int)), priors, 2, held=memberships)
+        fit = em(
+            cells,
+            reordered(self.blank, np.zeros(memberships.shape[1], dtype=int)),
+            priors,
+            2,
+            held=memberships,
+        )
         if diagonal_steps:
             fit = em(cells, fit.model, priors, diagonal_steps, self.tol)
         model = fit.model

@@ -61,7 +61,7 @@ def shared_grouping(search: Search, n_starts: int, earlier: list[np.ndarray]) ->
         margin = max(found.by_chance, CLEARLY * to_beat.total)
         if earlier and rows_kept(leader, earlier[0]) > rows_kept(beaten, earlier[0]):
             margin /= 2  # or the clusters would swing to and fro while the evidence is near the margin
-        if found.total > to_beat.total + margin:
+        if found.total > to_beat.total + margin and not _slices_one_cloud(leader, search, found.by_chance):
             chosen = Grouping(fit, search.priors, [(rival, search.priors, p) for rival, p in rivals], idle)
             beaten, to_beat = leader, found
     in_question = len(idle) > len(chosen.idle_columns) and agreement(leader, chosen.fit) < SAME_GROUPING
@@ -74,8 +74,7 @@ def shared_grouping(search: Search, n_starts: int, earlier: list[np.ndarray]) ->
 def support(fit: Fit, search: Search) -> Support:
     """The support of a fit's memberships, and the lone column behind them if there is one."""
     cells, scale, k = search.cells, search.scale, search.k
-    blank = reordered(search.blank, np.zeros(k, dtype=int))
-    model = em(cells, blank, search.priors, 2, held=fit.memberships).model
+    model = _diagonal(fit, search).model
     points = dense(cells, model.transforms)
 
     def sums(first: int, stop: int) -> tuple[float, np.ndarray]:
@@ -118,6 +117,23 @@ def _sums(
     )
     foreseen = 2 * np.log((1 + given_the_others) / 2).sum(axis=0)  # about Σ log, but no surprise can sink it
     return float(logsumexp(log_joint, axis=0).sum()), np.array([log_densities, says, foreseen])
+
+
+def _slices_one_cloud(fit: Fit, search: Search, by_chance: float) -> bool:
+    """Whether these clusters only cut through correlated columns, which gives them support too.
+
+    One cluster with factors then fits clearly better than they do without, and about as well as with.
+    """
+    single = search.finish(search.begin(np.ones((len(fit.memberships), 1))))
+    diagonal = search.finish(_diagonal(fit, search))
+    one_cloud, without, with_factors = (each.log_likelihood.sum() for each in (single, diagonal, fit))
+    return bool(without + 2 * by_chance < one_cloud and with_factors < one_cloud + 3 * by_chance)
+
+
+def _diagonal(fit: Fit, search: Search) -> Fit:
+    """The model without factors that has this fit's memberships."""
+    blank = reordered(search.blank, np.zeros(search.k, dtype=int))
+    return em(search.cells, blank, search.priors, 2, held=fit.memberships)
 
 
 def _too_sparse_to_tell(known: np.ndarray, by_chance: float) -> bool:
