@@ -27,7 +27,8 @@ from afa_lib.your_data.history import (
 )
 from afa_lib.your_data.opening import open_campaign
 from afa_lib.your_data.results import Result
-from afa_lib.your_data.settings import RESET, Request, SegmentSettings, shown
+from afa_lib.your_data.segment_settings import SegmentSettings
+from afa_lib.your_data.settings import RESET, Request, shown
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable
 from afa_lib.your_data.tables.reading import on_unlike_columns, read_new

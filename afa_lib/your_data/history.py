@@ -12,7 +12,7 @@ from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.beyond.segments.held_out import decimals, single_action
 from afa_lib.beyond.segments.logs import Log
 from afa_lib.utility.payoffs import earned, payoff_matrix
-from afa_lib.your_data.settings import Amounts, HistorySettings
+from afa_lib.your_data.segment_settings import Amounts, HistorySettings
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable, read_payoff_table

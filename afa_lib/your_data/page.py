@@ -78,6 +78,8 @@ def steps(label: str, n_steps: int) -> Iterator[Callable[..., Any]]:
 class Page(Report):
     """A report that also collects its sections for `publish`."""
 
+    for_print = False
+
     def __init__(self, name: str, out: str | Path = "") -> None:
         super().__init__(name, out)
         self.home = self.root / name

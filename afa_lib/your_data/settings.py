@@ -18,35 +18,17 @@ from afa_lib.your_data.tables.price_lists import Costs
 
 RESET = "reset"  # as a parameter's value: forget what the campaign has for it
 
-Amounts = tuple[tuple[str, float], ...]  # each a name and a sum
 
-
-def _amounts(value: Any) -> Amounts:
-    return tuple((name, options.number(amount)) for name, amount in options.pairs(value))
-
-
-def _is_by_name(value: Any) -> bool:
+def is_by_name(value: Any) -> bool:
     return isinstance(value, Mapping | list | tuple) or "=" in str(value)
 
 
 def _costs(value: Any) -> Costs:
     if isinstance(value, Path):
         return value
-    if not _is_by_name(value):
+    if not is_by_name(value):
         return options.amount(value)
     return tuple((name, options.amount(price)) for name, price in options.pairs(value))
-
-
-def _worth(value: Any) -> float | Amounts:
-    return _amounts(value) if _is_by_name(value) else options.number(value)
-
-
-def _limits(value: Any) -> tuple[tuple[str, float | int], ...]:
-    """A share is a float, and a count of rows an int."""
-    return tuple(
-        (name, options.finite_amount(most) if most.endswith("%") else options.whole_number(most))
-        for name, most in options.pairs(value)
-    )
 
 
 def _files(value: Any) -> tuple[str, ...]:
@@ -96,33 +78,6 @@ class ClusterSettings(Settings):
     costs: Costs | None = setting(_costs, 1.0, file=True)
     center_rows: bool = setting(options.yes_or_no, False)
     n_runs: int = setting(options.whole_number, 3, once=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class HistorySettings(ReadOptions):
-    """Those of `read_history`, which describes them."""
-
-    outcome: str = setting(options.text)
-    payoffs: Path | None = setting(Path, None, file=True)
-    scale_by: str = setting(options.text)
-    payoff_columns: tuple[str, ...] = setting(options.names, ())
-    action: str = setting(options.text)
-    reward: str = setting(options.text)
-    reward_worth: float | Amounts = setting(_worth, 1.0)
-    action_costs: Amounts = setting(_amounts, ())
-    propensity: str = setting(options.text)
-    known_before: tuple[str, ...] = setting(options.names, ())
-    groups: str = setting(options.text)
-    seed: int = setting(options.whole_number, 0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SegmentSettings(Settings, HistorySettings):
-    """Those of segments_that_pay."""
-
-    n_clusters: int = setting(options.whole_number, 5)
-    method: str = setting(options.one_of("rules", "prototypes", "auto"), "auto")
-    limits: tuple[tuple[str, float | int], ...] = setting(_limits, ())
 
 
 def shown(value: Any) -> str:

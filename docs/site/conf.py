@@ -42,7 +42,7 @@ CONTENTS = {
         f"notebooks/utility/{name}" for name in ("table1", "framework", "table2", "florist")
     ],
     "Beyond the papers": ["docs/benchmark-a-policy", "notebooks/beyond/*"],
-    "Your own data": ["docs/use-your-own-files", "notebooks/your_data/*"],
+    "Your own data": ["docs/use-your-own-files", "docs/segments-that-pay", "notebooks/your_data/*"],
     "Manual": ["docs/*", "docs/site/reference", "CHANGELOG", "CONTRIBUTING"],
 }
 # Besides the package's own names, those that the manual imports from their modules.
