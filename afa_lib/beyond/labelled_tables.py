@@ -40,7 +40,7 @@ SUITE = [
 # Those that were seen while the mixture and its policy were designed.
 SHAPED_THE_DESIGN = [
     *("iris", "wine", "letters", "protein", "breast_cancer", "digits", "wholesale", "chile"),
-    *(name for group in ("development", "harder", "held-out", "other") for name in named(group)),
+    *(name for group in ("development", "harder", "held-out", "other", "surveys") for name in named(group)),
 ]
 
 
