@@ -227,8 +227,12 @@ class Log:
         times = {name: dates for name, column in doubtful.items() if (dates := as_times(column)) is not None}
         self.not_features += list(times)
         if given is not None:
-            dates = as_times(given)
-            times = {given.name or "time": _numbers(given, "time") if dates is None else dates}
+            moments = given if pd.api.types.is_numeric_dtype(given) else as_times(given)
+            if moments is None:
+                raise ValueError(
+                    f"time holds {given.iloc[0]!r}; give numbers, dates, or text such as 2025-11-18."
+                )
+            times = {given.name or "time": moments}
         self.times = pd.DataFrame(times, doubtful.index)
 
     def _find_unit(

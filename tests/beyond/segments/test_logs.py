@@ -205,6 +205,7 @@ def test_a_column_that_looks_like_an_outcome_can_be_kept_and_a_good_feature_is()
         ({"costs": 3}, "action: cost"),
         ({"propensity": {"mail": 0.5}}, "has no propensity"),
         ({"groups": [1, 2] * 50}, "only 2 independent groups"),
+        ({"time": ["3/4/2025"] * 100}, "time holds '3/4/2025'; give numbers, dates"),
         ({"known_before": ["age"]}, "known_before names 'age'"),
     ],
 )
