@@ -111,7 +111,12 @@ def _parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     for name in nested:
         frame[name] = frame[name].map(str, na_action="ignore")
     numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
-    return frame.reset_index(drop=numbered), pd.DataFrame()
+    scales = {
+        name: values.cat.codes.to_numpy()
+        for name, values in frame.select_dtypes("category").items()
+        if values.cat.ordered and values.cat.categories.dtype == "str"
+    }
+    return frame.reset_index(drop=numbered), pd.DataFrame(scales)
 
 
 def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> tuple[str, list[list[Any]], list[str]]:

@@ -119,6 +119,18 @@ def _marks(value: Any) -> tuple[tuple[str, str], ...]:
     return tuple((column.strip(), mark.strip()) for column, _, mark in items)
 
 
+def _scales(value: Any) -> tuple[tuple[str, ...], ...]:
+    """One scale or several: lists of words, or text such as "low,mid,high; never,often,always"."""
+    if isinstance(value, str):
+        value = [scale for scale in value.split(";") if scale.strip()]
+    elif all(len(several(word)) == 1 for word in several(value)):
+        value = [several(value)] if several(value) else []
+    scales = tuple(map(names, value))
+    if any(len(set(map(folded, scale))) < max(len(scale), 2) for scale in scales):
+        raise ValueError("give a scale's words from one end to the other, each once, such as low,mid,high")
+    return scales
+
+
 def several(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
@@ -135,6 +147,7 @@ class ReadOptions:
     ignore: tuple[str, ...] = setting(names, ())
     categorical: tuple[str, ...] = setting(names, ())
     numeric: tuple[str, ...] = setting(names, ())
+    order: tuple[tuple[str, ...], ...] = setting(_scales, ())
     decimal: str | None = setting(one_of(".", ","), None)
     encoding: str | None = setting(text, None)
     long: tuple[str, ...] | None = setting(_long, None)  # empty if the file only looks long

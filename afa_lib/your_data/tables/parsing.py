@@ -68,6 +68,8 @@ def parse(file: TableLayout, recipe: Recipe) -> ParsedTable:
             problems += faults
         elif own.kind == "category":
             values[own.name] = column.as_categories(own.spellings)
+            if own.order:
+                values[own.name] = pd.Categorical(values[own.name], own.order, ordered=True)
         elif own.kind == "stray":
             text = "stands beyond the header's last name, so cells may have slipped"
             advice = f"If they have not, name {name!r} in `ignore` or `numeric`."

@@ -20,6 +20,7 @@ from afa_lib.your_data.tables.long_tables import pivot, without_row_means
 from afa_lib.your_data.tables.matching import columns_called, find_column
 from afa_lib.your_data.tables.options import ALL_COLUMNS, ReadOptions, several
 from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of, parse
+from afa_lib.your_data.tables.questionnaires import refuse_far_codes
 from afa_lib.your_data.tables.recipe import guess, guess_like
 from afa_lib.your_data.tables.spelling import listed
 
@@ -43,6 +44,7 @@ def read_table(
     ignore: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
     numeric: str | Iterable[str] = (),
+    order: Iterable[str] | Iterable[Iterable[str]] = (),
     decimal: str | None = None,
     encoding: str | None = None,
     long: Sequence[str] | bool | None = None,
@@ -50,9 +52,9 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, workbook, Stata, SPSS or Parquet file as a table to cluster.
 
-    Numbers are floats, categories are text, gaps are NaN, and the identifier is the index. Whatever is left
-    out is named in a `TableNotice` warning. A cell that cannot be read, or could be read in two ways, raises
-    a ValueError with its line and column.
+    Numbers are floats, categories are text, scales are ordered categories, gaps are NaN, and the identifier
+    is the index. Whatever is left out is named in a `TableNotice` warning. A cell that cannot be read, or
+    could be read in two ways, raises a ValueError with its column and the option that settles it.
 
     Parameters
     ----------
@@ -62,6 +64,7 @@ def read_table(
     header : the line of the column names, or several lines to join; 0 if there is none.
     identifier : the column that names the rows; False if none does.
     ignore, categorical, numeric : columns to leave out, or to read as that kind whatever they look like.
+    order : a scale's words from one end to the other, for all columns that use them; or several such lists.
     decimal : "." or ",".
     encoding : of a text file, such as "cp1250".
     long : for a file with a line for each value, the columns that hold the row, the column and the value,
@@ -84,16 +87,14 @@ def understand(path: str | Path, center_rows: bool = False, **given: Any) -> Par
         given["missing"] = {ALL_COLUMNS: given["missing"]}
     with naming(path):
         options = ReadOptions.parse(given)
-        file = load(path, options)
-        reading = parse(file, guess(file, options))
+        reading = _read(load(path, options), options)
         return replace(reading, table=without_row_means(reading.table)) if center_rows else reading
 
 
 def read_own(path: str | Path, options: ReadOptions, file: TableLayout | None = None) -> ParsedTable:
     """A table for the notebooks, in which rows without an identifier go by their line."""
     with naming(path):
-        file = file or load(path, options)
-        reading = parse(file, guess(file, options))
+        reading = _read(file or load(path, options), options)
         first = list(reading.kinds)[1:3]
         named = [*options.ignore, *options.categorical, *options.numeric]
         if first in RESULTS and not columns_called(first[0], named):
@@ -193,6 +194,13 @@ def naming(path: str | Path) -> Iterator[None]:
         raise ValueError(f"{Path(path).name}: {error}") from None
     except MemoryError:
         raise ValueError(f"{Path(path).name}: it does not fit in memory. Take a sample.") from None
+
+
+def _read(file: TableLayout, options: ReadOptions) -> ParsedTable:
+    reading = parse(file, guess(file, options))
+    presumed = [own.name for own in reading.recipe.columns.values() if own.kind == "number" and own.presumed]
+    refuse_far_codes(reading.table, presumed)
+    return reading
 
 
 def _with_row_labels(reading: ParsedTable) -> ParsedTable:

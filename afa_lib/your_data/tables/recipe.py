@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from afa_lib.preprocessing import MAX_CATEGORIES
+from afa_lib.preprocessing import LONGEST_SCALE, MAX_CATEGORIES
 from afa_lib.your_data.tables.columns import Column
 from afa_lib.your_data.tables.identifiers import holds_labels, is_named_identifier, is_serial, kind_by_name
 from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.long_tables import refuse_if_long
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.options import ALL_COLUMNS, ReadOptions
-from afa_lib.your_data.tables.spelling import GAP_MARKS, is_date, split_marks, whole
+from afa_lib.your_data.tables.questionnaires import codes_of, given_scale
+from afa_lib.your_data.tables.spelling import GAP_MARKS, folded, is_date, listed, split_marks, whole
 
 LEFT_OUT = {
     "label": "its values name things and measure nothing (`{}` keeps it)",
@@ -41,6 +42,8 @@ class ColumnRecipe:
     unit: str = ""  # the sign or word that its numbers carry; with %, 12% is 0.12
     by_code: bool = False  # its value labels are read as their codes
     spellings: Mapping[str, str] = field(default_factory=dict)  # each text's category; any other is a gap
+    order: tuple[str, ...] = ()  # of its categories, if they are a scale
+    presumed: bool = False  # its kind was guessed, and not given
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,11 @@ def guess(file: TableLayout, options: ReadOptions) -> Recipe:
     if options.long is None and not options.identifier:
         refuse_if_long(file.first_rows or columns, kinds)
     recipes = {
-        name: ColumnRecipe(name, kind, marks[name], by_code=name in by_code) for name, kind in kinds.items()
+        name: ColumnRecipe(name, kind, marks[name], by_code=name in by_code, presumed=name not in given)
+        for name, kind in kinds.items()
     }
-    return _with_spelling(recipes, columns, file.separator, options.decimal, notices)
+    recipe = _with_spelling(recipes, columns, file.separator, options.decimal, notices)
+    return _with_scales(recipe, file, options.order)
 
 
 def guess_like(file: TableLayout, options: ReadOptions, first: Recipe, table: pd.DataFrame) -> Recipe:
@@ -79,7 +84,7 @@ def guess_like(file: TableLayout, options: ReadOptions, first: Recipe, table: pd
         found = columns_called(name, file.columns)
         if len(found) == 1 and columns_called(found[0], [*first.columns, *table])[:1] == [name]:
             kind = "number" if pd.api.types.is_numeric_dtype(table[name]) else "category"
-            recipes[found[0]] = replace(first.of(name), kind=kind)
+            recipes[found[0]] = replace(first.of(name), kind=kind, order=())
     columns = {name: marked(file, name, own.marks, own.by_code) for name, own in recipes.items()}
     others = {name: columns[name] for name, own in recipes.items() if own.kind == "ignored"}
     named = [own.name for own in first.columns.values() if own.kind == "identifier"]
@@ -193,6 +198,38 @@ def _with_spelling(
     marks = {*decimals.values()} or {decimal}
     commas = (separator != "," and "," in marks) or (separator == ";" and "." not in marks)
     return Recipe(recipes, separator, "," if commas else ".", tuple(notices))
+
+
+def _with_scales(recipe: Recipe, file: TableLayout, scales: tuple[tuple[str, ...], ...]) -> Recipe:
+    """The recipe with an order for each column on one of the user's scales, or with evenly numbered words."""
+    columns, numbered, uneven = dict(recipe.columns), [], []
+    for name, own in recipe.columns.items():
+        levels = set(own.spellings.values())
+        order = given_scale(name, levels, scales)
+        if not order and own.presumed and 2 < len(levels) <= LONGEST_SCALE:
+            codes = codes_of(levels, file.value_labels.get(name, {}))
+            steps = set(np.diff(list(codes.values())))
+            if len(steps) == 1 and steps != {0}:
+                order = tuple(codes)
+                numbered.append(name)
+            elif codes:  # such as 1 to 4, and 9 for "don't know"
+                uneven.append(name)
+        columns[name] = replace(own, order=order)
+    in_use = {tuple(map(folded, own.order)) for own in columns.values()}
+    if unused := [scale for scale in scales if tuple(map(folded, scale)) not in in_use]:
+        raise ValueError(f"no column of words is on the scale {', '.join(unused[0])}. Check `order`.")
+    notices = list(recipe.notices)
+    if numbered:
+        notices.append(
+            f"Took the {listed('column', numbered)} for a scale, in the order of its numbers. If they are "
+            "only codes, name the column in `categorical`."
+        )
+    if uneven:
+        notices.append(
+            f"The answers in the {listed('column', uneven)} are not evenly numbered, so they have no order. "
+            "For a scale, name those that are no answer in `missing`, or give `order`."
+        )
+    return replace(recipe, columns=columns, notices=tuple(notices))
 
 
 def _gaps_among_words(column: Column, na_marks_gaps: bool, notices: list[str]) -> set[str]:
