@@ -57,7 +57,8 @@ class AnswerColumn:
         if self.numeric and known.empty:  # only the answers can tell what an empty column holds
             given = [cell for cell in answers if not is_no_answer(cell)]
             self.numeric = 2 * sum(as_number(cell) is not None for cell in given) >= len(given)
-        self.levels = [] if self.numeric else list(known.unique())
+        self.scale = reading.recipe.of(name).order
+        self.levels = [] if self.numeric else list(dict.fromkeys([*self.scale, *known.unique()]))
         self.confirmed = Labels(new[1] for cell in answers if (new := NEW.fullmatch(str(cell))))
         self.lookup = Labels(self.levels)
         self.low = float(known.min()) if self.numeric else math.nan
@@ -110,6 +111,11 @@ class AnswerColumn:
             return str(found[0]), ""
         if is_date(cell):
             raise ValueError(f"the spreadsheet made the date {cell!r} of it. Format the cell as text")
+        if self.scale:
+            raise ValueError(
+                f"{cell!r} is not on its column's scale, {', '.join(self.scale)}. If it belongs there, give "
+                f"the whole scale as `order`; if the value cannot be had, write {UNAVAILABLE}"
+            )
         if not self.any_word and not self.confirmed.candidates(cell):
             raise ValueError(
                 f"{cell!r} is none of its column's {listed('value', self.levels)}. If it is a new category, "
