@@ -29,8 +29,8 @@ from afa_lib.your_data.tables.formats import (
 
 Cell = str | float  # a float is a stored fraction, which needs no parsing; "" is an empty cell
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
-ENCODINGS += ["cp1255", "cp1256", "cp1257", "koi8-r", "cp932", "cp949", "gb18030", "big5hkscs"]
+USUAL = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
+USUAL += ["cp1255", "cp1256", "cp1257", "koi8-r", "cp932", "cp949", "gb18030", "big5hkscs"]
 CONTROLS = re.compile(r"([\x00-\x08].{0,20}){5}", re.DOTALL)
 RESAVE = "Save it as CSV UTF-8 or .xlsx, or name its `encoding`."
 BINARY = "it is a binary file, and no workbook, Stata, SPSS or Parquet file. Save its table as CSV UTF-8."
@@ -102,27 +102,22 @@ def tidied(cells: np.ndarray) -> np.ndarray:
 
 def _decode(raw: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """The text, and a notice if its alphabet was a guess."""
-    # chardet reads only the start of what it gets, and plain ASCII there would tell it nothing.
-    start = 0 if raw.isascii() else int(np.argmax(np.frombuffer(raw, np.uint8) > 127))
-    sample = raw[max(start - 100, 0) :][:100_000]
-    chosen = encoding or chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
-    is_known, chosen = chosen is not None, chosen or "utf-8"  # a terminal's colour codes look binary to it
+    # Without max_bytes, UTF-8 whose first accent comes late would be taken for ASCII.
+    chosen = encoding or chardet.detect(raw, include_encodings=USUAL, max_bytes=len(raw) + 1)["encoding"]
     try:
-        text = raw.decode(chosen).lstrip("\ufeff").rstrip("\0")
+        text = raw.decode(chosen or "utf-8").lstrip("\ufeff").rstrip("\0")  # colour codes get no name
     except LookupError:
         raise ValueError(f"it is not text in the encoding {chosen!r}, which is unknown. {RESAVE}") from None
     except UnicodeDecodeError as error:
-        if not is_known:
-            raise ValueError(BINARY) from None
         line = len(raw[: error.end].splitlines())
-        raise ValueError(f"line {line} is not text in the encoding {chosen!r}. {RESAVE}") from None
+        fault = f"line {line} is not text in the encoding {chosen!r}. {RESAVE}"
+        raise ValueError(fault if chosen else BINARY) from None
     if CONTROLS.search(text[:10_000]):
         raise ValueError(BINARY)
     text = text.replace("\0", "")
-    if encoding or chosen.startswith("utf") or text.isascii():
+    if encoding or not chosen or chosen.lower().startswith("utf") or text.isascii():
         return text, []
-    cells = re.split(r'[,;|"\t\r\n]', sample.decode(chosen, "replace"))
-    cell = next(cell for cell in cells if not cell.isascii())[-40:]
+    cell = next(cell[0] for cell in re.finditer(r'[^,;|"\t\r\n]+', text) if not cell[0].isascii())[-40:]
     return text, [f"The file was read as {chosen}, in which a cell says {cell!r}. Misspelt? {RESAVE}"]
 
 

@@ -241,9 +241,17 @@ def test_long_utf8_is_read_wherever_its_sample_ends(read, shift):
     assert list(reading.table.city) == cells and not reading.notices
 
 
-def test_another_alphabet_that_begins_far_down_is_not_taken_for_western(read):
+def test_utf8_is_read_however_late_its_first_accent_comes(read):
+    content, cells = cities("Köln Москва", "utf-8", before=40_000)
+    reading = read(content)
+    assert list(reading.table.city) == cells and not reading.notices
+
+
+def test_another_alphabet_that_begins_far_down_is_shown_in_the_notice(read):
     content, cells = cities("Москва Казань", "cp1251", before=5000)
-    assert list(read(content).table.city) == cells
+    reading = read(content)
+    assert f"a cell says {reading.table.city[5000]!r}" in reading.notices[0]
+    assert list(read(content, encoding="cp1251").table.city) == cells
 
 
 @pytest.mark.parametrize(
