@@ -16,6 +16,7 @@ import pandas as pd
 from afa_lib.acquisition.prices import align_prices, round_money
 from afa_lib.beyond.buyer import UNAVAILABLE
 from afa_lib.companion.writing import write_atomically
+from afa_lib.your_data.answers import CANCELLED
 from afa_lib.your_data.fingerprints import Fingerprint, spelt
 from afa_lib.your_data.tables.parsing import as_words_of
 from afa_lib.your_data.tables.price_lists import OTHERS
@@ -53,7 +54,7 @@ class Line:
 
     @property
     def bought(self) -> bool:
-        return self.value is not None and self.value != UNAVAILABLE
+        return self.value not in (None, UNAVAILABLE, CANCELLED)
 
 
 @dataclass

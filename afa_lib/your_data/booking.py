@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from afa_lib.beyond.buyer import UNAVAILABLE
 from afa_lib.your_data.account import Account, Address, Line
 from afa_lib.your_data.answers import CANCELLED, AnswerColumn, without_again
 from afa_lib.your_data.fingerprints import spelt
@@ -55,10 +56,8 @@ class Booking:
         for answer in self.account.bought:
             if (answer.address, answer.round) in blank and answer.address not in self._stated:
                 form, n = blank[answer.address, answer.round]
-                text = (
-                    f"{form.path.name}, line {n} is blank, but {answer.value} is booked for {_place(answer)}."
-                )
-                self.remarks.append(Remark(LEFT_BLANK, f"{text} To take that back, write cancel there."))
+                text = f"line {n} is blank, but {answer.value} is booked for {_place(answer)}"
+                self._remark(LEFT_BLANK, f"{form.path.name}, {text}. To take that back, write cancel there.")
         return rounds
 
     def _addresses(self, form: Form) -> dict[int, Address]:
@@ -97,7 +96,7 @@ class Booking:
 
     def _read(self, form: Form, addresses: dict[int, Address], turn: int) -> dict[int, Line]:
         """The form's lines as they stand, each with a value of its column's type and a price."""
-        records, table, saved = form.records, self.account.filled(self.table), form.path.stat().st_mtime
+        records, table = form.records, self.account.filled(self.table)
         cells, by_column = {n: without_again(records[n]["value"]) for n in addresses}, defaultdict(list)
         for n, (_, column) in addresses.items():
             by_column[column].append(cells[n])
@@ -120,13 +119,14 @@ class Booking:
                 if answer and answer.bought and (answer.round != turn or not record["cost"]):
                     cost, fee = answer.price  # only the list that it was bought from can correct its price
                 insisted = [str(record["value"])] if cells[n] != record["value"] else []
-                line = Line(row, column, cost, fee, turn, value, form.path.name, saved, insisted=insisted)
-                if line.bought and value != CANCELLED and not math.isfinite(cost):
+                line = Line(
+                    row, column, cost, fee, turn, value, form.path.name, form.saved, insisted=insisted
+                )
+                if line.bought and not math.isfinite(cost):
                     raise ValueError("it has no price. Write what it cost under `cost`")
                 lines[n] = line if math.isfinite(cost) else replace(line, cost=0.0)
                 if oddity and not answer:
-                    text = f"{form.path.name}, line {n}: {cells[n]!r} for {column!r} {oddity}."
-                    self.remarks.append(Remark(ODD, text))
+                    self._remark(ODD, f"{form.path.name}, line {n}: {cells[n]!r} for {column!r} {oddity}.")
             except ValueError as error:
                 faults[n] = f"row {row}, column {column!r}: {error}"
         refuse_lines(faults)
@@ -135,42 +135,46 @@ class Booking:
     def _enter(self, lines: dict[int, Line]) -> None:
         account, faults = self.account, {}
         entries = {line.address: line for line in [*account.cancelled, *account.answers]}
-        quoted = {(line.address, line.cost, line.fee) for line in account.listed}
-        current, is_old_copy = {}, False
-        for n, line in lines.items():
-            old = entries.get(line.address)
-            if old and set(line.insisted) & set(old.insisted):
-                line = replace(line, insisted=[])
-            if line.value is not None and old and self._is_outdated(line, old):
-                is_old_copy = True
-            elif line.value is not None and (old or line.value != CANCELLED):
-                current[n] = line
+        quoted = {(line.address, *line.price) for line in account.listed}
+        quotes = {line.address: line for line in account.listed}
+        stated = {n: line for n, line in lines.items() if line.value is not None}
+        current = {n: line for n, line in stated.items() if not self._is_outdated(line, entries)}
+        # When the lists were saved that had an answer which this one lacks.
+        fuller = {
+            entries[x.address].saved for x in lines.values() if x.value is None and x.address in entries
+        }
         for n, line in current.items():
-            old = entries.get(line.address)
+            old, as_listed = entries.get(line.address), (line.address, *line.price) in quoted
             try:
                 self._check(line, old)
-                entry = self._with_value(old, line) if old else line
-                # The listed price stands on every older copy too, so only a newer list brings it back.
-                is_newer = line.saved > entry.saved and not is_old_copy
-                restores = is_newer and (line.address, *line.price) in quoted
-                entries[line.address] = self._with_price(entry, line, restores)
             except ValueError as error:
                 faults[n] = f"{_place(line)}: {error}"
+            entry = self._with_value(old, line) if old else line
+            if old and old.bought and line.bought and line.price != old.price:
+                # The listed price stands on every older copy too, so only a newer list brings it back.
+                is_newer = line.saved >= old.saved and old.saved not in fuller and current == stated
+                counts = is_newer if as_listed else line.price not in old.corrected_prices
+                entry = self._with_price(entry, line, counts or _insists(line, old))
+            elif line.bought and not (old and old.bought) and line.address in quotes and not as_listed:
+                self._remark_on_price(quotes[line.address], line)
+            entries[line.address] = entry
         refuse_lines(faults)
         account.answers = [line for line in entries.values() if line.value != CANCELLED]
         account.cancelled = [line for line in entries.values() if line.value == CANCELLED]
 
-    def _is_outdated(self, line: Line, old: Line) -> bool:
+    def _is_outdated(self, line: Line, entries: dict[Address, Line]) -> bool:
         """Whether the line says what was corrected since, as an older copy of its list does."""
-        asked_anew = old.value == CANCELLED and line.round > old.round
-        if line.insisted or asked_anew or _same(line.value, old.value):
+        old = entries.get(line.address)
+        if not old or _insists(line, old) or _same(line.value, old.value):
             return False
-        paid = old.bought and old.value != CANCELLED
-        outdated = any(_same(line.value, value) for value in old.corrected) or (paid and not line.bought)
-        if outdated:
+        if old.value == CANCELLED and line.round > old.round:  # it was asked for anew
+            return False
+        outdated = any(_same(line.value, value) for value in old.corrected)
+        if outdated or (old.bought and line.value == UNAVAILABLE):
             text = f"For {_place(line)}, {old.value} from {old.source} stands, not {line.value}."
-            self.remarks.append(Remark(OUTDATED, f"{text} To go back to that, write again: before it."))
-        return outdated
+            self._remark(OUTDATED, f"{text} To go back to that, write again: before it.")
+            return True
+        return False
 
     def _check(self, line: Line, old: Line | None) -> None:
         if not line.bought:
@@ -178,44 +182,41 @@ class Booking:
         other = self._stated.setdefault(line.address, line.value)
         if not _same(other, line.value):
             raise ValueError(f"it has two answers, {other} and {line.value}. Correct one of them")
-        is_news = line.value != CANCELLED and not (old and _same(old.value, line.value))
+        is_news = not (old and _same(old.value, line.value))
         known = self.table.at[line.row, line.column] if is_news and self._has(*line.address) else None
         if pd.notna(known) and spelt(known) != spelt(line.value):
             raise ValueError(f"the list says {line.value} but the table {known}. Correct one of them")
 
     def _with_value(self, old: Line, line: Line) -> Line:
         """The entry after the line's value. A paid one keeps its price and its round."""
-        if old.value is None or _same(old.value, line.value):
-            return replace(old, insisted=[*old.insisted, *line.insisted])
-        paid = old.bought and old.value != CANCELLED
+        insisted = list(dict.fromkeys([*old.insisted, *line.insisted]))
+        if _same(old.value, line.value):
+            return replace(old, insisted=insisted)
         if line.value == CANCELLED:
-            refund = f"its cost of {old.cost:g}" if paid else "no cost"
-            self.remarks.append(
-                Remark(TAKEN_BACK, f"Took back {old.value} for {_place(old)}, with {refund}.")
-            )
-        elif paid:
-            self.remarks.append(
-                Remark(CORRECTED, f"Corrected {_place(old)} from {old.value} to {line.value}.")
-            )
-        history = {"corrected": [*old.corrected, old.value], "insisted": [*old.insisted, *line.insisted]}
-        return replace(old if paid else line, value=line.value, source=line.source, **history)  # type: ignore[arg-type]
+            refund = f"its cost of {old.cost:g}" if old.bought else "no cost"
+            self._remark(TAKEN_BACK, f"Took back {old.value} for {_place(old)}, with {refund}.")
+        elif old.bought:
+            self._remark(CORRECTED, f"Corrected {_place(old)} from {old.value} to {line.value}.")
+        if old.bought:
+            line = replace(old, value=line.value, source=line.source, saved=line.saved)
+        return replace(line, corrected=[*old.corrected, old.value], insisted=insisted)  # type: ignore[list-item]
 
-    def _with_price(self, entry: Line, line: Line, restores: bool) -> Line:
-        """The entry after the line's price. One that was corrected counts only if the line `restores` it."""
-        if line.price == entry.price or line.value == CANCELLED or not line.bought:
-            return entry
-        was_corrected = line.price in entry.corrected_prices and not line.insisted
-        if was_corrected and not restores:
+    def _with_price(self, entry: Line, line: Line, counts: bool) -> Line:
+        """The entry after a line with another price, which `counts` or is outdated."""
+        if not counts:
             text = f"For {_place(line)}, the cost {entry.cost:g} stands, not {line.cost:g}."
-            self.remarks.append(
-                Remark(OUTDATED, f"{text} To go back to that, write again: before the value.")
-            )
+            self._remark(OUTDATED, f"{text} To go back to that, write again: before the value.")
             return entry
-        fees = f", and the fee {line.fee:g}" if line.fee != entry.fee else ""
-        text = f"The cost of {_place(line)} is now {line.cost:g}, in place of {entry.cost:g}{fees}."
-        self.remarks.append(Remark(REPRICED, text))
+        self._remark_on_price(entry, line)
         prices = [*entry.corrected_prices, entry.price]
         return replace(entry, cost=line.cost, fee=line.fee, saved=line.saved, corrected_prices=prices)
+
+    def _remark_on_price(self, old: Line, line: Line) -> None:
+        text = f"The cost of {_place(line)} is now {line.cost:g}, in place of {old.cost:g}"
+        self._remark(REPRICED, text + (f", and the fee {line.fee:g}." if line.fee != old.fee else "."))
+
+    def _remark(self, about: str, text: str) -> None:
+        self.remarks.append(Remark(about, text))
 
     def _has(self, row: str, column: str) -> bool:
         return row in self.table.index and column in self.table
@@ -233,6 +234,11 @@ def amount_on_form(cell: Cell, listed_at: float, numbers: TypedNumbers) -> float
     if not number or numbers.read(cell) < 0:
         raise ValueError(f"{cell!r} stands where a cost or a fee should be")
     return numbers.read(cell)
+
+
+def _insists(line: Line, old: Line) -> bool:
+    """Each "again:" works once, so that an old copy which has it undoes no later correction."""
+    return any(cell not in old.insisted for cell in line.insisted)
 
 
 def _place(line: Line) -> str:

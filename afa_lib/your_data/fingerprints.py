@@ -41,7 +41,7 @@ class Fingerprint:
         """The remembered cells that hold something else now; none if they are only a few corrections.
 
         A corrected row differs in one cell and agrees in another. Without an identifier no row may differ,
-        since one that has slipped would get another's answers.
+        since one that has slipped would get another's answers; nor may any if a row is gone.
         """
         table = reading.table
         present, now = pd.Index(self.rows).isin(table.index.astype(str)), _cells(table, self.rows)
@@ -55,15 +55,11 @@ class Fingerprint:
                     changes.append(Change(row, name, then, cell))
         rows = {change.row for change in changes}
         few = len(changes) == len(rows) <= max(CORRECTED * present.sum(), 1) and rows <= agreeing
-        return [] if few and not self.by_line else changes
+        return [] if few and present.all() and not self.by_line else changes
 
     def shares_rows_with(self, table: pd.DataFrame) -> bool:
-        """Whether the table has any of these rows, known in the same way, and any of these columns."""
-        return (
-            self.by_line == (table.index.name == BY_LINE)
-            and table.index.astype(str).isin(self.rows).any()
-            and table.columns.isin(self.columns).any()
-        )
+        """Whether the table has any of these rows, known in the same way."""
+        return self.by_line == (table.index.name == BY_LINE) and table.index.astype(str).isin(self.rows).any()
 
 
 def digest(table: pd.DataFrame) -> str:

@@ -44,6 +44,7 @@ def is_same_name(a: str, b: str) -> bool:
 def folder_of(home: Path, name: str) -> Path:
     """The first campaign has the folder `home`, and each further one has home-NAME."""
     own = home.with_name(f"{home.name}-{as_name(name)}")
+    own = next((path for path in home.parent.glob("*") if path.name.casefold() == own.name.casefold()), own)
     account = load_account(home)
     owner = account.campaign if account else Record.of(home).campaign
     if owner is not None:
@@ -75,9 +76,8 @@ def find(file: str | Path, folders: list[Path]) -> list[Path]:
     if len(found) < 2:
         return list(found.values())
     changed = [path for path in found.values() if not Record.of(path.parent).is_untouched(path)]
-    return list({path.read_bytes(): path for path in reversed(changed or list(found.values()))}.values())[
-        ::-1
-    ]
+    by_content = {path.read_bytes(): path for path in reversed(changed or list(found.values()))}
+    return list(reversed(by_content.values()))
 
 
 def locate(file: str | Path, parameter: str, folders: list[Path]) -> Path:

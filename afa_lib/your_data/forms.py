@@ -1,5 +1,6 @@
 """The shopping list as a plain form: written as CSV or as a typed workbook, and read back."""
 
+import math
 import re
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -34,20 +35,22 @@ class Form:
     records: dict[int, Record]  # by line number
     separator: str
     number: int  # of its round, if its name tells; else 0
+    saved: float  # in seconds since 1970
 
     @property
     def is_blank(self) -> bool:
         return not any(record["value"] for record in self.records.values())
 
     def share_listed_in(self, account: Account) -> float:
-        """The share of this form's lines that the account has listed."""
+        """The share of its lines that the account has listed; infinite if that has booked this very file."""
+        if any((line.source, line.saved) == (self.path.name, self.saved) for line in account.answers):
+            return math.inf
         cells = {(label_key(line.row), label_key(line.column)) for line in account.listed}
-        found = [
-            (label_key(line["row"]), label_key(account.former_names.get(str(line["column"]), line["column"])))
-            in cells
-            for line in self.records.values()
-        ]
-        return sum(found) / max(len(found), 1)
+        n_listed = 0
+        for record in self.records.values():
+            column = account.former_names.get(str(record["column"]), record["column"])
+            n_listed += (label_key(record["row"]), label_key(column)) in cells
+        return n_listed / max(len(self.records), 1)
 
 
 def as_table(lines: list[Line]) -> pd.DataFrame:
@@ -82,7 +85,7 @@ def read_form(path: Path) -> Form:
         header = names[headers[0]]
         if repeated := [name for name in NAMES if header.count(name) > 1]:
             raise ValueError(f"line {headers[0]} has two columns called {repeated[0]!r}. Rename one.")
-        records, faults = {}, {}
+        records, faults, width = {}, {}, max(j for j, name in enumerate(header, 1) if name)
         for n, row in grid.rows.items():
             record: Record = dict.fromkeys(NAMES, "") | dict(zip(header, row, strict=False))
             if any(re.search(r"\d;", str(cell)) for cell in (record["cost"], record["fee_per_row"])):
@@ -98,14 +101,14 @@ def read_form(path: Path) -> Form:
                     f"{unnamed[0]!r} stands in a column without a name. If it is the answer, move it under "
                     "`value`; if it is a note, give its column a name"
                 )
-            elif record["value"] and len(row) > len(header):
+            elif record["value"] and (len(row) > len(header) or any(map(as_number, row[width:]))):
                 faults[n] = (
                     f"it has a cell too many. Write a number without {grid.separator!r}, or put the value "
-                    "in double quotes"
+                    "in double quotes; if the last cell is a note, give its column a name"
                 )
         refuse_lines(faults)
     number = re.search(r"(?:shopping_list|for_supplier)_(\d{1,4})", path.name)
-    return Form(path, records, grid.separator, int(number[1]) if number else 0)
+    return Form(path, records, grid.separator, int(number[1]) if number else 0, path.stat().st_mtime)
 
 
 def refuse_lines(faults: dict[int, str]) -> None:

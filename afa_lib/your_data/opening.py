@@ -20,6 +20,7 @@ from afa_lib.your_data.settings import RESET, Request, Settings, shown
 from afa_lib.your_data.tables.cells import read_cells
 from afa_lib.your_data.tables.matching import Labels, find_column, label_key
 from afa_lib.your_data.tables.options import is_empty
+from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.price_lists import OTHERS, read_prices
 from afa_lib.your_data.tables.spelling import listed
 
@@ -84,11 +85,10 @@ def open_campaign(
         ]
         _rename_columns(campaign)
         _check_table(campaign)
-        _check_answers(campaign)
         if "costs" in given or is_new:
             _set_prices(campaign, same_setting=given.get("costs") == before.get("costs"))
         _book(campaign, forms)
-        _check_answers(campaign)
+        _check_table(campaign)  # with the new answers
         _remark_on_strays(campaign)
 
         yield campaign
@@ -155,15 +155,12 @@ def _refuse_foreign(forms: list[Form], account: Account, others: list[Account]) 
 def _refuse_paying_twice(campaign: Campaign, others: list[Account]) -> None:
     for other in others:
         paid = {(label_key(line.row), label_key(line.column)) for line in other.bought}
-        if twice := [
-            line for line in campaign.lines if (label_key(line.row), label_key(line.column)) in paid
-        ]:
+        if twice := [x for x in campaign.lines if (label_key(x.row), label_key(x.column)) in paid]:
+            name = campaign.account.campaign
             raise ValueError(
-                f"The new campaign {campaign.account.campaign!r} would list {len(twice):,} cells that the "
-                f"campaign {other.campaign!r} has paid for, such as {_examples(twice)}. If these are the "
-                "same "
-                f'rows, set `campaign` to "{other.campaign}". If they are others, set it to '
-                f'"{campaign.account.campaign}".'
+                f"The new campaign {name!r} would list {len(twice):,} cells that the campaign "
+                f"{other.campaign!r} has paid for, such as {_examples(twice)}. If these are the same rows, "
+                f'set `campaign` to "{other.campaign}". If they are others, set it to "{name}".'
             )
 
 
@@ -185,39 +182,44 @@ def _rename_columns(campaign: Campaign) -> None:
 
 
 def _check_table(campaign: Campaign) -> None:
-    """Stop if the table's rows may not be those that the campaign has listed."""
-    remembered, reading = campaign.account.table, campaign.tables.with_gaps
-    if not remembered or _is_accepted(campaign):
-        return
-    if not remembered.shares_rows_with(reading.table):
-        then, now = remembered.rows[:N_EXAMPLES], campaign.original.index[:N_EXAMPLES].astype(str)
-        columns = list(remembered.columns)[:N_EXAMPLES]
-        _stop(
-            campaign,
-            f"it had the {listed('row', then)} and the {listed('column', columns)}, and now begins with "
-            f"{listed('row', now)}.",
-        )
-    if changes := remembered.disagreements(reading):
-        first = list({change.row: change for change in changes}.values())[:N_EXAMPLES]
-        examples = "; ".join(
-            f"row {c.row} had {c.then} for {c.column!r}, and now has {c.now or 'a gap'}" for c in first
-        )
-        _stop(campaign, f"{examples}.")
+    """Stop unless the rows and columns are those that the campaign knows, or the user accepts the change.
 
-
-def _check_answers(campaign: Campaign) -> None:
-    """Stop if a paid answer has lost its cell, which would then be bought again under another name."""
-    account, columns = campaign.account, campaign.tables.with_gaps.kinds
-    gone = [line for line in account.bought if line.row not in campaign.labels or line.column not in columns]
-    allowed = {line.address for line in account.departed}
-    if (lost := [line for line in gone if line.address not in allowed]) and not _is_accepted(campaign):
-        _stop(
-            campaign,
-            f"{len(lost):,} paid answers no longer have their cell, such as {_examples(lost)}. For a column "
-            "with a "
-            'new name, set `renamed` to "old=new".',
+    A paid answer that has lost its cell would be bought again under another name.
+    """
+    account, reading = campaign.account, campaign.tables.with_gaps
+    differences = list(_differences(account.table, reading)) if account.table else []
+    gone = [x for x in account.bought if x.row not in campaign.labels or x.column not in reading.kinds]
+    accepted = {line.address for line in account.departed}
+    if lost := [line for line in gone if line.address not in accepted]:
+        differences.append(
+            f"{len(lost):,} paid answers no longer have their cell, such as {_examples(lost)}."
         )
     account.departed = gone
+    if not differences:
+        return
+    # The code stands for one table's content, so left in a notebook it lets no later change pass.
+    code = "t" + digest(reading.table.rename(index=str))[:6]
+    if campaign.settings.accept_table != code:
+        raise ValueError(
+            f"The table is not as the campaign {account.campaign!r} remembers it. {' '.join(differences)}\n"
+            'For a column with a new name, set `renamed` to "old=new". If these are other rows, give them a '
+            "`campaign` name of their own. If they are the same rows, put their identifiers (or, if they "
+            "have none, their lines) back as they were. If every identifier still means the same row and "
+            f'the change is meant, set `accept_table` to "{code}". Nothing was booked.'
+        )
+
+
+def _differences(remembered: Fingerprint, reading: ParsedTable) -> Iterator[str]:
+    present = {*reading.kinds, *reading.table}
+    if absent := [name for name in remembered.columns if name not in present]:
+        yield f"It lacks the {listed('column', absent)}."
+    if not remembered.shares_rows_with(reading.table):
+        then, now = remembered.rows[:N_EXAMPLES], reading.table.index[:N_EXAMPLES].astype(str)
+        yield f"It began with {listed('row', then)}, and now with {listed('row', now)}."
+    else:
+        by_row = {change.row: change for change in remembered.disagreements(reading)}
+        for row, column, was, cell in list(by_row.values())[:N_EXAMPLES]:
+            yield f"Its row {row} had {was} for {column!r}, and now has {cell or 'a gap'}."
 
 
 def _remark_on_strays(campaign: Campaign) -> None:
@@ -232,25 +234,6 @@ def _remark_on_strays(campaign: Campaign) -> None:
         if pd.notna(known) and spelt(known) != spelt(line.value):
             text = f"The table has {known} for {_examples([line])}, and that counts; {line.value} was bought."
             campaign.remarks.append(Remark(ODD, text))
-
-
-def _is_accepted(campaign: Campaign) -> bool:
-    """The code stands for one table's content, so left in a notebook it lets no later change pass."""
-    return bool(campaign.settings.accept_table) and campaign.settings.accept_table == _code(campaign)
-
-
-def _code(campaign: Campaign) -> str:
-    return "t" + digest(campaign.original.rename(index=str))[:6]
-
-
-def _stop(campaign: Campaign, difference: str) -> None:
-    raise ValueError(
-        f"The table is not as the campaign {campaign.account.campaign!r} remembers it: {difference}\n"
-        "If these are other rows, give them a `campaign` name of their own. If they are the same rows, put "
-        "their identifiers (or, if they have none, their lines) back as they were. If every identifier "
-        "still means the "
-        f'same row and the change is meant, set `accept_table` to "{_code(campaign)}". Nothing was booked.'
-    )
 
 
 def _examples(lines: list[Line]) -> str:

@@ -388,6 +388,74 @@ def test_two_files_that_could_be_the_one_named_are_refused(desk, lines):
         desk.run("shopping_list_1.csv")
 
 
+def test_an_unrelated_table_under_the_campaigns_name_takes_nothing_over(new_desk):
+    desk = new_desk(prospects(1).to_csv())
+    buy_incomes(desk)
+    desk.use(prospects(2).rename(columns={"age": "staff", "visits": "sites"}).to_csv())
+    code_in_refusal(desk, message="columns 'age', 'visits'.*`renamed`")
+
+
+def test_a_row_that_slipped_is_no_corrected_cell(new_desk):
+    table = prospects(1).drop(columns="visits")
+    desk = new_desk(table.to_csv())
+    buy_incomes(desk, [59])
+    desk.use(table.drop(59).set_axis(range(1, 60)).rename_axis("id").to_csv())
+    code_in_refusal(desk, message="row 59 had")
+
+
+def test_last_months_filled_list_is_refused_though_this_months_has_the_same_lines(new_desk):
+    desk, wanted = new_desk(prospects(1).to_csv()), [(1, "income"), (2, "income")]
+    desk.save(lines_of(desk.run(wanted=wanted)), {"1 income": "5"}, name="shopping_list_1.csv")
+    desk.run("shopping_list_1.csv")
+    desk.use(prospects(2).to_csv(), "february.csv")
+    lines = lines_of(desk.run(wanted=wanted, campaign="february"))
+    with pytest.raises(ValueError, match="a list of the campaign 'table'"):
+        desk.run("shopping_list_1.csv")
+    desk.save(lines, {"1 income": "6"}, name="shopping_list_1.csv")
+    assert desk.run("shopping_list_1.csv").table.at[1, "income"] == 6
+
+
+def test_a_second_campaigns_name_may_come_in_another_case(desk, lines):
+    desk.run(
+        desk.save(lines_of(desk.run(wanted=WANTED, campaign="Two")), {"007 income": "5"}), campaign="Two"
+    )
+    assert desk.run(campaign="two").account.spent == 1
+
+
+def test_a_cell_too_many_is_refused_after_a_spreadsheet_has_padded_the_header(desk, lines):
+    (desk.folder / "padded.csv").write_text("row,column,value,cost,\n007,income,52,500,1\n044,plan,,1,\n")
+    with pytest.raises(ValueError, match="line 2: it has a cell too many"):
+        desk.run("padded.csv")
+
+
+def test_a_cost_that_was_typed_over_is_reported_and_no_older_copy_undoes_it(desk, lines):
+    suppliers = desk.save([lines[0] | {"value": "5"}])
+    os.utime(suppliers, (0, 0))
+    ours = desk.run(desk.save([lines[0] | {"value": "5", "cost": "3"}]))
+    assert "is now 3, in place of 1.125" in said(ours)
+    assert desk.run(suppliers).account.spent == 13
+
+
+def test_an_old_copy_that_was_saved_again_is_known_by_the_answers_that_it_lacks(desk, lines):
+    old = desk.save(lines, {"007 income": "5"})
+    desk.run(old)
+    desk.run(desk.save([lines[0] | {"cost": "3"}, *lines[1:]], {"044 plan": "gold"}))
+    os.utime(old, (2e9, 2e9))
+    assert desk.run(old).account.spent == 3 + 1 + 2 * 10
+
+
+def test_cancel_on_an_old_list_takes_no_later_answer_back(desk, lines):
+    old = desk.save(lines, {"007 income": "cancel", "044 plan": "gold"})
+    desk.run(desk.save(lines_of(desk.run(old)), {"007 income": "5"}))
+    assert desk.run(old).table.at["007", "income"] == 5
+
+
+@pytest.mark.parametrize("word", ["cancel", "unavailable"])
+def test_an_answer_that_is_not_to_be_had_can_come_after_all(desk, lines, word):
+    desk.run(desk.save(lines, {"007 income": word}))
+    assert desk.run(desk.save(lines, {"007 income": "5"})).account.spent == 11.125
+
+
 @pytest.mark.parametrize("word", ["n/a", "TBD", "-"])
 def test_telling_a_buyer_no_answer_for_an_empty_column_is_free(word):
     buyer = Acquisition(pd.DataFrame({"x": np.arange(9.0), "y": np.nan}), 2, policy="random", random_state=0)
