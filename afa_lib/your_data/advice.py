@@ -7,33 +7,42 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from afa_lib.beyond.mixture.search import SAME_GROUPING
 from afa_lib.companion import plots
 from afa_lib.companion.intervals import Estimate, interval
+from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.account import total
 from afa_lib.your_data.forecast import Forecast, compare_cluster_counts, foresee
 from afa_lib.your_data.page import steps
-from afa_lib.your_data.shopping import ClusteredRound
+from afa_lib.your_data.shopping import SEGMENTS, ClusteredRound, ShoppingRound, set_aside
+from afa_lib.your_data.tables.spelling import listed
 
 SETTLED = 0.99  # a mean confidence from which at most one row in a hundred is left to gain
 NOTICEABLE = 0.005  # a rise in the mean confidence that shows in two decimals
 RIVALLED = 0.25  # the chance of other groupings from which they are worth a warning
+ENOUGH_CELLS = 10  # known in a row, or half of its cells: with fewer, clusters may show only after buying
 
 
 @dataclass
 class Advice:
     buy: bool
     text: str  # in Markdown
-    forecast: Forecast | None
+    forecast: Forecast | None = None
+    little_sign: bool = False  # of clusters, so that a confidence means little
 
 
-def advise(now: ClusteredRound) -> Advice:
-    """Buy the list only if there are clusters, they are in doubt, and the forecast expects a gain."""
+def advise(now: ShoppingRound) -> Advice:
+    """Buy the list only if there may be clusters, they are in doubt, and the forecast expects a gain."""
+    if not isinstance(now, ClusteredRound):
+        return _on_given_segments(now)
     n_runs, seed = now.campaign.settings.n_runs, now.campaign.settings.seed
     if n_runs < 1:
         raise ValueError(f"`n_runs` must be 1 or more; got {n_runs}.")
     campaign, market, confidence = now.campaign, now.market, float(now.rows["confidence"].mean())
     k, n_rows, price = market.n_clusters, len(market.table), total(campaign.lines)
     gains = compare_cluster_counts(market.table, seed, only=k) if now.gains is None else now.gains
+    if k > 1 and gains[k] <= 0:
+        return _on_little_sign(now)
     forecast = None
     if confidence < SETTLED and market.price_of_everything > 0:
         with steps("Rehearsals and back tests", n_runs) as done:
@@ -45,18 +54,17 @@ def advise(now: ClusteredRound) -> Advice:
         )
         return Advice(False, f"**Keep the money.** {reason}{anyway}", forecast)
 
-    no_sign = ""
-    if k > 1 and gains[k] <= 0:
-        no_sign = (
-            f"The known cells give no sign of {k} clusters: a single one fits as well, so they may be "
-            "arbitrary."
-        )
     if not market.table.isna().any(axis=None):
-        return Advice(False, f"**There is nothing to buy:** the table has no gaps. {no_sign}", forecast)
+        return Advice(False, "**There is nothing to buy:** the table has no gaps.")
     if campaign.lines and not price:
         return Advice(True, "**Fill in the list:** its values are free.", forecast)
-    if no_sign:
-        return keep(f"{no_sign} If you have other reasons to believe in them, try a short list first.")
+    asked = list(dict.fromkeys(line.column for line in campaign.lines))
+    if confidence >= SETTLED and (empty := [name for name in asked if market.table[name].isna().all()]):
+        text = (
+            "**Buy the list as a trial, if its values can be had.** The known columns settle the clusters, "
+            f"but nothing tells yet whether the {markdown_text(listed('column', empty))} would change them."
+        )
+        return Advice(True, text)
     if confidence >= SETTLED:
         return keep(
             "The clusters are settled: filling every gap is expected to move "
@@ -97,15 +105,77 @@ def advise(now: ClusteredRound) -> Advice:
     )
 
 
-def on_rivals(now: ClusteredRound) -> str:
-    """A warning, if other groupings fit about as well."""
-    if now.buyer.grouping_doubt_ < RIVALLED:
-        return ""
-    return (
-        "**Another grouping fits about as well.** The likeliest one leaves "
-        f"{now.buyer.model_.rivals_[0].agreement:.0%} of the rows in their cluster. Every confidence here "
-        "assumes that the present grouping stands, so do not build on its details yet."
+def _on_little_sign(now: ClusteredRound) -> Advice:
+    """No forecast is made: arbitrary clusters grow surer as their gaps are filled, just as real ones do."""
+    table, lines = now.market.table, now.campaign.lines
+    per_row = table.notna().sum(axis=1).mean()
+    finding = (
+        f"**There is little sign of clusters:** one fits the known cells as well as {now.market.n_clusters} "
+        "do, so those below may be arbitrary."
     )
+    if not lines:
+        return Advice(False, f"{finding} There is nothing on the list to buy.", little_sign=True)
+    if not total(lines):
+        return Advice(True, f"{finding} **Fill in the list:** its values are free.", little_sign=True)
+    if per_row < min(ENOUGH_CELLS, table.shape[1] / 2):
+        text = (
+            f"But with {per_row:.1f} known cells a row, real ones often show only after buying. **Try the "
+            "first lines of the list,** and run again before you spend the rest."
+        )
+        return Advice(True, f"{finding} {text}", little_sign=True)
+    text = "**Keep the money.** If you have other reasons to believe in them, try a short list first."
+    return Advice(False, f"{finding} {text}", little_sign=True)
+
+
+def _on_given_segments(now: ShoppingRound) -> Advice:
+    campaign = now.campaign
+    given = set_aside(campaign, SEGMENTS).iloc[:, 0]
+    confidence = now.rows["confidence"][given.isna()]
+    if confidence.empty:
+        return Advice(False, "**There is nothing to buy:** every row has its segment already.")
+    state = (
+        f"The {given.count():,} rows with a segment keep it. Of the other {len(confidence):,}, about "
+        f"**{confidence.mean():.0%}** are in the right one today, as measured on labelled rows that were "
+        "given the same gaps. The largest segment alone would be right for "
+        f"{given.value_counts(normalize=True).max():.0%}."
+    )
+    if campaign.lines:
+        text = "**Buy the list.** It asks each row what should best tell its segment."
+        return Advice(True, f"{text} {state}")
+    return Advice(False, f"**The budget covers no further answer that is worth buying.** {state}")
+
+
+def rival(now: ShoppingRound) -> tuple[str, pd.Series] | None:
+    """Another grouping that the user should know of: why, in a sentence, and each row's cluster in it."""
+    if not isinstance(now, ClusteredRound):
+        return None
+    model, table = now.buyer.model_, now.market.table
+    if (panel := model.panel_) and panel.agreement < SAME_GROUPING:
+        block = markdown_text(listed("column", table.columns[panel.columns], 3))
+        text = (
+            f"**Your fullest rows give another grouping.** The {len(panel.rows):,} rows that have the "
+            f"{block} were clustered by themselves, and that leaves {panel.agreement:.0%} of all rows in "
+            "their cluster. The confidences allow for this."
+        )
+        return text, pd.Series(panel.labels, table.index)
+    if model.grouping_doubt_ >= RIVALLED:
+        text = (
+            f"**Another grouping fits about as well.** It leaves {model.rivals_[0].agreement:.0%} of the "
+            "rows in their cluster, so do not build on the details yet."
+        )
+        return text, pd.Series(model.rivals_[0].labels, table.index)
+    return None
+
+
+def on_rivals(now: ShoppingRound) -> str:
+    """A warning of another grouping, and of columns that would have made one by themselves."""
+    texts = [found[0]] if (found := rival(now)) else []
+    if isinstance(now, ClusteredRound) and len(idle := now.buyer.model_.idle_columns_):
+        texts.append(
+            f"The lumps in the {markdown_text(listed('column', now.market.table.columns[idle]))} go with no "
+            "other column, so they were kept from forming the clusters."
+        )
+    return " ".join(texts)
 
 
 def on_back_test(forecast: Forecast) -> str:

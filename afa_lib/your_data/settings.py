@@ -76,6 +76,9 @@ class ClusterSettings(Settings):
 
     budget: float = setting(options.amount, 100.0)
     costs: Costs | None = setting(_costs, 1.0, file=True)
+    describe: tuple[str, ...] = setting(options.names, ())
+    segments: str = setting(options.text)
+    rounds: int = setting(options.whole_number, 3)
     center_rows: bool = setting(options.yes_or_no, False)
     n_runs: int = setting(options.whole_number, 3, once=True)
 

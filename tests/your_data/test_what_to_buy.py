@@ -15,6 +15,7 @@ from sklearn.datasets import make_blobs
 from afa_lib.companion import cli, notebooks
 from afa_lib.companion.places import HOME, PACKAGE
 from afa_lib.your_data import advice, forecast, shopping
+from afa_lib.your_data.account import total
 from afa_lib.your_data.page import InputError, Page
 from afa_lib.your_data.results import THE_LIST
 from afa_lib.your_data.tables.options import ReadOptions
@@ -234,7 +235,7 @@ def test_the_suggested_number_of_clusters_is_that_of_clear_groups():
         (customers(150, spread=0.5, hidden=0.05)[0], "Keep the money.** The clusters are settled"),
         (
             customers(150, spread=500, hidden=0.3)[0].drop(columns="plan"),
-            "Keep the money.** The known cells give no sign",
+            "may be arbitrary. **Keep the money",
         ),
     ],
     ids=["doubtful", "settled", "noise"],
@@ -340,3 +341,125 @@ def test_empty_columns_get_only_a_trial_unless_they_are_priced_by_name(page):
     assert len(campaign.lines) <= 4 and "columns 'x', 'y'" in " ".join(campaign.notices)
     market = run_round(page, "table.csv", costs="X=1,*=1").market
     assert np.isfinite(market.costs[["x", "y"]]).sum().tolist() == [90, 4]
+
+
+def survey(n=300, n_labelled=120):
+    """Eight answers on a scale, which three segments give differently; and the table with all of them."""
+    rng = np.random.default_rng(1000)
+    groups, steps = rng.integers(3, size=n), np.array(["1 never", "2 rarely", "3 often", "4 always"])
+    levels = rng.uniform(0, 3, (3, 8))[groups] + rng.normal(0, 0.6, (n, 8))
+    index = pd.Index([f"{i:04d}" for i in range(n)], name="id")
+    complete = pd.DataFrame(steps[levels.round().clip(0, 3).astype(int)], index).add_prefix("q")
+    complete["type"] = np.array(["Savers", "Explorers", NASTY])[groups]
+    return complete[:n_labelled].reindex(index), complete
+
+
+def test_segments_are_kept_and_three_lists_place_the_other_rows(page):
+    table, complete = survey()
+    table.to_csv("table.csv")
+    costs = "q0=inf," + ",".join(f"q{j}=1" for j in range(1, 8))
+    now = run_round(page, "table.csv", segments="Type", budget=600, costs=costs, row_fee=0.5)
+    assert "Buy the list" in advice.advise(now).text
+    for lists_left in 3, 2, 1:
+        lines = pd.read_csv(now.list)
+        assert lines.row.min() >= 120 and not {"q0", "type"} & set(lines.column)
+        assert 0 < total(now.campaign.lines) <= now.campaign.left / lists_left + 1e-9
+        right, claimed = (now.rows["cluster"] == complete["type"])[120:], now.rows["confidence"][120:]
+        assert abs(claimed.mean() - right.mean()) < 0.12
+        fill(lines, complete).to_csv(now.list, index=False)
+        before, now = now, run_round(page, "table.csv", now.list)
+        assert now.rows["previous_cluster"].tolist() == before.rows["cluster"].tolist()
+    written = pd.read_csv(page.home / "clusters_4.csv")
+    hits = written["cluster"].str.lstrip("'") == complete["type"].to_numpy()
+    assert hits[:120].all() and (written["confidence"][:120] == 1).all() and written["type"].count() == 120
+    assert hits[120:].mean() > 0.8 and now.campaign.account.spent <= 600
+    afresh = run_round(page, "table.csv", segments="reset", ignore="type", n_clusters=2)
+    assert set(afresh.rows["cluster"]) == {0, 1}
+
+
+def test_new_rows_get_the_users_segments_or_keep_their_own(page):
+    table, complete = survey()
+    table[:200].to_csv("table.csv")
+    new = complete[200:].assign(type=["Savers"] * 5 + [None] * 95)
+    new.iloc[-10:, :8] = None
+    new.iloc[5, 0] = "5 at all hours"
+    new.to_csv("next.csv")
+    placed = run_round(page, "table.csv", segments="type", new="next.csv").placed
+    assert placed[:5].to_numpy().tolist() == [["Savers", 1]] * 5
+    assert (placed["cluster"] == complete["type"][200:])[5:-10].mean() > 0.85
+    assert placed["confidence"][-10:].max() < 0.6 < 0.85 < placed["confidence"][5:-10].mean()
+
+
+def test_an_answer_may_be_any_step_of_its_scale_and_nothing_else(new_desk):
+    desk = new_desk("id,how\na,never\nb,always\nc,\nd,\n")
+    first = desk.run(wanted=[("c", "how")], order="never,often,always", identifier="id")
+    lines = pd.read_csv(first.list, dtype=str).fillna("").to_dict("records")
+    with pytest.raises(ValueError, match="not on its column's scale"):
+        desk.run(desk.save(lines, {"c how": "new: rarely"}))
+    assert desk.run(desk.save(lines, {"c how": "Often"})).table["how"].cat.codes.tolist() == [0, 2, 1, -1]
+
+
+def test_described_columns_are_profiled_and_neither_fitted_nor_bought(page):
+    table, complete = customers()
+    table.to_csv("table.csv")
+    table.assign(response=(complete["plan"] == "gold").astype(float).mask(table["age"].isna())).to_csv(
+        "b.csv"
+    )
+    plain = run_round(page, "table.csv", n_clusters=3)
+    now = run_round(page, "b.csv", n_clusters=3, describe="Response")
+    assert now.rows.equals(plain.rows) and now.campaign.lines == plain.campaign.lines
+    assert "response" in now.profiles().typical().index
+    assert "response" in pd.read_csv(now.list.with_name("clusters_1.csv"))
+
+
+def test_questions_that_an_answer_rules_out_are_for_sale_only_by_name(page):
+    table, complete = customers(200, spread=5, hidden=0.3)
+    table.insert(0, "car", np.where(np.arange(200) % 2, "yes", "no"))
+    table["km"] = complete["age"].where(table["car"] == "yes")
+    table.to_csv("table.csv")
+    now = run_round(page, "table.csv", n_clusters=3, budget=1000)
+    assert now.campaign.lines and "km" not in {line.column for line in now.campaign.lines}
+    assert "answer no to 'car' seem to skip the column 'km'" in " ".join(now.campaign.notices)
+    now = run_round(page, "table.csv", costs="km=0.1,*=inf")
+    assert {line.column for line in now.campaign.lines} == {"km"}
+
+
+def test_empty_columns_get_their_trial_when_only_a_fee_is_due(page):
+    customers(spread=0.3, hidden=0)[0].assign(x=np.nan).to_csv("table.csv")
+    now = run_round(page, "table.csv", n_clusters=3, costs=0, row_fee=2, budget=100)
+    assert total(now.campaign.lines) == 10 and advice.advise(now).buy
+
+
+def test_clear_classes_in_words_are_worth_buying_for(page):
+    complete = survey()[1].drop(columns="type").map(lambda answer: answer[2:])
+    complete.mask(np.random.default_rng(0).random(complete.shape) < 0.4).to_csv("table.csv")
+    now = run_round(page, "table.csv", n_runs=1)
+    assert now.market.n_clusters == 3 and "Buy the list" in advice.advise(now).text
+
+
+@pytest.mark.parametrize(("hidden", "words"), [(0.2, "Keep the money"), (0.85, "Try the first lines")])
+def test_little_sign_of_clusters_comes_first_and_settles_it_only_with_enough_cells(page, hidden, words):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(150, 12)).round(2)).add_prefix("x").rename_axis("id")
+    noise.mask(rng.random(noise.shape) < hidden).to_csv("table.csv")
+    advised = advice.advise(run_round(page, "table.csv", n_clusters=3))
+    assert advised.text.startswith("**There is little sign of clusters") and words in advised.text
+
+
+def test_the_grouping_of_a_complete_panel_is_named_as_a_rival(page):
+    rng = np.random.default_rng(0)
+    seen, hidden = rng.integers(2, size=(2, 300, 1))
+    values = np.hstack([4 * seen + rng.normal(size=(300, 2)), 4 * hidden + rng.normal(size=(300, 6))])
+    values[60:, 2:] = np.nan
+    pd.DataFrame(values.round(2)).add_prefix("x").rename_axis("id").to_csv("table.csv")
+    now = run_round(page, "table.csv", n_clusters=2)
+    text, labels = advice.rival(now)
+    assert "60 rows that have the columns 'x2'" in text.replace("\\", "")
+    assert abs(np.corrcoef(labels[:60], hidden[:60, 0])[0, 1]) > 0.9
+
+
+def test_a_very_wide_table_loses_its_rarely_known_columns(page, monkeypatch):
+    monkeypatch.setattr(shopping, "WIDE", 5)
+    customers()[0].assign(rare=[1.5, 2.5] + [None] * 88).to_csv("table.csv")
+    now = run_round(page, "table.csv", n_clusters=3)
+    assert "rare" not in now.market.table and "Left out 1 columns" in now.campaign.notices[0]
