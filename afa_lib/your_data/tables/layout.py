@@ -189,17 +189,13 @@ def _count_notes(cells: np.ndarray, follows_blank: np.ndarray) -> int:
 def _check_lines(
     layout: TableLayout, names: list[str], head: np.ndarray, cells: np.ndarray, widths: np.ndarray
 ) -> None:
-    """Note second headers and short lines, unless this file always leaves off its last empty cells."""
+    """Note second headers, and short lines, whose cells may have slipped."""
     lines, named = np.array(layout.lines, int), np.flatnonzero(names)
     if not len(named):
         return
     width = named[-1] + 1
     short = widths < width
-    if short.sum() > 1 and all(cells[~short, width - 1]):
-        which = listed("line", lines[short].tolist())
-        layout.notices.append(f"Took the cells that are absent at the end of {which} for gaps.")
-    else:
-        for line, n in zip(lines[short].tolist(), widths[short], strict=True):
-            layout.problems.append(LineFault(line, names[n], f"the line ends after {n} of {width} cells"))
+    for line, n in zip(lines[short].tolist(), widths[short], strict=True):
+        layout.problems.append(LineFault(line, names[n], f"the line ends after {n} of {width} cells"))
     for line in lines[(cells == head).all(axis=1)].tolist():
         layout.problems.append(LineFault(line, names[named[0]], "the header is repeated here"))

@@ -30,7 +30,6 @@ def columns_called(name: object, names: Iterable[str]) -> list[str]:
     names = list(names)
     return (
         [n for n in names if n == name]
-        or [n for n in names if folded(n) == folded(name)]
         or [n for n in names if _unspaced(n) == _unspaced(name)]
         or [n for n in names if folded(name) in map(folded, str(n).split(JOINT))]
     )

@@ -9,8 +9,9 @@ import pandas as pd
 from afa_lib.your_data.tables.cells import Cell, Grid, read_cells
 from afa_lib.your_data.tables.layout import TableLayout, find_table
 from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.price_lists import read_amounts
 from afa_lib.your_data.tables.reading import naming
-from afa_lib.your_data.tables.spelling import TypedNumbers, as_number, folded, is_currency, listed
+from afa_lib.your_data.tables.spelling import as_number, folded, listed
 
 COST = {"cost", "costs"}
 
@@ -27,8 +28,7 @@ def read_payoff_table(path: str | Path, outcomes: Iterable[str], encoding: str |
     with naming(path):
         grid = read_cells(path, encoding=encoding)
         layout = _layout(grid, outcomes)
-        cells = _action_by_outcome(layout, outcomes)
-        numbers = _numbers(cells, grid.separator)
+        numbers = read_amounts(_action_by_outcome(layout, outcomes), grid.separator, are_payoffs=True)
         known, columns = Labels(outcomes), {}
         for name in numbers:
             found = known.candidates(name) or (["cost"] if folded(name) in COST else [])
@@ -123,21 +123,3 @@ def _naming_column(layout: TableLayout, outcomes: list[str]) -> str:
 def _has_words(column: Iterable[Cell]) -> bool:
     """Tells remarks from an action whose payoffs were left blank."""
     return any(character.isalpha() for cell in column for character in str(cell))
-
-
-def _numbers(cells: pd.DataFrame, separator: str) -> pd.DataFrame:
-    reader, units = TypedNumbers(cells.to_numpy().ravel(), separator), set()
-
-    def read(cell: Cell, action: str, name: str) -> float:
-        try:
-            if (number := as_number(cell)) is None:
-                raise ValueError(f"{cell!r} is not a number. Write 0 where nothing is earned or paid")
-            units.update({number.unit} - {"", "%"})
-            if len(units) > 1 or not all(map(is_currency, units)):
-                raise ValueError(f"{cell!r} has a unit of its own. Write plain numbers, all in one currency")
-            return reader.read(cell)
-        except ValueError as error:
-            raise ValueError(f"action {action!r}, {name!r}: {error}.") from None
-
-    rows = [[read(cell, action, name) for name, cell in row.items()] for action, row in cells.iterrows()]
-    return pd.DataFrame(rows, cells.index, cells.columns)

@@ -16,6 +16,7 @@ from afa_lib.your_data.tables.reading import naming
 from afa_lib.your_data.tables.spelling import GAP_MARKS, TypedNumbers, as_number, folded, is_currency, listed
 
 OTHERS = "*"
+WORDS = {"free": 0.0} | dict.fromkeys(INFINITE, math.inf) | dict.fromkeys(map(folded, GAP_MARKS), math.nan)
 
 Costs = float | tuple[tuple[str, float], ...] | Path  # one price, a price by column, or a file
 
@@ -33,29 +34,27 @@ def read_prices(costs: Costs, reading: ParsedTable) -> float | dict[str, float] 
         return _by_column(costs, reading) if isinstance(costs, tuple) else costs
 
 
-class _Prices(TypedNumbers):
-    def __init__(self, cells: Iterable[Cell], separator: str) -> None:
-        super().__init__(cells, separator)
-        self.units: set[str] = set()
+def read_amounts(cells: pd.DataFrame, separator: str, are_payoffs: bool = False) -> pd.DataFrame:
+    """Sums of money in one currency. Prices go by line and may be words; payoffs may be percentages."""
+    noun, words, no_units = ("action", {}, {"", "%"}) if are_payoffs else ("line", WORDS, {""})
+    numbers, units = TypedNumbers(cells.to_numpy().ravel(), separator), set()
 
-    def read(self, cell: Cell, where: str = "") -> float:
-        if folded(cell) in INFINITE:
-            return math.inf
-        if folded(cell) == "free":
-            return 0.0
-        if str(cell).casefold() in GAP_MARKS:
-            return math.nan
+    def read(cell: Cell, row: object, name: object) -> float:
+        if folded(cell) in words:
+            return words[folded(cell)]
         try:
-            price = super().read(cell)
+            if (number := as_number(cell)) is None:
+                raise ValueError(f"{cell!r} is not a number. Write 0 where nothing is earned or paid")
+            units.update({number.unit} - no_units)
+            if len(units) > 1 or not all(map(is_currency, units)):
+                raise ValueError(f"{cell!r} has a unit of its own. Write plain numbers, all in one currency")
+            return numbers.read(cell)
         except ValueError as error:
-            raise ValueError(f"{where}: {error}.") from None
-        if (number := as_number(cell)) and number.unit:
-            self.units.add(number.unit)
-            if len(self.units) > 1 or not (is_currency(number.unit) or number.unit.isalpha()):
-                raise ValueError(f"{where}: {cell!r} is not in the currency of the other prices.")
-        if price < 0:
-            raise ValueError(f"{where}: the price {cell!r} is negative.")
-        return price
+            raise ValueError(f"{noun} {row!r}, {name!r}: {error}.") from None
+
+    rows = zip(cells.index.tolist(), cells.to_numpy().tolist(), strict=True)
+    amounts = [[read(cell, row, name) for name, cell in zip(cells, line, strict=True)] for row, line in rows]
+    return pd.DataFrame(amounts, cells.index, cells.columns, dtype=float)
 
 
 def _is_price(cell: Cell) -> bool:
@@ -86,9 +85,8 @@ def _from_file(path: Path, reading: ParsedTable) -> dict[str, float] | pd.DataFr
     priced = [cells for cells in columns if cells is not named and any(map(_is_price, cells))]
     if len(priced) != 1:
         raise ValueError(f"it has {len(priced)} columns of numbers. Keep one, the prices, beside the names.")
-    prices = _Prices(priced[0], grid.separator)
-    lines = zip(layout.lines, named, priced[0], strict=True)
-    return _by_column([(str(name), prices.read(cell, f"line {n}")) for n, name, cell in lines], reading)
+    prices = read_amounts(pd.DataFrame({"price": priced[0]}, layout.lines), grid.separator)
+    return _by_column(zip(map(str, named), prices["price"], strict=True), reading)
 
 
 def _under_names(
@@ -97,16 +95,8 @@ def _under_names(
     table = reading.table
     features, identifier = Labels(table.columns), Labels([table.index.name])
     priced = {name: column.cells for name, column in layout.columns.items() if features.candidates(name)}
-    prices = _Prices([cell for cells in priced.values() for cell in cells], separator)
-    frame = pd.DataFrame(
-        {
-            find_column(name, table.columns): [
-                prices.read(cell, f"line {line}, column {name!r}")
-                for line, cell in zip(layout.lines, cells, strict=True)
-            ]
-            for name, cells in priced.items()
-        }
-    )
+    frame = read_amounts(pd.DataFrame(priced, layout.lines), separator)
+    frame.columns = pd.Index([find_column(name, table.columns) for name in priced])
     ids = next((column.cells for name, column in layout.columns.items() if identifier.candidates(name)), None)
     if ids is None and len(layout.lines) == 1:
         return frame.iloc[0].dropna().to_dict()
@@ -116,10 +106,11 @@ def _under_names(
                 f"prices for each cell need the column {table.index.name!r}, to find their rows."
             )
         # Rows without identifiers go by position, and a line with no price at all is still a row.
-        same_lines = set(layout.lines) <= set(reading.lines)
-        if len(frame) != len(table) and not same_lines:
+        if len(frame) == len(table):
+            return frame.set_axis(table.index).reindex_like(table)
+        if not set(layout.lines) <= set(reading.lines):
             raise ValueError(f"it has {len(frame)} rows and the table {len(table)}, and no identifier.")
-        return frame.set_axis(table.index if len(frame) == len(table) else layout.lines).reindex_like(table)
+        return frame.reindex_like(table)
 
     rows, seen = Labels(table.index), dict[object, int]()
     texts = set(map(str, ids))

@@ -72,6 +72,8 @@ def test_prices_per_cell_without_identifiers_go_by_line(prices):
         ("income=cheap", "'cheap' is not a number"),
         ("1.500", "write 1500 or 1.5"),
         ("column,price\nincome,$1\nage,€1\n", "line 3.*currency"),
+        ("column,price\nincome,5 k\nage,1\n", "line 2.*'5 k' has a unit"),
+        ("column,price\nincome,5%\nage,1\n", "line 2.*'5%' has a unit"),
         ("column,old,new\nincome,1,2\nage,1,2\n", "2 columns of numbers"),
         ("income,age\n1,2\n3,4\n", "need the column 'id'"),
         ("id,income,age\n007,1,2\n007,3,4\n", "line 3.*repeated"),

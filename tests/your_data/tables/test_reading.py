@@ -95,6 +95,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, name):
         (CLEAN.replace("1234.75", "$1").replace("-810.2", "€1"), "column 'income'.*unit"),
         (CLEAN.replace("-810.2", "-810,2"), "line 5, column 'column 5'.*slipped"),
         (CLEAN.replace("020,Köln,,12", "020,Köln,12"), "line 4, column 'visits'.*3 of 4"),
+        ("a,b,c\n1,2,3\n4,5\n7,8\n", "line 3, column 'c'.*2 of 3"),
         (CLEAN.replace(",3\n", ',"3\n'), "line 2.*quotation mark"),
         (CLEAN + CLEAN.replace("\n0", "\n1"), "line 6, column 'customer_id': the header is repeated"),
         (CLEAN + "007,Köln,1,2\n", "line 6, column 'customer_id'.*line 2 too"),
