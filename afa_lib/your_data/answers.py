@@ -83,9 +83,9 @@ class AnswerColumn:
         return self._number(cell, numbers) if self.numeric else self._category(cell)
 
     def _number(self, cell: Cell, numbers: TypedNumbers) -> tuple[float, str]:
-        if isinstance(cell, str) and BELOW_LIMIT.fullmatch(cell) and self.low > 0:
+        if BELOW_LIMIT.fullmatch(str(cell)) and self.low > 0:
             return self.low / 2, f"was taken for {self.low / 2:g}, half of its column's least value"
-        bound, text, _ = split_marks(cell) if isinstance(cell, str) else ("", "", "")
+        bound, text, _ = split_marks(str(cell))
         if bound and as_number(text):  # as in the table: half of a detection limit, or an upper limit itself
             value = self._number(text, numbers)[0] / (2 if bound == "<" else 1)
             return value, f"was taken for {value:g}"

@@ -169,12 +169,11 @@ class Booking:
             return False
         if old.value == CANCELLED and line.round > old.round:  # it was asked for anew
             return False
-        outdated = any(_same(line.value, value) for value in old.corrected)
-        if outdated or (old.bought and line.value == UNAVAILABLE):
-            text = f"For {_place(line)}, {old.value} from {old.source} stands, not {line.value}."
-            self._remark(OUTDATED, f"{text} To go back to that, write again: before it.")
-            return True
-        return False
+        if line.value != UNAVAILABLE and not any(_same(line.value, value) for value in old.corrected):
+            return False
+        text = f"For {_place(line)}, {old.value} from {old.source} stands, not {line.value}."
+        self._remark(OUTDATED, f"{text} To go back to that, write again: before it.")
+        return True
 
     def _check(self, line: Line, old: Line | None) -> None:
         if not line.bought:
@@ -199,6 +198,8 @@ class Booking:
             self._remark(CORRECTED, f"Corrected {_place(old)} from {old.value} to {line.value}.")
         if old.bought:
             line = replace(old, value=line.value, source=line.source, saved=line.saved)
+        if line.value == CANCELLED:  # only a list that is written from now on asks for it anew
+            line = replace(line, round=self.account.last_round)
         return replace(line, corrected=[*old.corrected, old.value], insisted=insisted)  # type: ignore[list-item]
 
     def _with_price(self, entry: Line, line: Line, counts: bool) -> Line:

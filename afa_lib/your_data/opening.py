@@ -18,7 +18,7 @@ from afa_lib.your_data.forms import Form, read_form
 from afa_lib.your_data.results import Record, locked
 from afa_lib.your_data.settings import RESET, Request, Settings, shown
 from afa_lib.your_data.tables.cells import read_cells
-from afa_lib.your_data.tables.matching import Labels, find_column, label_key
+from afa_lib.your_data.tables.matching import Labels, columns_called, find_column, label_key
 from afa_lib.your_data.tables.options import is_empty
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.price_lists import OTHERS, read_prices
@@ -132,10 +132,8 @@ def _with_file(name: str, value: Any, places: list[Path]) -> Any:
 
 def _account_beside(forms: list[Form], name: str) -> Account | None:
     """A copy of this campaign's account from another output folder, if a list lies there."""
-    accounts = (folders.load_account(form.path.parent) for form in forms)
-    return next(
-        (account for account in accounts if account and folders.is_same_name(account.campaign, name)), None
-    )
+    accounts = filter(None, (folders.load_account(form.path.parent) for form in forms))
+    return next((account for account in accounts if folders.is_same_name(account.campaign, name)), None)
 
 
 def _refuse_foreign(forms: list[Form], account: Account, others: list[Account]) -> None:
@@ -165,16 +163,13 @@ def _refuse_paying_twice(campaign: Campaign, others: list[Account]) -> None:
 
 
 def _rename_columns(campaign: Campaign) -> None:
+    """An account that is yet to be rebuilt knows no column, and needs the old names for its lists."""
     account, names = campaign.account, {}
-    if not account.table:
-        return
-    known = {*account.table.columns, *(line.column for line in account.answers)}
+    known = {*(account.table.columns if account.table else ()), *(line.column for line in account.answers)}
     for old, new in campaign.settings.renamed:
         new = find_column(new, campaign.tables.with_gaps.kinds)
-        if not any(
-            label_key(old) == label_key(name) for name, now in account.former_names.items() if now == new
-        ):
-            names[find_column(old, sorted(known))] = new
+        if not columns_called(old, [name for name, now in account.former_names.items() if now == new]):
+            names[find_column(old, sorted(known)) if known else old] = new
     if merged := set(names.values()) & (known - set(names)):
         raise ValueError(f"`renamed`: the campaign has the {listed('column', sorted(merged))} already.")
     account.rename(names)
@@ -226,9 +221,7 @@ def _remark_on_strays(campaign: Campaign) -> None:
     """Name the answers that the table has no gap for."""
     account = campaign.account
     if gone := account.departed:
-        campaign.notices.append(
-            f"Answers whose cell has left the table: {len(gone):,}. What was paid still counts."
-        )
+        campaign.notices.append(f"Answers whose cell has left the table: {len(gone):,}. They stay paid for.")
     for line in filter(campaign.in_table, account.bought):
         known = campaign.original.at[campaign.labels[line.row], line.column]
         if pd.notna(known) and spelt(known) != spelt(line.value):
@@ -251,14 +244,10 @@ def _set_prices(campaign: Campaign, same_setting: bool) -> None:
 def _book(campaign: Campaign, passed: list[Form]) -> None:
     """Enter the answers, and settle which round this run is."""
     account, reading, folder = campaign.account, campaign.tables.with_gaps, campaign.folder
-    is_lost = not account.rounds and (bool(passed) or Record.of(folder).campaign is not None)
-    found = []
+    is_lost, found = not account.rounds, []
     if is_lost and Record.of(folder).campaign is not None:
-        found = [
-            read_form(path)
-            for path in sorted(folder.glob("shopping_list_*"))
-            if path.suffix in (".csv", ".xlsx")
-        ]
+        paths = sorted(folder.glob("shopping_list_*"))
+        found = [read_form(path) for path in paths if path.suffix in (".csv", ".xlsx")]
     before = {line.address: line.value for line in account.answers}
     blank = [form.path.name for form in passed if form.records and form.is_blank]
     campaign.notices += [f"{name} holds no answer. If you filled in a copy, pass that." for name in blank]
@@ -270,13 +259,9 @@ def _book(campaign: Campaign, passed: list[Form]) -> None:
         _complete_rebuilt(campaign)
 
     # The same command twice repeats its round; the last list, even an untouched one, opens the next.
-    last = account.rounds[-1] if account.rounds else None
     has_news = before != {line.address: line.value for line in account.answers}
-    if (
-        not last
-        or has_news
-        or any(n == last.number and name not in last.opened_by for name, n in rounds.items())
-    ):
+    last_lists = {name for name, number in rounds.items() if number == account.last_round}
+    if not account.rounds or has_news or last_lists - set(account.rounds[-1].opened_by):
         account.round(account.last_round + 1).opened_by = list(rounds)
 
 
@@ -309,9 +294,8 @@ def _complete_rebuilt(campaign: Campaign) -> None:
     if "row_fee" not in chosen and last.lines and last.lines[0].fee:
         assumed["row_fee"] = last.lines[0].fee
     if "budget" not in chosen:
-        assumed["budget"] = math.fsum(
-            [account.spent, total(x for x in last.lines if x.address not in answered)]
-        )
+        still_open = [line for line in last.lines if line.address not in answered]
+        assumed["budget"] = account.spent + total(still_open)
         campaign.notices.append(
             "`budget` was not given, so nothing is added to the open lines until you give it."
         )

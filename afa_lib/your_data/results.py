@@ -75,18 +75,18 @@ def publish(folder: Path, results: dict[str, Result], campaign: str | None, turn
     """
     record, staging = Record.of(folder), folder / STAGING
     results = {record.name_for(folder, name): result for name, result in results.items()}
-    if not all(
-        (folder / name).is_file() and (folder / name).read_bytes() == r.content for name, r in results.items()
-    ):
+    stale = {name for name, number in record.rounds.items() if number in (0, turn)}
+    is_same = all(
+        (folder / n).exists() and (folder / n).read_bytes() == r.content for n, r in results.items()
+    )
+    if not is_same:
         record.run += 1
     for result in [result for result in results.values() if result.what == THE_REPORT]:
         results[f"report_run_{record.run}.html"] = result  # for links: JupyterLab never reloads an open tab
-    stale = [name for name, number in record.rounds.items() if number in (0, turn)]
-    leaving = [name for name in sorted({*results, *stale}) if record.is_untouched(folder / name)]
-    leaving.sort(key=lambda name: not name.endswith(".html"))
-    if set(leaving) != set(results) or any(
-        (folder / n).read_bytes() != r.content for n, r in results.items()
-    ):
+    leaving = [
+        name for name in sorted({*results, *stale}, key=_is_page) if record.is_untouched(folder / name)
+    ]
+    if not is_same or set(leaving) != set(results):
         earlier = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
         record.campaign = campaign
         record.rounds |= {name: result.round for name, result in results.items()}
@@ -95,13 +95,15 @@ def publish(folder: Path, results: dict[str, Result], campaign: str | None, turn
             for name, result in results.items():
                 write_atomically(staging / name, result.content)
             write_atomically(folder / RECORD, json.dumps(vars(record)).encode())
-            arriving = sorted(results, key=lambda name: name.endswith(".html"))
-            _move_all(
-                [(folder / n, earlier / n) for n in leaving] + [(staging / n, folder / n) for n in arriving]
-            )
+            moves = [(folder / name, earlier / name) for name in reversed(leaving)]
+            _move_all(moves + [(staging / name, folder / name) for name in sorted(results, key=_is_page)])
         finally:
             shutil.rmtree(staging, ignore_errors=True)
     return {result.what: folder / name for name, result in results.items()}
+
+
+def _is_page(name: str) -> bool:
+    return name.endswith(".html")
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

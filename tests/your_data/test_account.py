@@ -112,6 +112,12 @@ def test_prices_for_each_cell_outlive_their_file(desk):
     assert first.prices["income"].tolist() == [3, np.inf, 4, np.inf, 5]
 
 
+def test_a_negative_price_in_a_file_is_refused(desk):
+    (desk.folder / "prices.csv").write_text("column,price\nincome,-3\n*,1\n")
+    with pytest.raises(ValueError, match="'income'"):
+        desk.run(costs="prices.csv")
+
+
 def test_pricing_only_some_columns_gives_the_hint(desk):
     with pytest.raises(ValueError, match=r"columns 'plan', 'zip', 'share'\. Add \*=1"):
         desk.run(costs="income=5")
@@ -428,6 +434,26 @@ def test_a_cell_too_many_is_refused_after_a_spreadsheet_has_padded_the_header(de
         desk.run("padded.csv")
 
 
+@pytest.mark.parametrize("seed", [2, 7, 18, 59])
+def test_after_any_corrections_no_list_that_was_passed_changes_anything(new_desk, seed):
+    def state(campaign):
+        return {line.address: (line.value, line.cost) for line in campaign.account.answers}
+
+    desk, rng, passed = new_desk(prospects(1, 8).to_csv()), np.random.default_rng(seed), []
+    lists = {1: lines_of(desk.run(wanted=[(row, "income") for row in (1, 2, 3)]))}
+    for step in range(8):
+        turn = int(rng.choice([n for n in lists if lists[n]]))
+        line = lists[turn][rng.integers(len(lists[turn]))]
+        line["value"] = rng.choice(["5", "6", "7", "cancel", "unavailable", "again: 5", line["value"]])
+        line["cost"] = rng.choice(["1", "1", "2", "3"])
+        passed.append(desk.save(lists[turn], name=f"shopping_list_{turn} ({step}).csv"))
+        os.utime(passed[-1], (step + 1, step + 1))
+        campaign = desk.run(passed[-1])
+        lists.setdefault(campaign.round, lines_of(campaign))
+    for path in rng.permutation(passed):
+        assert state(desk.run(path)) == state(campaign), path.name
+
+
 def test_a_cost_that_was_typed_over_is_reported_and_no_older_copy_undoes_it(desk, lines):
     suppliers = desk.save([lines[0] | {"value": "5"}])
     os.utime(suppliers, (0, 0))
@@ -643,6 +669,14 @@ def test_a_lost_account_is_rebuilt_from_the_lists(desk, lines):
     assert (rebuilt.account.spent, rebuilt.round, rebuilt.lines) == (whole.account.spent, 3, whole.lines)
     assert rebuilt.table.equals(whole.table) and rebuilt.plan().budget == 0
     assert desk.run(budget=500).plan().budget == whole.plan().budget
+
+
+def test_a_lost_account_is_rebuilt_from_lists_that_have_a_columns_old_name(desk, lines):
+    desk.save(lines, ANSWERS, name=desk.home / "shopping_list_1.csv")
+    (desk.home / "account.json").unlink()
+    desk.use(TABLE.replace("income", "pay"))
+    rebuilt = desk.run(renamed="income=pay")
+    assert (rebuilt.account.spent, rebuilt.table.at["044", "pay"]) == (SPENT, 950.5)
 
 
 def test_a_rebuilt_account_asks_for_the_lists_that_it_lacks(desk, lines):
