@@ -1,5 +1,6 @@
 """Segments for a user's past rows, applied to new ones, and one round of buying for those decisions."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,27 +9,18 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.decision_buyer import DecisionAcquisition
-from afa_lib.beyond.profiles import Profiles
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.held_out import decimals
-from afa_lib.beyond.segments.summary import arm_alarm, descriptions
-from afa_lib.companion.datasets import load
-from afa_lib.companion.writing import markdown_text
-from afa_lib.your_data import folders, shopping
+from afa_lib.beyond.segments.held_out import HeldOut
+from afa_lib.your_data import folders, sql
+from afa_lib.your_data.action_list import ActionList, action_list, as_files, usual_action
 from afa_lib.your_data.campaign import Campaign, Tables
-from afa_lib.your_data.history import (
-    USE_THE_LOG,
-    History,
-    expected_gains,
-    history_from,
-    segment_earnings,
-    shares_of,
-    with_payoff_table,
-)
+from afa_lib.your_data.history import History, by_label, history_from, with_payoff_table
 from afa_lib.your_data.opening import open_campaign
+from afa_lib.your_data.own_cells import OwnFile, own_file
 from afa_lib.your_data.results import Result
-from afa_lib.your_data.segment_settings import SegmentSettings
-from afa_lib.your_data.settings import RESET, Request, shown
+from afa_lib.your_data.segment_settings import Amounts, SegmentSettings
+from afa_lib.your_data.settings import RESET, Request
+from afa_lib.your_data.tables.options import ReadOptions
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable
 from afa_lib.your_data.tables.reading import on_unlike_columns, read_new
@@ -39,16 +31,27 @@ EXAMPLE_COSTS = 0.25
 
 @dataclass
 class Decisions:
-    """The fitted segments, and what they decide for the new rows with all answers so far."""
+    """One decision, with its test. It is for the new rows with all answers so far, or else for the table."""
 
     campaign: Campaign[SegmentSettings]
     history: History
-    model: UtilityClustering
-    new: pd.DataFrame | None  # by row: segment and action
+    test: HeldOut
+    usual: Hashable  # the action that gains are measured against
+    why_usual: str  # empty if the user named it
+    file: OwnFile  # of the rows that were decided
+    rows: pd.DataFrame  # each one's segment, action and expected gains
+    listed: ActionList
+
+    @property
+    def model(self) -> UtilityClustering:
+        return self.test.model
 
 
 def wines() -> Tables:
     """The built-in example: three bottles in four are history, and the others are new and mostly untested."""
+    from afa_lib.companion.datasets import load
+    from afa_lib.your_data import shopping
+
     untested, complete = shopping.wines()
     cultivars = load("wine")[1].str.replace("class_", "cultivar ").to_numpy()
     new = np.arange(len(complete)) % 4 == 0
@@ -76,8 +79,16 @@ def run_round(home: Path, **given: Any) -> Decisions:
             )
         return ours[0] if request.answers and ours else Path(file).stem
 
-    with open_campaign(home, SegmentSettings, given, _read, default_name) as campaign:
-        return next_round(campaign)
+    files = []
+
+    def read(path: Path | None, settings: SegmentSettings) -> Tables:
+        tables = _read(path, settings)
+        of_new = ReadOptions(sheet=settings.new_sheet, decimal=settings.decimal, encoding=settings.encoding)
+        files.append(own_file(settings.new or path, tables.with_gaps, of_new if settings.new else settings))
+        return tables
+
+    with open_campaign(home, SegmentSettings, given, read, default_name) as campaign:
+        return _next_round(campaign, files[-1])
 
 
 def _read(path: Path | None, settings: SegmentSettings) -> Tables:
@@ -92,96 +103,87 @@ def _read(path: Path | None, settings: SegmentSettings) -> Tables:
     return Tables(history.reading, new, history)
 
 
-def next_round(campaign: Campaign[SegmentSettings]) -> Decisions:
+def _next_round(campaign: Campaign[SegmentSettings], file: OwnFile) -> Decisions:
     history, new, settings = campaign.tables.history, campaign.tables.new, campaign.settings
     limits = shares_of(settings.limits, history, new)
-    model = UtilityClustering(
-        settings.n_clusters, method=settings.method, limits=limits, random_state=settings.seed
+    test = HeldOut(
+        history,
+        settings.n_clusters,
+        settings.seed,
+        limits,
+        settings.method,
+        settings.evidence,
+        history.known_before,
     )
-    model.set_params(known_before=history.known_before)
-    model.fit(history.features, history.log or history.payoff, groups=history.groups)
-    if model.suspected_arms_:
-        campaign.notices.insert(0, f"{arm_alarm(model.suspected_arms_)} {USE_THE_LOG}")
-    decided = _decide_new_rows(campaign, model, new) if new else None
-    past = history.reading.table
-    campaign.add_rows("the past rows' segments", "segments", decide(model, past, history), past)
-    if model.method == "rules":
+    usual, why_usual = usual_action(settings.usual_action, history, test)
+    model, past = test.model, history.reading.table
+    rows = of_past = _decide(test, past, usual)
+    if new:
+        _check_new_rows(campaign, model, new)
+        rows = _decide(test, campaign.table, usual)
+        if not limits:
+            rows.insert(2, "confidence", confidence(model, campaign.table).round(2))
+    to_treat = action_list(test, rows, campaign.table, usual, history.costs)
+    campaign.results |= as_files(to_treat.rows, file, campaign.table)
+    if new:
+        if campaign.account.prices:
+            _list_gaps_that_pay(campaign, model, rows["action"])
+        campaign.add_rows("the new rows' actions", "new_segments", rows, campaign.table)
+    campaign.add_rows("the past rows' segments", "segments", of_past, past)
+    if settings.method == "rules":
         try:
-            sql = model.to_sql(Path(settings.new or campaign.account.file or "wines").stem)
-            campaign.results["segments.sql"] = Result("the rules as SQL", f"{sql}\n".encode())
+            query = f"{sql.query(model, file)}\n"
+            campaign.results["segments.sql"] = Result("the rules as SQL", query.encode())
         except ValueError as reason:
             campaign.notices.append(f"No SQL was written: {reason}")
-    return Decisions(campaign, history, model, decided)
+    return Decisions(campaign, history, test, usual, why_usual, file, rows, to_treat)
 
 
-def _decide_new_rows(
-    campaign: Campaign[SegmentSettings], model: UtilityClustering, new: ParsedTable
-) -> pd.DataFrame:
-    """Each new row's action with all answers so far; and, if gaps have prices, the list of those that pay."""
-    history, settings = campaign.tables.history, campaign.settings
-    if absent := [
-        name for name in new.table.columns[model.feature_importances_ > 0] if name not in new.kinds
-    ]:
+def shares_of(limits: Amounts, history: History, new: ParsedTable | None = None) -> dict[Hashable, float]:
+    """Limits as shares. A whole number is a count of the new rows, or else of the table's."""
+    n_rows = len((new or history.reading).table)
+    return {
+        action: min(most / n_rows if isinstance(most, int) else most, 1.0)
+        for action, most in by_label(limits, history.payoff.columns, "limits").items()
+    }
+
+
+def _check_new_rows(campaign: Campaign[SegmentSettings], model: UtilityClustering, new: ParsedTable) -> None:
+    used = new.table.columns[model.feature_importances_ > 0]
+    if absent := [name for name in used if name not in new.kinds]:
         raise ValueError(
             f"The new rows lack the {listed('column', absent)}, which the segments use. Add what is lacking, "
             "empty if it is not known yet. If it is only known after the decision, name it in `ignore`."
         )
-    campaign.notices += on_unlike_columns(history.reading, new)
-    decided = decide(model, campaign.table, history)
-    if campaign.account.prices:
-        campaign.account.rounds[-1].labels = {
-            str(row): str(action) for row, action in decided["action"].items()
-        }
-        plan = campaign.plan()
-        money = {"costs": plan.costs, "row_fee": settings.row_fee, "budget": plan.budget}
-        campaign.buy_with(
-            DecisionAcquisition(model, campaign.table, random_state=settings.seed, **money), plan
-        )
-    campaign.add_rows("the new rows' actions", "new_segments", decided, campaign.table)
-    return decided
+    campaign.notices += on_unlike_columns(campaign.tables.table, new)
 
 
-def decide(model: UtilityClustering, table: pd.DataFrame, history: History) -> pd.DataFrame:
-    """Each row's segment, its action, and what that is expected to gain."""
-    labels = model.predict(table)
-    chosen = pd.DataFrame({"segment": labels, "action": model.actions_[labels]}, table.index)
-    return pd.concat([chosen, expected_gains(model, table, history)], axis=1)
+def _list_gaps_that_pay(
+    campaign: Campaign[SegmentSettings], model: UtilityClustering, actions: pd.Series
+) -> None:
+    campaign.account.rounds[-1].labels = {str(row): str(action) for row, action in actions.items()}
+    plan, settings = campaign.plan(), campaign.settings
+    money = {"costs": plan.costs, "row_fee": settings.row_fee, "budget": plan.budget}
+    campaign.buy_with(DecisionAcquisition(model, campaign.table, random_state=settings.seed, **money), plan)
 
 
-def notes_on_log(history: History, worth: Any) -> list[str]:
-    """What the reader of a conclusion must know if the payoffs come from an experiment."""
-    if not history.log or history.outcome is None:
-        return []
-    origin = (
-        f"The payoffs are estimated from an experiment, with {history.outcome.name!r} worth {shown(worth)}."
-    )
-    return [origin, *(note for note in history.log.notes if note != history.log.assumption)]
+def _decide(test: HeldOut, table: pd.DataFrame, usual: Hashable) -> pd.DataFrame:
+    """Each row's segment and action, what that should gain over the usual and the next best, and payoffs."""
+    labels, expected = test.model.predict(table), test.model.expected_payoff(table)
+    actions = test.model.actions_[labels]
+    chosen = expected.columns.to_numpy() == actions[:, None]
+    own, next_best = expected.where(chosen).max(axis=1), expected.mask(chosen).max(axis=1)
+    gains = pd.DataFrame({"expected gain": own - expected[usual], "lead over next best": own - next_best})
+    money = pd.concat([gains, expected.add_prefix("expected payoff of ")], axis=1).round(test.digits + 1)
+    return pd.concat([pd.DataFrame({"segment": labels, "action": actions}, table.index), money], axis=1)
 
 
-def segment_sentences(model: UtilityClustering, history: History, noun: str = "rows") -> str:
-    """A line of Markdown for each segment: its action, and its rule or else who is in it."""
-    lines, labels = [], model.labels_
-    for label, text in zip(np.unique(labels), descriptions(model, history.features, labels), strict=True):
-        if model.method_ == "rules":
-            text = f"{(labels == label).sum():,} rows. Rule: {model.rules_[label]}"
-        who, action = text.replace(" rows", f" {noun}", 1), model.actions_[label]
-        lines.append(f"- **Segment {label}, {markdown_text(action)}:** {markdown_text(who)}.")
-    return "\n".join(lines)
-
-
-def describe_segments(model: UtilityClustering, history: History) -> pd.DataFrame:
-    """Each segment's action, size, payoff and outcome; then its typical values, the most telling first."""
-    typical = Profiles(history.features, model.labels_, "segment").typical()
-    earnings = segment_earnings(model, history)
-    actions = pd.DataFrame({"action": [*model.actions_[list(earnings.index[:-1])], ""]})
-    money = earnings.map(lambda value: f"{value:z,.{decimals(history.payoff)}f}", na_action="ignore")
-    parts = [actions.T, typical[:1], money.T]
-    if history.outcome is not None and not history.log:  # a log's is among the earnings, by action
-        parts.append(outcome_rates(history.outcome, model.labels_))
-    return pd.concat([part.set_axis(typical.columns, axis=1) for part in [*parts, typical[1:]]])
-
-
-def outcome_rates(outcome: pd.Series, labels: np.ndarray) -> pd.DataFrame:
-    """The share of each outcome in each segment, and in all rows."""
-    rates = pd.crosstab(outcome.to_numpy(), labels, margins=True, normalize="columns")
-    return rates.map("{:.0%}".format).set_axis([f"{outcome.name} is {value}" for value in rates.index])
+def confidence(model: UtilityClustering, table: pd.DataFrame) -> np.ndarray:
+    """The chance that each row would keep its action if its gaps were filled in; 1 if none matters."""
+    fitted, codes = model.assignment_, model.encoder_.encode(table)
+    points, chance = fitted.coordinates.points(codes), np.ones(len(table))
+    unsure = fitted.partition.needed_gaps(codes, points)
+    if fitted.imputer and unsure.any():
+        of_segments = fitted.imputer.chances_and_expected(points[unsure])[0]
+        chance[unsure] = (of_segments * (model.actions_ == model.decide(table)[unsure, None])).sum(axis=1)
+    return chance

@@ -1,6 +1,5 @@
-"""From a user's files to features and payoffs, and from fitted segments back to files."""
+"""From a user's files to features and payoffs."""
 
-import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,19 +7,19 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.held_out import decimals, single_action
-from afa_lib.beyond.segments.logs import Log
-from afa_lib.utility.payoffs import earned, payoff_matrix
+from afa_lib.beyond.segments.logs import YES_AND_NO, Log
+from afa_lib.utility.payoffs import payoff_matrix
+from afa_lib.your_data import experiments
+from afa_lib.your_data.own_cells import cells_of
 from afa_lib.your_data.segment_settings import Amounts, HistorySettings
+from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable, read_payoff_table
 from afa_lib.your_data.tables.reading import load, naming, read_own
-from afa_lib.your_data.tables.spelling import listed
+from afa_lib.your_data.tables.spelling import folded, listed
 
 FEWEST_ROWS = 20
-STRAY_GAPS = 0.05  # of a log's rows; more gaps than this probably mean something
 USE_THE_LOG = (
     "For the log of an experiment, name the column of actions in `action` and the column of results in "
     "`reward`, and leave `outcome`, `payoffs` and `payoff_columns` empty."
@@ -36,6 +35,7 @@ class History:
     terms: pd.DataFrame | None  # the payoff table, or a log's actions, as they were understood
     outcome: pd.Series | None = None  # or a log's reward, as in the file
     groups: pd.Series | None = None  # who each row belongs to
+    costs: pd.Series | None = None  # of each action, if they were given apart from what it earns
     log: Log | None = None  # if the payoffs are estimates from one
     notices: list[str] = field(default_factory=list)  # on the payoffs; those on the file are in `reading`
     known_before: tuple[str, ...] = ()  # features that only look as if they recorded an action
@@ -63,9 +63,11 @@ def read_history(
     payoff_columns : the second way: a column per action, as in "call,leave alone".
     action, reward : the third way, for a log: the columns of the action that each row got, and of its result.
     scale_by : a column that multiplies the payoffs, or the reward, but not the costs.
-    reward_worth : what a reward of 1 is worth; or, for a column of words, what each is: "bought=40,asked=5".
+    reward_worth : what a reward of 1, yes or true is worth; or what each word is: "bought=40,asked=5".
     action_costs : what a log's actions cost, as in "call=5,letter=0.8". The cost inf rules an action out.
     propensity : a log's column of each row's chance of the action that it got.
+    time : a log's column of when each row got its action, in dates or numbers. By default, its columns of
+        dates; "none" for no column.
     known_before : columns that look as if they recorded an action or an outcome, but are known beforehand.
     groups : the column that says who each row belongs to, if a customer has several rows. Without it, a
         column of repeated names or codes is taken.
@@ -77,7 +79,9 @@ def read_history(
 
 def history_from(file: str | Path, settings: HistorySettings) -> History:
     """`read_history`, for settings that are parsed already."""
-    of_a_log = any([settings.action, settings.reward, settings.propensity, settings.action_costs])
+    of_a_log = any(
+        [settings.action, settings.reward, settings.propensity, settings.action_costs, settings.time]
+    )
     ways = [settings.payoffs, settings.payoff_columns, of_a_log]
     if sum(map(bool, ways)) != 1 or (settings.payoffs and not settings.outcome):
         raise ValueError(
@@ -86,13 +90,13 @@ def history_from(file: str | Path, settings: HistorySettings) -> History:
         )
     if of_a_log and not (settings.action and settings.reward):
         raise ValueError(f"A log needs both `action` and `reward`. {USE_THE_LOG}")
-    reading, named = _read_with_roles(file, settings)
+    reading, cells, named = _read_with_roles(file, settings)
     table, roles = reading.table, {named.outcome: "outcome", named.groups: "group"}
     if named.scale_by and columns_called(named.scale_by, settings.ignore):
         roles[named.scale_by] = "ignored"
 
     if of_a_log:
-        history = _from_log(reading, named, roles)
+        history = _from_log(reading, cells, named, roles)
     elif named.payoffs:
         if table[named.outcome].isna().all():
             raise ValueError(f"The column {named.outcome!r} is empty, so there is no outcome to learn from.")
@@ -117,69 +121,78 @@ def history_from(file: str | Path, settings: HistorySettings) -> History:
     return history
 
 
-def _read_with_roles(file: str | Path, settings: HistorySettings) -> tuple[ParsedTable, HistorySettings]:
-    """The table, and the settings with each column as the table spells it.
+def _read_with_roles(
+    file: str | Path, settings: HistorySettings
+) -> tuple[ParsedTable, pd.DataFrame, HistorySettings]:
+    """The table, its cells as they are written, and the settings with each column as the table spells it.
 
     A column with a role is read whatever the options say: ignoring it only keeps it from the features.
     """
+    words = list(filter(None, [settings.outcome, settings.action, settings.groups]))
+    numbers = list(filter(None, [*settings.payoff_columns, settings.scale_by, settings.propensity]))
+
+    def options() -> HistorySettings:
+        def others(names: Iterable[str]) -> list[str]:
+            return [name for name in names if not columns_called(name, [*words, *numbers])]
+
+        return replace(
+            settings,
+            ignore=tuple(others(settings.ignore)),
+            categorical=(*words, *others(settings.categorical)),
+            numeric=(*numbers, *others(settings.numeric)),
+            long=settings.long or (),  # a log of customer, action and reward only looks long
+        )
+
     in_words = isinstance(settings.reward_worth, tuple)
-    words = [settings.outcome, settings.action, settings.groups, settings.reward if in_words else ""]
-    numbers = [
-        *settings.payoff_columns,
-        settings.scale_by,
-        settings.propensity,
-        "" if in_words else settings.reward,
-    ]
-    words, numbers = list(filter(None, words)), list(filter(None, numbers))
-
-    def others(names: Iterable[str]) -> list[str]:
-        return [name for name in names if not columns_called(name, [*words, *numbers])]
-
-    options = replace(
-        settings,
-        ignore=tuple(others(settings.ignore)),
-        categorical=(*words, *others(settings.categorical)),
-        numeric=(*numbers, *others(settings.numeric)),
-        long=settings.long
-        or (),  # a log of customer, action and reward looks long, but its lines are the rows
-    )
+    if settings.reward:
+        (words if in_words else numbers).append(settings.reward)
     with naming(file):
-        cells = load(file, options)
-    reading = read_own(file, options, cells)
-    labels = {n: cells.columns[n].labels[0] for n, kind in reading.kinds.items() if kind == "label"}
-    if not settings.groups and (groups := _repeated_names(labels)):
+        cells = load(file, options())
+        if settings.reward and not cells.columns[find_column(settings.reward, cells.columns)].mostly_numbers:
+            words, numbers = [*words, settings.reward], [name for name in numbers if name != settings.reward]
+    reading = read_own(file, options(), cells)
+    action = settings.action and find_column(settings.action, reading.table)
+    if not settings.groups and (groups := _groups_among(cells, reading, action)):
         settings = replace(settings, groups=groups)
-        reading = read_own(file, replace(options, categorical=(*options.categorical, groups)), cells)
+        words.append(groups)
+        reading = read_own(file, options(), cells)
 
     spelt: dict[str, Any] = {}
     for role in "outcome", "scale_by", "action", "reward", "propensity", "groups":
         spelt[role] = getattr(settings, role) and find_column(getattr(settings, role), reading.table)
     for role in "payoff_columns", "known_before":
         spelt[role] = tuple(find_column(name, reading.table) for name in getattr(settings, role))
-    return reading, replace(settings, **spelt)
+    return reading, cells_of(cells).set_axis(reading.table.index), replace(settings, **spelt)
 
 
-def _from_log(reading: ParsedTable, named: HistorySettings, roles: dict[str, str]) -> History:
+def _from_log(
+    reading: ParsedTable, cells: pd.DataFrame, named: HistorySettings, roles: dict[str, str]
+) -> History:
     table, action = reading.table, reading.table[named.action]
     roles = roles | {named.action: "action", named.reward: "reward", named.propensity: "propensity"}
     _refuse_zero_as_gap(reading, [named.reward])
-    money = _in_money(table[named.reward], named.reward_worth) * (
-        table[named.scale_by] if named.scale_by else 1
-    )
-    rows = _logged_rows(action, money)
+    money = _in_money(table[named.reward], named.reward_worth)
+    if named.scale_by:
+        money = money * table[named.scale_by]
+    rows = experiments.logged_rows(action, money)
+    times = experiments.times_in(cells.loc[rows], reading.kinds, named.time)
+    roles |= dict.fromkeys(times, "time")
     log = Log(
-        _without(reading, roles).table.loc[rows],
-        action[rows],
+        _without(reading, roles).table.loc[rows].join(times),
+        experiments.amounts_as_numbers(action[rows]),
         money[rows].rename(None),
         table[named.propensity][rows] if named.propensity else None,
-        _by_label(named.action_costs, action.dropna().unique(), "action_costs"),
+        by_label(named.action_costs, action.dropna().unique(), "action_costs"),
         named.seed,
         groups=table[named.groups][rows] if named.groups else None,
+        time=times.columns[0] if named.time and len(times.columns) else None,
         known_before=[name for name in named.known_before if name not in roles],
     )
-    roles |= {str(name): "outcome" for name in log.not_features}
-    history = _history(reading, log.payoff(), roles, _actions_of(log))
-    history.log, history.outcome = log, table[named.reward][rows]
+    for name in log.not_features:
+        roles.setdefault(str(name), "outcome" if name in log.outcomes else "group")
+    roles |= dict.fromkeys(log.times, "time")
+    history = _history(reading, log.payoff(), roles, experiments.actions_of(log))
+    history.log, history.outcome, history.costs = log, table[named.reward][rows], log.costs
     history.notices += log.notes
     return history
 
@@ -192,48 +205,9 @@ def with_payoff_table(reading: ParsedTable, outcome: str, terms: PayoffTable, sc
     shown = terms.payoffs.add_prefix("if ").assign(cost=terms.costs).rename_axis("action")
     history = _history(reading, payoff - terms.costs, {outcome: "outcome"}, shown)
     history.outcome = reading.table[outcome][history.payoff.index]
+    history.costs = terms.costs
     history.notices += terms.notices
     return history
-
-
-def shares_of(limits: Amounts, history: History, new: ParsedTable | None = None) -> dict[Hashable, float]:
-    """Limits as shares. A whole number is a count of the new rows, or else of the table's."""
-    n_rows = len((new or history.reading).table)
-    by_action = _by_label(limits, history.payoff.columns, "limits")
-    return {
-        action: min(most / n_rows if isinstance(most, int) else most, 1.0)
-        for action, most in by_action.items()
-    }
-
-
-def segment_earnings(model: UtilityClustering, history: History) -> pd.DataFrame:
-    """What each segment's action earns per fitted row and, last, what all rows do.
-
-    A log adds the mean reward that it shows under each action, in the unit of the file.
-    """
-    payoff, labels = history.payoff, model.labels_
-    paid = earned(payoff, payoff.columns.get_indexer(model.actions_[labels]))
-    single, _ = single_action(payoff, model.limits)
-    rows = pd.DataFrame({"payoff per row": paid, "over one action for all": paid - payoff[single]})
-    if history.log and history.outcome is not None:
-        shown = history.outcome if pd.api.types.is_numeric_dtype(history.outcome) else history.log.reward
-        for action in payoff:
-            rows[f"mean {shown.name or 'reward'} after {action}"] = shown.where(history.log.action == action)
-    return pd.concat([rows.groupby(labels).mean(), rows.mean().to_frame("all rows").T])
-
-
-def expected_gains(model: UtilityClustering, table: pd.DataFrame, history: History) -> pd.DataFrame:
-    """What each row's action is expected to gain over one action for all, and over the row's next best.
-
-    Only the second ranks the rows that get that one action. Each action's expected payoff follows.
-    """
-    expected = model.expected_payoff(table)
-    single, _ = single_action(history.payoff, model.limits)
-    chosen = expected.columns.to_numpy() == model.decide(table)[:, None]
-    own, next_best = expected.where(chosen).max(axis=1), expected.mask(chosen).max(axis=1)
-    gains = pd.DataFrame({"expected gain": own - expected[single], "lead over next best": own - next_best})
-    columns = [gains, expected.add_prefix("expected payoff of ")]
-    return pd.concat(columns, axis=1).round(decimals(history.payoff) + 1)
 
 
 def _history(
@@ -254,20 +228,26 @@ def _history(
 
 def _without(reading: ParsedTable, roles: dict[str, str]) -> ParsedTable:
     roles = {name: role for name, role in roles.items() if name}
-    table = reading.table.drop(columns=list(roles))
+    table = reading.table.drop(columns=list(roles), errors="ignore")
     if table.columns.empty:
         raise ValueError("No column is left to form segments from, besides the outcome and the payoffs.")
     return replace(reading, table=table, kinds=reading.kinds | roles)
 
 
-def _repeated_names(labels: dict[str, Any]) -> str:
-    """Of columns of names or codes, the finest in which they repeat, as a customer's do; if there is one.
+def _groups_among(cells: TableLayout, reading: ParsedTable, action: str) -> str:
+    """The left-out column whose rows belong together, if there is one.
 
-    Each column is given as the rows' positions among its names, with -1 for a gap.
+    That is one such as the store, if a log's action is the same within each. Or else it is the finest column
+    of names or codes that repeat, as a customer's do.
     """
-    distinct = {name: codes.max() + 1 for name, codes in labels.items()}
-    repeated = [name for name, n in distinct.items() if FEWEST_ROWS <= n < (labels[name] >= 0).sum()]
-    return max(repeated, key=distinct.__getitem__, default="")
+    kinds = {name: kind for name, kind in reading.kinds.items() if name not in cells.stored}
+    left_out = [name for name, kind in kinds.items() if kind in ("label", "ignored")]
+    codes = pd.DataFrame({name: cells.columns[name].labels[0] for name in left_out})  # -1 is a gap
+    distinct = codes.max() + 1
+    repeated = codes.loc[:, (distinct >= FEWEST_ROWS) & (distinct < (codes >= 0).sum())]
+    if action and (unit := experiments.unit_among(repeated, reading.table[action])):
+        return unit
+    return max((name for name in repeated if kinds[name] == "label"), key=distinct.get, default="")
 
 
 def _from_columns(reading: ParsedTable, columns: list[str]) -> pd.DataFrame:
@@ -307,30 +287,23 @@ def _look_for_an_experiment(history: History, known: list[str]) -> None:
             )
 
 
-def _logged_rows(action: pd.Series, reward: pd.Series) -> pd.Index:
-    """The rows with both an action and a reward, sorted so that sorting the file changes nothing."""
-    lacking = {
-        "a reward but no action. If a gap means that nothing was done, write none": action.isna(),
-        "an action but no reward. If a gap means that nothing was earned, write 0": reward.isna(),
-    }
-    logged = action.notna() | reward.notna()
-    for fault, gaps in lacking.items():
-        # Leaving out the rows that earned nothing would make every action look alike.
-        if (count := (gaps & logged).sum()) > STRAY_GAPS * logged.sum():
-            raise ValueError(
-                f"{count:,} rows have {fault} in it. If the value is not known, remove those rows."
-            )
-    return action.index[action.notna() & reward.notna()].sort_values()
-
-
 def _in_money(reward: pd.Series, worth: float | Amounts) -> pd.Series:
-    if not isinstance(worth, tuple):
+    if pd.api.types.is_numeric_dtype(reward):
         return reward * worth
-    worths = _by_label(worth, reward.dropna().unique(), "reward_worth")
+    words = reward.dropna().unique()
+    if isinstance(worth, tuple):
+        worths = by_label(worth, words, "reward_worth")
+    elif all(folded(word) in YES_AND_NO for word in words):
+        worths = {word: worth * YES_AND_NO[folded(word)] for word in words}
+    else:
+        raise ValueError(
+            f"The reward {reward.name!r} holds the {listed('word', sorted(words))}. Say in `reward_worth` "
+            'what each is worth, as in "bought=40,asked=5". A word that you leave out counts 0.'
+        )
     return reward.astype(object).map(lambda word: worths.get(word, 0.0), na_action="ignore").astype(float)
 
 
-def _by_label(amounts: Amounts, values: Iterable[Hashable], setting: str) -> dict[Hashable, float]:
+def by_label(amounts: Amounts, values: Iterable[Hashable], setting: str) -> dict[Hashable, float]:
     """A setting's amounts, by the values that their names stand for."""
     values, by_value = sorted(values, key=str), {}
     for name, amount in amounts:
@@ -338,14 +311,3 @@ def _by_label(amounts: Amounts, values: Iterable[Hashable], setting: str) -> dic
             raise ValueError(f"`{setting}` has {name!r}, which is none of the {listed('name', values)}.")
         by_value[found[0]] = amount
     return by_value
-
-
-def _actions_of(log: Log) -> pd.DataFrame:
-    rows = pd.DataFrame({"reward": log.reward, "propensity": log.propensity}).groupby(log.action)
-    means = rows.mean().add_prefix("mean ")
-    return (
-        pd.concat([rows.size().rename("rows"), means], axis=1)
-        .assign(cost=log.costs)
-        .fillna(math.inf)
-        .rename_axis("action")
-    )

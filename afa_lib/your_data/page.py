@@ -1,9 +1,11 @@
 """What a notebook on a user's files shows, and the HTML page that is made of it for someone else to read."""
 
+import base64
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from html import escape
 from itertools import count
 from pathlib import Path
@@ -21,18 +23,19 @@ from afa_lib.companion.drawing import with_fonts
 from afa_lib.companion.report import Report
 from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.campaign import Campaign
-from afa_lib.your_data.results import REPORT, THE_LIST, THE_REPORT, Result
+from afa_lib.your_data.results import REPORT, THE_LIST, THE_REPORT, Record, Result
 from afa_lib.your_data.settings import shown
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.parsing import ParsedTable
 
 CONCLUSION, LINKS = "Conclusion", "links"
+LEGIBLE = 0.62  # of its size; a chart that a phone would shrink further scrolls sideways
 MOST_REMARKS = 20  # of one kind
 FEWEST_SHARING = 5  # rows, for their category to be named in a report
 READ_AS = {
     **{
         role: f"{role}: not a feature"
-        for role in ("outcome", "payoff", "action", "reward", "propensity", "group")
+        for role in ("outcome", "payoff", "action", "reward", "propensity", "group", "time")
     },
     "ignored": "left out, as asked",
     "label": "left out: names or codes",
@@ -41,11 +44,17 @@ READ_AS = {
 }
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 56em; margin: 2em auto; padding: 0 1em; color: #222 }
+h1 { font-size: clamp(1.4em, 6vw, 2em); line-height: 1.2; margin-bottom: 0.2em }
+h1, p, li { overflow-wrap: anywhere }
+ul { padding-left: 1.2em }
+li { margin: 0.3em 0 }
+.chart { overflow-x: auto }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #ccc }
 img { max-width: 100% }
 table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1em 0; font-size: 14px }
 th, td { padding: 0.2em 0.8em; text-align: right; border-bottom: 1px solid #e4e4e4 }
 tbody th { text-align: left }
+@media (max-width: 30em) { body { margin-top: 1em } th, td { padding: 0.2em 0.4em } }
 """
 # "Run All" leaves the view at the notebook's last cell, far below the progress, an error or the conclusion.
 SCROLL = "setTimeout(() => element.scrollIntoView({block: 'center'}), 300)"
@@ -183,7 +192,9 @@ class Page(Report):
         """Write the campaign's results with the page, and link to them. After an error, write nothing."""
         if self._failed or CONCLUSION not in self._sections:
             raise InputError(STOPPED)
-        campaign.results = {REPORT: Result(THE_REPORT, self._as_html(title).encode())} | campaign.results
+        campaign.results = {
+            REPORT: Result(THE_REPORT, self._as_html(title, campaign).encode())
+        } | campaign.results
         try:
             files = campaign.publish()
         except (ValueError, OSError) as error:
@@ -204,18 +215,27 @@ class Page(Report):
             html, text = f"{html}<pre>{escape(line, quote=False)}</pre>", f"{text}\n{line}"
         links = {"text/html": html, "text/plain": text}
         display(links, raw=True)
-        update_display(links, raw=True, display_id=LINKS)
+        dated = {"text/html": f"<p>{_as_of()}</p>{html}"}  # only here, where nbval does not look
+        update_display(links | dated, raw=True, display_id=LINKS)
         return files
 
-    def _as_html(self, title: str) -> str:
+    def _as_html(self, title: str, campaign: Campaign) -> str:
         """One self-contained page of the sections that showed anything."""
-        parts = [f"<h1>{escape(title)}</h1>"]
+        parts = [f"<h1>{escape(title)}</h1><p>{_as_of()}</p>"]
         for bundle in (bundle for section in self._sections.values() if section[1:] for bundle in section):
             if "image/png" in bundle:
-                parts.append(f'<p><img alt="A chart" src="data:image/png;base64,{bundle["image/png"]}"></p>')
+                parts.append(_chart(bundle["image/png"]))
             else:
                 parts.append(bundle.get("text/html") or str(mistune.html(bundle["text/markdown"])))
-        head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{STYLE}</style>'
+        record = Record.of(campaign.folder)
+        files = "".join(
+            f"<li><code>{escape(record.name_for(campaign.folder, name))}</code>: {escape(result.what)}</li>"
+            for name, result in campaign.results.items()
+            if result.what != THE_REPORT
+        )
+        parts.append(f"<h2>The files that go with this report</h2><ul>{files}</ul>")
+        head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+        head += f"<title>{escape(title)}</title><style>{STYLE}</style>"
         body = "\n".join(parts)
         return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'
 
@@ -232,6 +252,19 @@ class Page(Report):
     def _display(self, bundle: dict[str, Any]) -> None:
         super()._display(bundle)
         self._current.append(bundle)
+
+
+def _as_of() -> str:
+    today = date.today()
+    return f"As of {today.day} {today:%B %Y}."
+
+
+def _chart(png: str) -> str:
+    width = int.from_bytes(base64.b64decode(png[:32])[16:20])  # from the picture's header
+    source = f"data:image/png;base64,{png}"
+    return (
+        f'<p class="chart"><img alt="A chart" style="min-width: {LEGIBLE * width:.0f}px" src="{source}"></p>'
+    )
 
 
 def _summary(reading: ParsedTable, name: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from afa_lib.beyond.segments.fitting import EVIDENCE
 from afa_lib.your_data.settings import Settings, is_by_name
 from afa_lib.your_data.tables import options
 from afa_lib.your_data.tables.options import ReadOptions, setting
@@ -42,6 +43,7 @@ class HistorySettings(ReadOptions):
     reward_worth: float | Amounts = setting(_worth, 1.0)
     action_costs: Amounts = setting(_amounts, ())
     propensity: str = setting(options.text)
+    time: str = setting(options.text)
     known_before: tuple[str, ...] = setting(options.names, ())
     groups: str = setting(options.text)
     seed: int = setting(options.whole_number, 0)
@@ -54,3 +56,5 @@ class SegmentSettings(Settings, HistorySettings):
     n_clusters: int = setting(options.whole_number, 5)
     method: str = setting(options.one_of("rules", "prototypes", "auto"), "auto")
     limits: tuple[tuple[str, float | int], ...] = setting(_limits, ())
+    evidence: float = setting(options.amount, EVIDENCE)
+    usual_action: str = setting(options.text)

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
-from afa_lib.beyond.segments import wording
 from afa_lib.beyond.segments.arms import LEANED_ON
 from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.beyond.segments.fitting import EVIDENCE
@@ -24,14 +24,22 @@ from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion.intervals import Estimate, interval
 from afa_lib.utility.payoffs import earned
 
-if TYPE_CHECKING:
-    from afa_lib.your_data.history import History
-
 N_FOLDS = 5
 MOST_ROWS = 10_000
 MOST_LOG_ROWS = 100_000  # a row of a log says far less than one whose payoffs are all known
 COUNTS = (1, 2, 3, 5, 8)
 SEGMENTS, PROTOTYPES, RULES, K_MEANS = "segments for payoff", "prototypes", "rules", "plain k-means"
+
+
+class PastRows(Protocol):
+    """What a test needs of a history, such as `read_history` gives."""
+
+    payoff: pd.DataFrame
+    groups: pd.Series | None
+    log: Log | None
+
+    @property
+    def features(self) -> pd.DataFrame: ...
 
 
 class HeldOut:
@@ -60,7 +68,7 @@ class HeldOut:
 
     def __init__(
         self,
-        history: "History | Log",
+        history: PastRows | Log,
         n_clusters: int = 5,
         seed: int = 0,
         limits: Any = None,
@@ -118,6 +126,23 @@ class HeldOut:
             return model.fit(self.history.features, self.log)
         model.set_params(known_before=self.known_before)
         return model.fit(self.history.features, self.history.payoff, self.history.groups)
+
+    def with_gaps_of(self, new: pd.DataFrame) -> Self:
+        """The same decision, judged on held-out rows that know as little as those of `new` do.
+
+        Each row takes the gaps of a random new row, as far as that makes each column's gaps as frequent.
+        """
+        gaps, rng = new[self.features.columns].isna().to_numpy(), np.random.default_rng(self.seed)
+        have, wanted = self.features.isna().to_numpy().mean(axis=0), gaps.mean(axis=0)
+        chance = np.divide(wanted - have, wanted * (1 - have), out=np.zeros(len(have)), where=wanted > have)
+        n_rows = len(self.features)
+        hidden = gaps[rng.integers(len(gaps), size=n_rows)] & (rng.random((n_rows, 1)) < chance)
+        test = copy(self)
+        test.segmented, test._problems = self.segmented, self._problems
+        test.features, test._actions = self.features.mask(hidden), {}
+        for judged in "gain", "_decided":
+            vars(test).pop(judged, None)
+        return test
 
     def gain_over(self, usual_action: Hashable) -> Estimate:
         """What the decision earns per row over giving every row the `usual_action`."""
@@ -194,10 +219,10 @@ class HeldOut:
         table.insert(0, "payoff per row", table["gain per row"] + self.payoff[self.single_action].mean())
         return table.rename_axis("method")
 
-    def by_count(self) -> pd.DataFrame:
+    def by_count(self, counts: Iterable[int] = ()) -> pd.DataFrame:
         """The gain against the number of segments that is allowed, for the segments and for plain k-means."""
         tried = COUNTS[:2] if len(self.payoff) > MOST_ROWS else COUNTS  # each count takes ten fits
-        counts = sorted({*tried, self.n_clusters})
+        counts = sorted({*(counts or tried), self.n_clusters})
         lines = pd.MultiIndex.from_product([[SEGMENTS, K_MEANS], counts], names=["method", "segments"])
         return self._gain_table([self.actions(method, count) for method, count in lines]).set_axis(lines)
 
@@ -234,15 +259,6 @@ class HeldOut:
         for name in shares.index[model.feature_importances_ >= LEANED_ON]:
             shares.loc[name, "without"] = self.gains(columns=shares.index.drop(name)).mean()
         return (shares / self.gain.value).sort_values("alone", ascending=False, kind="stable")
-
-    def verdict(self) -> str:
-        return wording.verdict(self, self.lead(SEGMENTS, K_MEANS))
-
-    def rules_verdict(self) -> str:
-        return wording.rules_verdict(self.lead(RULES, PROTOTYPES), self.digits)
-
-    def leak_warning(self, model: UtilityClustering) -> str:
-        return wording.leak_warning(self.reliance(model))
 
     def _payoff_learnt_from(self, rows: np.ndarray) -> pd.DataFrame:
         if isinstance(self.history, Log):

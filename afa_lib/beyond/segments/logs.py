@@ -117,6 +117,10 @@ class Log:
     @property
     def notes(self) -> list[str]:
         """What was found in the log and done about it, in sentences."""
+        return self.findings(quote_rows=True)
+
+    def findings(self, quote_rows: bool) -> list[str]:
+        """The `notes`. Without `quote_rows` they give away nothing of a single row."""
         notes = [self.assumption] if self.assumption else []
         if self.periods.any():
             notes.append(
@@ -132,6 +136,7 @@ class Log:
         huge = self.reward[self.reward != self.capped_reward]
         if len(huge):
             rows = ", ".join(f"{value:,.6g} in row {row!r}" for row, value in huge.items())
+            rows = rows if quote_rows else f"of {len(huge)} of the rows"
             notes.append(
                 f"Capped, so that they cannot decide the result: the rewards {rows}. They are "
                 f"{huge.abs().sum() / self.reward.abs().sum():.0%} of all reward, and count as "

@@ -46,7 +46,6 @@ def test_one_action_that_clearly_wins_is_the_decision_and_the_headline():
     assert test.gain_over("mail") == (0, 0, 0)
     assert test.single_lead() == ("none", test.gain_over("none"))
     assert test.gain_over("none").low < 1.5 < test.gain_over("none").high
-    assert test.verdict().startswith("**Give every row *mail*.** It earns")
     assert test.profit_curve("none")["share of rows"].iloc[-1] == 1
 
 

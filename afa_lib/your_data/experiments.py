@@ -1,0 +1,97 @@
+"""What a `Log` needs of an experiment's file, beyond its features: its rows, its times and its units."""
+
+import math
+from collections.abc import Mapping
+
+import pandas as pd
+
+from afa_lib.beyond.segments.design import FEW, unit_of_assignment
+from afa_lib.beyond.segments.logs import Log
+from afa_lib.your_data.tables.matching import find_column
+from afa_lib.your_data.tables.spelling import GAP_MARKS, as_number, folded
+
+STRAY_GAPS = 0.05  # of a log's rows; more gaps than this probably mean something
+
+
+def logged_rows(action: pd.Series, reward: pd.Series) -> pd.Index:
+    """The rows with both an action and a reward, sorted so that sorting the file changes nothing."""
+    lacking = {
+        "a reward but no action. If a gap means that nothing was done, write none": action.isna(),
+        "an action but no reward. If a gap means that nothing was earned, write 0": reward.isna(),
+    }
+    logged = action.notna() | reward.notna()
+    for fault, gaps in lacking.items():
+        # Leaving out the rows that earned nothing would make every action look alike.
+        if (count := (gaps & logged).sum()) > STRAY_GAPS * logged.sum():
+            raise ValueError(
+                f"{count:,} rows have {fault} in it. If the value is not known, remove those rows."
+            )
+    return action.index[action.notna() & reward.notna()].sort_values()
+
+
+def times_in(cells: pd.DataFrame, kinds: Mapping[str, str], named: str) -> pd.DataFrame:
+    """The column that is `named`, or else the columns of dates, as dates that keep the rows' order in time.
+
+    A date that many rows lack, such as that of a purchase, is not when they got their action.
+    """
+    if folded(named) == "none":
+        return cells[[]]
+    names = [find_column(named, cells.columns)] if named else [n for n in cells if kinds[n] == "date"]
+    times = {}
+    for name in names:
+        texts = cells[name].astype(str)
+        texts = texts.mask(texts.str.casefold().isin(GAP_MARKS))
+        if not named and texts.isna().mean() > STRAY_GAPS:
+            continue
+        dates = _as_dates(texts)
+        if (unread := dates.isna()).mean() > STRAY_GAPS:
+            raise ValueError(
+                f"The column {name!r} should say when each row got its action, but {unread.sum():,} rows "
+                f"have no date or number there, such as {cells[name][unread].iloc[0]!r}. Write its dates as "
+                '2025-11-18, or set `time` to another column, or to "none".'
+            )
+        times[name] = dates.fillna(dates.quantile(0.5, interpolation="lower"))
+    return pd.DataFrame(times, cells.index)
+
+
+def _as_dates(texts: pd.Series) -> pd.Series:
+    """Numbers count as seconds. 3/4/2025 is read as its column's other dates need, or else lie closest."""
+    distinct = pd.Series(texts.dropna().unique(), dtype="str")
+    numbers = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce")
+    if numbers.notna().mean() > 0.5:
+        dates = pd.to_datetime(numbers.rank(), unit="s")
+    else:
+        first, second = distinct.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float).max()
+        day_first = [True] if first > 12 else [True, False] if second <= 12 else [False]
+        readings = [
+            pd.to_datetime(distinct, format="mixed", dayfirst=choice, utc=True, errors="coerce")
+            for choice in day_first
+        ]
+        dates = min(readings, key=lambda dates: dates.max() - dates.min())
+    return texts.map(dates.set_axis(distinct))
+
+
+def unit_among(codes: pd.DataFrame, action: pd.Series) -> str:
+    """Of columns of codes, with -1 for a gap, the one whose rows got their action together; if any did."""
+    taken = pd.factorize(action)[0]
+    if codes.empty or taken.max() < 1:
+        return ""
+    usable = codes.loc[taken >= 0, (codes < 0).mean() <= STRAY_GAPS]
+    return str(unit_of_assignment(usable.where(usable >= 0).astype("str"), taken[taken >= 0]) or "")
+
+
+def amounts_as_numbers(action: pd.Series) -> pd.Series:
+    """Many rare actions such as 12% or 7,5 as the numbers that they are, which `Log` then refuses."""
+    counts = action.astype(object).value_counts()
+    numbers = {text: number for text in counts.index if (number := as_number(text))}
+    if len(numbers) < len(counts) or (counts < FEW).sum() <= FEW:
+        return action
+    values = {text: n.with_comma if math.isnan(n.with_point) else n.with_point for text, n in numbers.items()}
+    return action.astype(object).map(values)
+
+
+def actions_of(log: Log) -> pd.DataFrame:
+    """Each action's number of rows, mean reward, mean propensity and cost."""
+    rows = pd.DataFrame({"reward": log.reward, "propensity": log.propensity}).groupby(log.action)
+    table = pd.concat([rows.size().rename("rows"), rows.mean().add_prefix("mean ")], axis=1)
+    return table.assign(cost=log.costs).fillna(math.inf).rename_axis("action")
