@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from afa_lib.beyond.segments.held_out import HeldOut
+from afa_lib.companion import plots
+from afa_lib.companion.drawing import plot_text
 from afa_lib.companion.intervals import Estimate
 from afa_lib.your_data.campaign import WORKBOOKS
 from afa_lib.your_data.history import History, by_label
@@ -72,6 +75,18 @@ def action_list(
         curve = per_row[["gain per row", "low", "high"]].set_axis(curve.columns, axis=1) * len(rows) / listed
         curve.index = (per_row.index * len(rows)).round().astype(int)
     return ActionList(rows, cost, curve.rename_axis("rows treated"))
+
+
+def draw_profit(curve: pd.DataFrame, usual: Hashable) -> Figure:
+    figure, [ax] = plots.panels(width=4.6, height=2.9)
+    colour = plots.style("ours")["color"]
+    ax.plot(curve["gain"], color=colour)
+    ax.fill_between(curve.index, curve["low"], curve["high"], color=colour, alpha=0.15, linewidth=0)
+    ax.axhline(0, color=plots.BLACK, linewidth=0.8)
+    ax.set(
+        xlabel="rows treated, from the top of the list", ylabel=f"gain over {plot_text(usual, 20)} for all"
+    )
+    return figure
 
 
 def as_files(rows: pd.DataFrame, file: OwnFile, table: pd.DataFrame) -> dict[str, Result]:

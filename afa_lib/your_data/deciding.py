@@ -182,8 +182,10 @@ def confidence(model: UtilityClustering, table: pd.DataFrame) -> np.ndarray:
     """The chance that each row would keep its action if its gaps were filled in; 1 if none matters."""
     fitted, codes = model.assignment_, model.encoder_.encode(table)
     points, chance = fitted.coordinates.points(codes), np.ones(len(table))
-    unsure = fitted.partition.needed_gaps(codes, points)
-    if fitted.imputer and unsure.any():
-        of_segments = fitted.imputer.chances_and_expected(points[unsure])[0]
-        chance[unsure] = (of_segments * (model.actions_ == model.decide(table)[unsure, None])).sum(axis=1)
+    unsure = np.flatnonzero(fitted.partition.needed_gaps(codes, points))
+    if fitted.imputer and len(unsure):
+        actions = model.decide(table)[unsure]
+        for rows, weights, terms in fitted.imputer.by_donor(points[unsure]):
+            once_filled = model.actions_[fitted.partition.memberships(terms[..., :-1]).argmax(axis=-1)]
+            chance[unsure[rows]] = (weights * (once_filled == actions[rows, None])).sum(axis=1)
     return chance

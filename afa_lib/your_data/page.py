@@ -261,10 +261,8 @@ def _as_of() -> str:
 
 def _chart(png: str) -> str:
     width = int.from_bytes(base64.b64decode(png[:32])[16:20])  # from the picture's header
-    source = f"data:image/png;base64,{png}"
-    return (
-        f'<p class="chart"><img alt="A chart" style="min-width: {LEGIBLE * width:.0f}px" src="{source}"></p>'
-    )
+    source, style = f"data:image/png;base64,{png}", f"min-width: {LEGIBLE * width:.0f}px"
+    return f'<p class="chart"><img alt="A chart" style="{style}" src="{source}"></p>'
 
 
 def _summary(reading: ParsedTable, name: str) -> tuple[str, str]:

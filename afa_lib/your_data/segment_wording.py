@@ -20,7 +20,7 @@ MOST = 0.5  # of the gain
 
 
 def conclusion(now: Decisions, noun: str = "rows") -> str:
-    """What to do; then whom to treat, how many, at what cost, for what gain, under which cap, and the file."""
+    """What to do; then whom to treat, how many, at what cost and gain, under which cap, in which file."""
     paragraphs = [_headline(now, noun)]
     if arms := now.model.suspected_arms_:
         alarm = markdown_text(f"{arm_alarm(arms)} {USE_THE_LOG}".replace("`", ""))
@@ -47,6 +47,8 @@ def _headline(now: Decisions, noun: str) -> str:
     proviso = ", if the assumption below holds" if test.log and test.log.assumption else ""
     if len(actions) > 1:
         treat = f"Treat {len(now.listed.rows):,} of the {len(now.rows):,} {noun} otherwise than usual"
+        if len(others := actions - {now.usual}) == 1:
+            treat = f"Give {_named(*others)} to {len(now.listed.rows):,} of the {len(now.rows):,} {noun}"
         if test.gain.low > 0:
             return f"**The segments pay{proviso}. {treat}.**"
         return (
@@ -76,7 +78,7 @@ def _headline(now: Decisions, noun: str) -> str:
 
 def _whom(now: Decisions, noun: str) -> str:
     if len(set(now.model.actions_)) == 1:
-        return f"all {noun}, if you can treat them all. The list has the most promising first."
+        return f"all {noun} get {_named(now.model.actions_[0])}."
     texts, lines = who_is_in(now, noun), []
     for segment, count in now.listed.rows["segment"].value_counts().sort_index().items():
         action = _named(now.model.actions_[segment])
@@ -116,8 +118,8 @@ def _gain(now: Decisions, noun: str) -> str:
     each = Estimate(*np.divide(gain, len(now.listed.rows)))
     return (
         f"**{gain:{_sums(now)}}** over {_named(now.usual)} for all, after costs. That is "
-        f"{each:z,.{now.test.digits}f} for each one treated, as measured on past {noun} that the decision had "
-        "not seen."
+        f"{each:z,.{now.test.digits}f} for each one treated, as measured on past {noun} that the "
+        "decision had not seen."
     )
 
 

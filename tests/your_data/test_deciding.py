@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from afa_lib.companion.runner import run_notebook
-from afa_lib.your_data import deciding
+from afa_lib.your_data import deciding, segment_wording
 from afa_lib.your_data.account import total
 from afa_lib.your_data.page import Page
 from afa_lib.your_data.results import THE_LIST
@@ -48,7 +48,7 @@ def page(tmp_path, monkeypatch):
 def test_the_description_matches_each_segments_own_rows(page):
     now = run_round(page, "past.csv", **TERMS | {"n_clusters": 3})
     history, model = now.history, now.model
-    described = deciding.describe_segments(model, history)
+    described = segment_wording.describe_segments(now)
     for label, members in history.features.groupby(model.labels_):
         column = described[f"segment {label}"]
         assert column["action"] == model.decide(members)[0] and int(column["number of rows"]) == len(members)
@@ -63,7 +63,7 @@ def test_new_rows_may_be_reordered_and_lack_what_the_segments_do_not_use(page):
     unused = now.history.features.columns[now.model.feature_importances_ == 0].tolist()
     new.drop(columns=unused).iloc[:, ::-1].rename(columns=str.upper).to_csv("new.csv", sep=";")
     decided = run_round(page, "past.csv", new="new.csv", missing="churn=9", **TERMS)
-    assert unused and (decided.new["action"] == now.model.decide(new)).all()
+    assert unused and (decided.rows["action"] == now.model.decide(new)).all()
     assert decided.campaign.folder == page.home and THE_LIST not in decided.files
     new.drop(columns="calls").to_csv("new.csv")
     with pytest.raises(ValueError, match="lack the column 'calls'"):
@@ -72,7 +72,7 @@ def test_new_rows_may_be_reordered_and_lack_what_the_segments_do_not_use(page):
 
 def test_the_sql_of_rules_gives_the_actions_of_the_file(page):
     now = run_round(page, "past.csv", method="rules", **TERMS)
-    assert deciding.segment_sentences(now.model, now.history).count(" rows. Rule: ") == 2
+    assert len(now.model.rules_) == 2
     database = sqlite3.connect(":memory:")
     customers().to_sql("past", database)
     selected = pd.read_sql((page.home / "segments.sql").read_text("utf-8"), database)
@@ -114,6 +114,8 @@ def test_two_rounds_through_the_notebook(tmp_path, page):
             assert not [o for cell in cells for o in cell.get("outputs", []) if o.get("name") == "stderr"]
             report = (page.home / "report.html").read_text("utf-8")
             assert "<b>" not in report and report.index("Conclusion") < report.index("The segments<")
+            assert report.index("As of ") < report.index("Whom:") and "<code>action_list.csv" in report
+            assert "k-means" not in report and "prototypes" not in report
         names = "segments", "new_segments", f"shopping_list_{turn}"
         return [
             pd.read_csv(page.home / f"{name}.csv", dtype={0: str}, index_col=0, **german) for name in names
@@ -164,7 +166,7 @@ def test_long_files_give_the_decisions_of_wide_ones(page, tmp_path, beside):
     long = run_round(page, "past.csv", missing="amount=999", long="customer,item,amount", **terms)
     pd.testing.assert_frame_equal(long.history.features, wide.history.features, check_like=True)
     pd.testing.assert_frame_equal(long.campaign.table, wide.campaign.table, check_like=True)
-    assert long.history.payoff.equals(wide.history.payoff) and long.new["action"].equals(wide.new["action"])
+    assert long.history.payoff.equals(wide.history.payoff) and long.rows["action"].equals(wide.rows["action"])
     assert long.campaign.table["bill"].isna().sum() == 5 and not long.history.reading.notices
 
 

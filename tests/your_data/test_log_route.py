@@ -1,12 +1,16 @@
 """From the file of an experiment to a held-out gain, and held-out tests of rows that are not independent."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from afa_lib import HeldOut, Log, UtilityClustering
-from afa_lib.your_data.history import expected_gains, read_history, segment_earnings
+from afa_lib.your_data import deciding
+from afa_lib.your_data.history import read_history
+from afa_lib.your_data.segment_wording import conclusion, describe_segments, leak_warning, notes_on_log
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +39,13 @@ def read_log(table, **options):
     )
 
 
+def decide(table, **options):
+    """As the notebook does."""
+    table.to_csv("past.csv", index=False)
+    given = {"action": "arm", "reward": "bought", "n_clusters": 2, "method": "rules"} | options
+    return deciding.run_round(Path("out/your_data/segments").absolute(), table="past.csv", **given)
+
+
 def noise(n=100, seed=0):
     rng = np.random.default_rng(seed)
     return (
@@ -44,21 +55,21 @@ def noise(n=100, seed=0):
 
 def test_a_log_gives_the_true_gain_in_money_and_its_columns_are_no_features():
     table = mailing().assign(chance=0.5, spend=lambda table: table["bought"] * table["income"])
-    history = read_log(table, propensity="Chance")
+    now = decide(table, reward_worth=10, action_costs="mail=2", propensity="Chance")
+    history, test, model = now.history, now.test, now.model
     assert history.features.columns.tolist() == ["young", "income"]
     roles = [history.reading.kinds[name] for name in ("arm", "bought", "chance", "spend")]
     assert roles == ["action", "reward", "propensity", "outcome"] and "'spend'" in history.notices[-1]
-    test = HeldOut(history, 2)
     assert 0.5 < test.gain.low < 1 < test.gain.high < 1.5
-    assert "The segments pay." in test.verdict() and "attainable" not in test.verdict()
+    assert conclusion(now).startswith(
+        f"**The segments pay. Give *Mail* to {table['young'].sum():,} of the 2,000"
+    )
 
-    model = UtilityClustering(2, random_state=0).fit(history.features, history.payoff)
-    shown = segment_earnings(model, history)["mean bought after Mail"]
+    shown = describe_segments(now).loc["mean bought after Mail"].astype(float)
     mailed = table[table["arm"] == "Mail"]
-    assert shown.tolist() == [
-        *mailed.groupby(model.labels_[mailed.index])["bought"].mean(),
-        mailed["bought"].mean(),
-    ]
+    assert shown.tolist() == pytest.approx(
+        [*mailed.groupby(model.labels_[mailed.index])["bought"].mean(), mailed["bought"].mean()], abs=1e-3
+    )
 
 
 def test_the_interval_allows_for_a_single_action_that_looks_best_by_luck():
@@ -70,13 +81,14 @@ def test_the_interval_allows_for_a_single_action_that_looks_best_by_luck():
 
 
 def test_a_log_without_effect_does_not_pay():
-    assert "No clear gain" in HeldOut(read_log(mailing(600, lift=0), action_costs=""), 3).verdict()
+    assert "No clear gain" in conclusion(decide(mailing(600, lift=0), n_clusters=3, method=""))
 
 
 def test_the_verdict_says_what_must_be_assumed():
     table = mailing(3000)
     biased = table[(table["arm"] == "none") | (table["income"] > 50) | (table.index % 3 == 0)]
-    verdict = HeldOut(read_log(biased), 2).verdict()
+    now = decide(biased, reward_worth=10, action_costs="mail=2")
+    verdict = " ".join([conclusion(now), *notes_on_log(now)])
     assert (
         "pay, if the assumption below holds" in verdict and "income" in verdict and "right only if" in verdict
     )
@@ -122,9 +134,8 @@ def test_a_log_in_disguise_is_pointed_to_the_right_parameters(tmp_path):
     with pytest.raises(ValueError, match=r"one action only.*`action`.*`reward`"):
         read(wide, payoff_columns="mail,none")
     assumed = {"outcome": "bought", "payoffs": "payoffs.csv"}
-    history = read(table, **assumed)
-    model = UtilityClustering(method="rules", random_state=0).fit(history.features, history.payoff)
-    assert "arm" in model.suspected_arms_
+    now = decide(table, action="", reward="", n_clusters=5, **assumed)
+    assert "arm" in now.model.suspected_arms_ and conclusion(now).startswith("**Do not act on this yet.**")
     (tmp_path / "payoffs.csv").write_text("action,1,0\nmail,8,-2\nnone,0,0\n")
     with pytest.raises(ValueError, match=r"'arm' holds the names of actions.*`action`.*`reward`"):
         read(table, **assumed)
@@ -135,7 +146,7 @@ def test_a_log_in_disguise_is_pointed_to_the_right_parameters(tmp_path):
 def test_copies_of_noise_do_not_pay(seed):
     history = read(pd.concat([noise(seed=seed)] * 2), outcome="left", payoffs="payoffs.csv")
     test = HeldOut(history, 5)
-    assert "No clear gain" in test.verdict()
+    assert not test.segmented
     for fitted, held in test.folds:
         assert not set(fitted % 100) & set(held % 100)
 
@@ -144,9 +155,9 @@ def test_a_customers_rows_stay_together_and_the_column_is_no_feature():
     rows = pd.concat([noise(40).reset_index(names="customer")] * 8, ignore_index=True)
     rows["x0"] = np.random.default_rng(0).normal(size=320).round(3)
     given = {"outcome": "left", "payoffs": "payoffs.csv"}
-    assert "The segments pay" in HeldOut(read(rows, ignore="customer", **given), 5).verdict()
+    assert HeldOut(read(rows, ignore="customer", **given), 5).gain.low > 0
     history = read(rows, groups="Customer", **given)
-    assert "customer" not in history.features and "No clear gain" in HeldOut(history, 5).verdict()
+    assert "customer" not in history.features and not HeldOut(history, 5).segmented
     with pytest.raises(ValueError, match="only 4 independent groups"):
         HeldOut(read(rows.assign(customer=rows["customer"] % 4), groups="customer", **given), 5)
 
@@ -170,8 +181,8 @@ def test_a_column_that_others_can_replace_is_not_said_to_carry_the_gain():
     warnings = []
     for twin in table["x1"], table["x0"] + 0.02 * table["x1"]:
         history = read(table.assign(x1=twin), outcome="left", payoffs="payoffs.csv")
-        model = UtilityClustering(2, random_state=0).fit(history.features, history.payoff)
-        warnings.append(HeldOut(history, 2).leak_warning(model))
+        test = HeldOut(history, 2)
+        warnings.append(leak_warning(test.reliance(test.model)))
     assert "Most of the gain is lost without" in warnings[0] and "can do without" not in warnings[0]
     assert "can do without" in warnings[1] and "most of the gain" not in warnings[1].lower()
 
@@ -181,7 +192,7 @@ def test_rules_stand_beside_prototypes_and_lose_on_a_slanted_boundary():
     history = read(table, outcome="left", payoffs="payoffs.csv")
     test = HeldOut(history, 3, method="rules")
     shown = test.by_method()
-    assert "Rules earn less than prototypes" in test.rules_verdict()
+    assert test.lead("rules", "prototypes").high < 0
     assert shown.loc["rules"].tolist()[1:] == pytest.approx(test.gain)
     assert shown.at["call for everyone", "payoff per row"] == pytest.approx(2 * table["left"].mean() - 1)
     called = test.given("call", "prototypes")
@@ -191,9 +202,8 @@ def test_rules_stand_beside_prototypes_and_lose_on_a_slanted_boundary():
 
 
 def test_expected_gains_are_near_the_true_ones():
-    history = read_log(mailing(4000), action_costs="mail=3")
-    model = UtilityClustering(2, random_state=0).fit(history.features, history.payoff)
-    expected = expected_gains(model, history.features, history).groupby(history.features["young"]).mean()
+    now = decide(mailing(4000), reward_worth=10, action_costs="mail=3")
+    expected = now.rows.drop(columns="action").groupby(now.history.features["young"]).mean()
     assert expected["expected gain"].tolist() == pytest.approx([0, 1], abs=0.4)
     assert expected["lead over next best"].tolist() == pytest.approx([3, 1], abs=0.4)
     assert expected["expected payoff of Mail"].tolist() == pytest.approx([-1, 3], abs=0.4)
@@ -206,3 +216,87 @@ def test_the_logs_own_table_can_be_fitted_and_new_rows_need_none_of_its_columns(
     )
     assert model.decide(pd.DataFrame({"young": [0, 1], "income": 50})).tolist() == ["none", "Mail"]
     assert "attainable" not in model.status_
+
+
+def ramp_up(n=1500):
+    """The new page loses 3. Its share rose from a tenth to nine tenths on the day that spending doubled."""
+    rng = np.random.default_rng(0)
+    day = rng.integers(60, size=n)
+    new = rng.random(n) < np.where(day < 30, 0.1, 0.9)
+    spend = np.where(day < 30, 20, 40) - 3 * new + rng.normal(0, 3, n)
+    table = pd.DataFrame({"age": rng.integers(18, 80, n), "arm": np.where(new, "new", "old")})
+    return table.assign(bought=spend.round(2)), pd.Timestamp("2025-10-20") + pd.to_timedelta(day, "D")
+
+
+@pytest.mark.parametrize(
+    ("form", "time"), [("%Y-%m-%d", ""), ("%d.%m.%Y", ""), ("%m/%d/%y 09:30", ""), ("%j", "When")]
+)
+def test_a_split_that_changed_over_time_names_the_true_winner(form, time):
+    table, dates = ramp_up()
+    now = decide(table.assign(when=dates.strftime(form)), time=time, n_clusters=1)
+    assert conclusion(now).startswith("**Give all rows *old*.** It earns")
+    assert now.test.single_lead()[1].low < 3 < now.test.single_lead()[1].high
+    assert now.history.features.columns.tolist() == ["age"] and now.history.log.periods.max() == 1
+
+
+def test_a_date_that_only_some_rows_have_is_no_time_and_none_turns_dates_off():
+    table, dates = ramp_up(300)
+    given = {"action": "arm", "reward": "bought"}
+    assert read(table.assign(paid=dates.where(table["bought"] > 30)), **given).log.times.empty
+    assert read(table.assign(when=dates), time="none", **given).log.times.empty
+    assert read(table.assign(when=dates.where(table.index > 2)), **given).log.periods.max() == 1
+    with pytest.raises(ValueError, match=r"'when' should say when.*'soon'"):
+        read(table.assign(when="soon"), time="when", **given)
+
+
+@pytest.mark.parametrize(("name", "ignore"), [("store", ""), ("store_id", ""), ("store", "store")])
+def test_an_experiment_by_store_has_the_evidence_of_its_stores(name, ignore):
+    rng = np.random.default_rng(0)
+    store, codes = np.repeat(np.arange(40), 15), rng.choice(90_000, 40, replace=False) + 10_000
+    table = pd.DataFrame({name: codes[store], "age": rng.integers(18, 80, 600)})
+    table["customer_id"] = [f"c{row // 3}" for row in range(600)]
+    table["arm"] = rng.choice(["new", "old"], 40)[store]
+    table["bought"] = (rng.normal(40, 8, 40)[store] + rng.normal(size=600)).round(2)
+    history = read(table, action="arm", reward="bought", ignore=ignore or "customer_id")
+    assert history.log.groups.max() + 1 == 40 and history.features.columns.tolist() == ["age"]
+
+
+def test_huge_rewards_decide_nothing_and_the_report_gives_their_weight_but_not_their_rows():
+    table = mailing(1000).astype({"bought": float})
+    table.loc[table.index[(table["arm"] == "Mail") & (table["young"] == 0)][:3], "bought"] = 987.0
+    now = decide(table, reward_worth=10, action_costs="mail=2")
+    assert (now.rows["action"] == "Mail").tolist() == (table["young"] == 1).tolist()
+    notes = " ".join(notes_on_log(now))
+    assert f"{3 * 987 / table['bought'].sum():.0%} of all reward" in notes and "9,870" not in notes
+
+
+@pytest.mark.parametrize("words", [("no", "Yes"), (False, True), ("FALSCH", "WAHR")])
+def test_yes_and_true_count_one(words):
+    table = mailing(200)
+    in_words = table.assign(bought=table["bought"].map(dict(enumerate(words))))
+    assert read_log(in_words).payoff.equals(read_log(table).payoff)
+
+
+def test_other_words_need_a_worth():
+    with pytest.raises(ValueError, match=r"'asked', 'left'. Say in `reward_worth`"):
+        read_log(mailing(200).assign(bought=["asked", "left"] * 100))
+
+
+@pytest.mark.parametrize("form", ["{:.1f}", "{:.1f}%", "${:.2f}"])
+def test_an_amount_as_the_action_is_refused_as_such(form):
+    amounts = np.random.default_rng(0).uniform(0, 30, 200)
+    with pytest.raises(ValueError, match=r"is an amount.*bands"):
+        read_log(mailing(200).assign(arm=list(map(form.format, amounts))), action_costs="")
+
+
+def test_without_evidence_no_file_holds_segments_unless_the_bet_is_taken():
+    table = mailing(800, lift=0.25)
+    terms = {"reward_worth": 10, "action_costs": "mail=1.2"}
+    careful, betting = decide(table, evidence=20, **terms), decide(table, evidence=0, **terms)
+    assert (
+        careful.rows["action"].nunique() == 1
+        and b"CASE" not in careful.campaign.results["segments.sql"].content
+    )
+    assert (
+        betting.rows["action"].nunique() == 2 and b"CASE" in betting.campaign.results["segments.sql"].content
+    )

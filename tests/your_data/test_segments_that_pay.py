@@ -9,6 +9,8 @@ import pytest
 from afa_lib import UtilityClustering
 from afa_lib.beyond.segments import held_out
 from afa_lib.your_data import history as own_segments
+from afa_lib.your_data.deciding import shares_of
+from afa_lib.your_data.segment_wording import leak_warning
 from afa_lib.your_data.tables.options import ReadOptions
 from afa_lib.your_data.tables.reading import read_new
 
@@ -38,6 +40,11 @@ def history_of(table, **options):
 
 def fitted(history, k=3):
     return UtilityClustering(k, random_state=0).fit(history.features, history.payoff)
+
+
+def warning_on(history, k=3):
+    test = held_out.HeldOut(history, k, 0)
+    return leak_warning(test.reliance(test.model))
 
 
 def test_both_ways_to_give_payoffs_agree_with_the_formula_and_keep_them_from_the_features():
@@ -96,16 +103,17 @@ def test_no_row_is_judged_by_a_model_that_saw_it(monkeypatch):
 
     judged, history = [], history_of(customers())
     monkeypatch.setattr(held_out, "UtilityClustering", Watched)
-    assert "The segments pay" in held_out.HeldOut(history, 3, 0).verdict()
+    assert held_out.HeldOut(history, 3, 0).lead(held_out.SEGMENTS, held_out.K_MEANS).value > 0
     assert sorted(judged) == sorted(2 * history.payoff.index.tolist())
 
 
 def test_an_unrelated_outcome_gains_nothing_and_a_dominant_action_is_named():
     history = history_of(customers().assign(churn=customers(seed=1)["churn"]), scale_by="")
-    assert "Nothing is attainable:** *wait*" in held_out.HeldOut(history, 3, 0).verdict()
+    test = held_out.HeldOut(history, 3, 0)
+    assert (test.attainable, test.single_action) == (0, "wait")
     history = history_of(customers().assign(churn=customers(seed=1)["churn"]), ignore="value")
     test = held_out.HeldOut(history, 3, 0)
-    assert "No clear gain" in test.verdict() and "no clear gain" in test.leak_warning(fitted(history))
+    assert not test.segmented and "no clear gain" in leak_warning(test.reliance(test.model))
 
 
 @pytest.mark.parametrize("copies", [1, 2])
@@ -113,7 +121,7 @@ def test_a_leaking_column_is_named_even_beside_its_twin(copies):
     table = customers()
     leaks = {f"exit {n}": table["churn"].map({0: "open", 1: "closed"}) for n in range(copies)}
     history = history_of(table.assign(**leaks))
-    warning = held_out.HeldOut(history, 3, 0).leak_warning(fitted(history))
+    warning = warning_on(history, 3)
     assert "A sign to check" in warning and all(f"*{name}*: alone it earns 100%" in warning for name in leaks)
 
 
@@ -124,7 +132,7 @@ def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank():
     for name, wrong in {"a": 0, "b": 0, "c": 0.18, "d": 0.35}.items():  # alone, each earns 1 - 2 × wrong
         table[name] = np.where(rng.permutation(400) < 400 * wrong, 1 - churn, churn)
     history = history_of(table.assign(refund=np.where(churn, rng.random(400), np.nan)))
-    warning = held_out.HeldOut(history, 2, 0).leak_warning(fitted(history, 2))
+    warning = warning_on(history, 2)
     assert re.findall(r"- \*(\w+)\*: alone it earns (\d+)%", warning) == [
         *[(name, "100") for name in ("a", "b", "refund")],
         ("c", "64"),
@@ -134,7 +142,7 @@ def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank():
 def test_columns_that_earn_only_together_are_named():
     table = customers(400)
     history = history_of(table.assign(churn=((table["calls"] > 0) ^ (table["bill"] > 0)).astype(int)))
-    warning = held_out.HeldOut(history, 4, 0).leak_warning(fitted(history, 4))
+    warning = warning_on(history, 4)
     assert sorted(re.findall(r"- \*(\w+)\*.*without it", warning)) == ["bill", "calls"]
 
 
@@ -142,15 +150,15 @@ def test_a_limit_holds_for_the_new_rows_and_in_every_test():
     history = history_of(customers())
     customers(49, seed=2).to_csv("new.csv")
     new = read_new("new.csv", history.reading, ReadOptions())
-    assert own_segments.shares_of([(NASTY, 0.2)], history) == {NASTY: 0.2}
-    shares = own_segments.shares_of([(NASTY, 7)], history, new)
+    assert shares_of([(NASTY, 0.2)], history) == {NASTY: 0.2}
+    shares = shares_of([(NASTY, 7)], history, new)
     model = UtilityClustering(3, limits=shares, random_state=0).fit(history.features, history.payoff)
     assert (model.decide(new.table) == NASTY).sum() == 7
     test = held_out.HeldOut(history, 3, 0, shares)
-    assert 0 < test.given(NASTY, held_out.SEGMENTS).sum() <= 150 / 7 and "within the limits" in test.verdict()
+    assert 0 < test.given(NASTY, held_out.SEGMENTS).sum() <= 150 / 7
     assert test.attainable == pytest.approx(history.payoff[NASTY].nlargest(150 // 7).sum() / 150)
     with pytest.raises(ValueError, match=r"`limits` has 'visit'.*'wait'"):
-        own_segments.shares_of([("visit", 3)], history)
+        shares_of([("visit", 3)], history)
 
 
 def test_an_empty_outcome_is_named():
@@ -161,4 +169,4 @@ def test_an_empty_outcome_is_named():
 def test_no_column_is_named_where_many_share_the_gain():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 10)).round(2)).add_prefix("x")
     history = history_of(table.assign(value=80, churn=(table.sum(axis=1) > 0).astype(int)))
-    assert held_out.HeldOut(history, 2, 0).leak_warning(fitted(history, 2)).startswith("No column carries")
+    assert warning_on(history, 2).startswith("No column carries")
