@@ -81,7 +81,7 @@ def test_the_interval_allows_for_a_single_action_that_looks_best_by_luck():
 
 
 def test_a_log_without_effect_does_not_pay():
-    assert "No clear gain" in conclusion(decide(mailing(600, lift=0), n_clusters=3, method=""))
+    assert "No segments earned" in conclusion(decide(mailing(600, lift=0), n_clusters=3, method=""))
 
 
 def test_the_verdict_says_what_must_be_assumed():
