@@ -219,6 +219,8 @@ def as_cells(values: pd.Series) -> np.ndarray:
 
 
 def _cell(value: object) -> Cell:
+    if isinstance(value, float) and math.isfinite(value) and not value.is_integer():
+        return float(value)
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, float | np.floating | Decimal) and math.isfinite(value):

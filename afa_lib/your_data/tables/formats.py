@@ -101,13 +101,9 @@ def _parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     check_size(about.num_rows * about.num_columns)
     nested = [field.name for field in about.schema.to_arrow_schema() if pyarrow.types.is_nested(field.type)]
     exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}  # even beside a gap
-    stored = parquet.read_table(path)
-    for n, field in enumerate(stored.schema):
-        if field.type == pyarrow.float32():  # through its text, so that 1.1 stays 1.1
-            stored = stored.set_column(
-                n, field.name, stored[n].cast(pyarrow.string()).cast(pyarrow.float64())
-            )
-    frame = stored.to_pandas(types_mapper=exact.get)
+    frame = parquet.read_table(path).to_pandas(types_mapper=exact.get, split_blocks=True)
+    for name in frame.select_dtypes(np.float32):
+        frame[name] = pd.Series(_widened(frame[name].to_numpy()), frame.index, copy=False)
     for name in nested:
         frame[name] = frame[name].map(str, na_action="ignore")
     numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
@@ -117,6 +113,15 @@ def _parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
         if values.cat.ordered and values.cat.categories.dtype == "str"
     }
     return frame.reset_index(drop=numbered), pd.DataFrame(scales)
+
+
+def _widened(short: np.ndarray) -> np.ndarray:
+    """32-bit floats as 64-bit ones, rounded to 6 or 7 digits where that loses nothing: 1.1 stays 1.1."""
+    upper_ends = 2.0 ** (np.arange(256) - 126)  # of the numbers with each value of the exponent's 8 bits
+    powers = 10.0 ** np.maximum(6 - np.floor(np.log10(upper_ends)), 0)
+    scale = powers.take((short.view(np.uint32) >> 23).astype(np.uint8))
+    rounded = np.rint(short * scale) / scale
+    return np.where(rounded.astype(np.float32) == short, rounded, short)
 
 
 def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> tuple[str, list[list[Any]], list[str]]:

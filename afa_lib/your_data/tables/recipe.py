@@ -160,7 +160,8 @@ def _kinds(
     columns = file.columns
     if file.pivoted:  # the names of films or products say nothing about their values
         return {n: given.get(n) or ("number" if c.mostly_numbers else "category") for n, c in columns.items()}
-    given = {name: "number" for name in columns if columns[name].distinct.dtype == float} | given
+    floats = [name for name in columns if file.stored.get(name, columns[name].distinct).dtype == float]
+    given = dict.fromkeys(floats, "number") | given
     kinds = {name: given.get(name) or kind_of(column, file) for name, column in columns.items()}
     numbers = [column for name, column in columns.items() if kinds[name] == "number"]
     points = any(column.decimal_mark == "." for column in numbers)

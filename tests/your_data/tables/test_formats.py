@@ -312,3 +312,14 @@ def test_the_limit_holds_for_a_pivoted_table(read, small_limit):
     small_limit(2000)
     with pytest.raises(ValueError, match="more than the limit"):
         read("u,f,r\n" + "".join(f"u{i},f{i},3\n" for i in range(50)), long=("u", "f", "r"))
+
+
+def test_32_bit_floats_in_parquet_keep_the_digits_that_were_written(tmp_path):
+    rng = np.random.default_rng(0)
+    written = np.array([float(f"{x:.5e}") for x in rng.normal(size=900) * 10.0 ** rng.integers(-9, 6, 900)])
+    written[:2] = 0, np.nan
+    computed = rng.normal(size=900).astype("float32")
+    pd.DataFrame({"a": written.astype("float32"), "b": computed}).to_parquet(tmp_path / "short.parquet")
+    table = understand(tmp_path / "short.parquet").table
+    np.testing.assert_array_equal(table["a"], written)
+    np.testing.assert_array_equal(table["b"].astype("float32"), computed)
