@@ -14,7 +14,7 @@ from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.account import total
 from afa_lib.your_data.forecast import Forecast, compare_cluster_counts, foresee
 from afa_lib.your_data.page import steps
-from afa_lib.your_data.shopping import SEGMENTS, ClusteredRound, ShoppingRound, set_aside
+from afa_lib.your_data.shopping import ClusteredRound, ShoppingRound, given_segments
 from afa_lib.your_data.tables.spelling import listed
 
 SETTLED = 0.99  # a mean confidence from which at most one row in a hundred is left to gain
@@ -129,7 +129,7 @@ def _on_little_sign(now: ClusteredRound) -> Advice:
 
 def _on_given_segments(now: ShoppingRound) -> Advice:
     campaign = now.campaign
-    given = set_aside(campaign, SEGMENTS).iloc[:, 0]
+    given = given_segments(campaign)
     confidence = now.rows["confidence"][given.isna()]
     if confidence.empty:
         return Advice(False, "**There is nothing to buy:** every row has its segment already.")

@@ -45,9 +45,11 @@ class ShoppingRound:
     placed: pd.DataFrame | None = None  # by row of `new`: cluster and confidence
 
     def profiles(self, labels: pd.Series | None = None) -> Profiles:
-        """Of the clusters or of another grouping, with the columns that only describe them."""
+        """Of the clusters or another grouping, with the described columns; of segments, the given rows."""
         campaign, settings = self.campaign, self.campaign.settings
-        table = _as_clustered(campaign.table, settings).join(set_aside(campaign, DESCRIBED))
+        table = _as_clustered(campaign.table, settings).join(_set_aside(campaign, DESCRIBED))
+        if settings.segments:
+            table = table[given_segments(campaign).notna()]
         labels = self.rows["cluster"] if labels is None else labels
         return Profiles(table, labels.reindex(table.index), "segment" if settings.segments else "cluster")
 
@@ -80,7 +82,7 @@ def run_round(home: Path, **given: Any) -> ShoppingRound:
         campaign.account.rounds[-1].labels = dict(
             zip(now.rows.index.astype(str), now.rows["cluster"].tolist(), strict=True)
         )
-        table = campaign.table.join(set_aside(campaign, DESCRIBED, SEGMENTS))
+        table = campaign.table.join(_set_aside(campaign, DESCRIBED, SEGMENTS))
         campaign.add_rows(
             "every row's cluster", f"clusters_{campaign.round}", now.rows, table, campaign.round
         )
@@ -89,7 +91,12 @@ def run_round(home: Path, **given: Any) -> ShoppingRound:
         return now
 
 
-def set_aside(campaign: Campaign[ClusterSettings], *roles: str) -> pd.DataFrame:
+def given_segments(campaign: Campaign[ClusterSettings]) -> pd.Series:
+    """Each row's segment in the user's table, or a gap."""
+    return _set_aside(campaign, SEGMENTS).iloc[:, 0].astype("str")
+
+
+def _set_aside(campaign: Campaign[ClusterSettings], *roles: str) -> pd.DataFrame:
     """The user's columns that have these roles, and so are neither fitted nor for sale."""
     kinds = campaign.tables.table.kinds
     return campaign.tables.history[[name for name in kinds if kinds[name] in roles]]
@@ -122,7 +129,7 @@ def _keep_segments(campaign: Campaign[ClusterSettings]) -> ShoppingRound:
 
     settings, plan, (*earlier, turn) = campaign.settings, campaign.plan(), campaign.account.rounds
     table = _in_fixed_order(campaign.table, settings)
-    given = set_aside(campaign, SEGMENTS).iloc[:, 0].astype("str").reindex(table.index)
+    given = given_segments(campaign).reindex(table.index)
     tool = TypingTool(table, given, random_state=settings.seed)
     if settings.n_clusters not in (0, len(tool.names)):
         campaign.notices.append(f"`n_clusters` is not used, since you have {len(tool.names)} segments.")
@@ -133,6 +140,10 @@ def _keep_segments(campaign: Campaign[ClusterSettings]) -> ShoppingRound:
     lists_left = max(settings.rounds - sum(bool(past.lines) for past in earlier), 1)
     money = {"costs": plan.costs.reindex_like(table), "row_fee": settings.row_fee, "budget": plan.budget}
     campaign.buy_with(tool.buyer(rounds=lists_left, **money), plan)  # type: ignore[arg-type]
+    if campaign.lines and lists_left > 1:
+        campaign.notices.append(
+            f"The money that is left is spread over {lists_left} lists, this one included."
+        )
 
     def as_rows(placed: pd.DataFrame) -> pd.DataFrame:
         return placed.rename(columns={"segment": "cluster"}).round(4)
@@ -225,7 +236,7 @@ def _first_grouping(table: pd.DataFrame, k: int, seed: int) -> pd.Series | None:
 
 def _read_new_rows(campaign: Campaign[ClusterSettings], file: Path) -> ParsedTable:
     fitted, settings = replace(campaign.tables.table, table=campaign.table), campaign.settings
-    first = replace(fitted, table=campaign.table.join(set_aside(campaign, SEGMENTS)))
+    first = replace(fitted, table=campaign.table.join(_set_aside(campaign, SEGMENTS)))
     new = read_new(file, first, settings, settings.new_sheet)
     if absent := [name for name in fitted.table if name not in new.kinds]:
         campaign.notices.append(f"The new rows lack the {listed('column', absent)}: taken as gaps.")
@@ -245,7 +256,7 @@ def _ruled_out(campaign: Campaign[ClusterSettings], surveyed: pd.Index) -> pd.Da
     held = pd.DataFrame(False, campaign.table.index, campaign.table.columns)
     if campaign.settings.long:  # its columns come in no order
         return held
-    answers = campaign.table.join(set_aside(campaign, DESCRIBED))
+    answers = campaign.table.join(_set_aside(campaign, DESCRIBED))
     as_saved = campaign.tables.history.loc[surveyed]
     for rule in skip_rules(as_saved.loc[:, as_saved.columns.isin(answers.columns)]):
         skipped = [name for name in rule.skipped if name in held and not _is_priced_by_name(name, campaign)]

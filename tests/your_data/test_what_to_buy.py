@@ -458,6 +458,16 @@ def test_the_grouping_of_a_complete_panel_is_named_as_a_rival(page):
     assert abs(np.corrcoef(labels[:60], hidden[:60, 0])[0, 1]) > 0.9
 
 
+def test_a_table_of_scales_starts_from_clusters_without_factors(page):
+    complete = survey()[1].drop(columns="type")
+    complete.to_csv("table.csv")
+    complete.map(lambda answer: int(answer[0])).to_csv("numbers.csv")
+    scales, numbers = (read_own(name, ReadOptions()).table for name in ("table.csv", "numbers.csv"))
+    assert shopping._first_grouping(numbers, 3, 0) is None
+    start = shopping._first_grouping(scales, 3, 0)
+    assert (run_round(page, "table.csv", n_clusters=3).rows["cluster"] == start).mean() > 0.95
+
+
 def test_a_very_wide_table_loses_its_rarely_known_columns(page, monkeypatch):
     monkeypatch.setattr(shopping, "WIDE", 5)
     customers()[0].assign(rare=[1.5, 2.5] + [None] * 88).to_csv("table.csv")
