@@ -139,7 +139,7 @@ def _keep_segments(campaign: Campaign[ClusterSettings]) -> ShoppingRound:
     plan.costs.loc[given.dropna().index] = np.inf
     lists_left = max(settings.rounds - sum(bool(past.lines) for past in earlier), 1)
     money = {"costs": plan.costs.reindex_like(table), "row_fee": settings.row_fee, "budget": plan.budget}
-    campaign.buy_with(tool.buyer(rounds=lists_left, **money), plan)  # type: ignore[arg-type]
+    campaign.buy_with(tool.buyer(rounds=lists_left, **money), plan)
     if campaign.lines and lists_left > 1:
         campaign.notices.append(
             f"The money that is left is spread over {lists_left} lists, this one included."
