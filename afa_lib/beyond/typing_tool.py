@@ -108,7 +108,10 @@ class TypingTool:
         return pd.DataFrame({"segment": self.names[numbers], "confidence": confidence}, table.index)
 
     def _fit(self, rows: np.ndarray) -> UtilityClustering:
-        model = UtilityClustering(len(self.names), categorical=self._categorical, random_state=self._seed)
+        # The segments are given, so they need no proof. A weak fit shows in the confidence.
+        model = UtilityClustering(
+            len(self.names), categorical=self._categorical, evidence=0, random_state=self._seed
+        )
         # Under their bare names, the segments 1 to 5 could be taken for the answers on a scale of five.
         actions = [f"segment {name!r}" for name in self.names]
         hits = pd.DataFrame(np.eye(len(actions))[self._numbers[rows]], self.table.index[rows], actions)

@@ -15,6 +15,10 @@ from afa_lib.beyond.segments.imputation import Completions
 from afa_lib.beyond.segments.rules import Rules
 
 OPENINGS = 4  # columns that are valued alone, to choose the first
+# A gain from a hundred donors is off by a tenth or two, so the best of several is often just the luckiest.
+# Another opening must beat forward selection's own by this factor.
+# Without it, typing a survey's rows took a tenth more questions.
+CLEARLY_BETTER = 1.3
 GROWTH = 1.25  # from the size of one set that is valued to that of the next, rounded down
 
 
@@ -41,7 +45,7 @@ class Offer(NamedTuple):
 class Valuer:
     """Values gaps under fitted segments, in money: a unit of payoff is `worth` so much.
 
-    A row's sets open with the column that has the most profit alone; with `by_rate`, the most gain per cost.
+    Columns to open a row's sets with are compared by their profit; with `by_rate`, by their gain per cost.
     """
 
     def __init__(self, assignment: Assignment, capacities: np.ndarray, worth: float, by_rate: bool) -> None:
@@ -98,8 +102,7 @@ class Valuer:
         openings = [offer([column]) for column in selection.ranking()[:OPENINGS]]
         if not openings:
             return []
-        paying = [opening for opening in openings if opening.profit > 0]
-        offers = [max(paying, key=self._merit, default=openings[0])]
+        offers = [self._opening(openings)]
         columns = offers[0].columns
         selection.add(columns[0])
         while ranking := selection.ranking():
@@ -110,6 +113,14 @@ class Valuer:
                 offers.append(offer(columns))
             selection.add(ranking[0])
         return offers
+
+    def _opening(self, openings: list[Offer]) -> Offer:
+        """The first of these single columns, unless another pays and is clearly better."""
+        paying = [opening for opening in openings if opening.profit > 0]
+        best = max(paying, key=self._merit, default=openings[0])
+        if openings[0].profit > 0 and self._merit(best) <= CLEARLY_BETTER * self._merit(openings[0]):
+            return openings[0]
+        return best
 
     def _selection(self, completions: Completions, prices: np.ndarray) -> "ForwardSelection":
         """What is to be explained are the terms that part the segments which the row may be in."""
