@@ -25,8 +25,12 @@ class Constants(NamedTuple):
     prior_rows: float = 8.0  # imaginary rows behind each parameter, for columns with few cells
     share_rows: float = 1.0  # imaginary rows in a cluster, per cell of a row, or a few odd rows could take it
     category_weight: float = 0.5  # in a table of mostly numbers, which a category may repeat
-    most_idle: int = 3  # lumpy columns that may be set aside, so that one alone cannot make the clusters
     ridge: float = 0.05  # on the loadings, per cell, or factors would take over what parts the clusters
+    most_idle: int = 3  # lumpy columns that may be set aside, so that one alone cannot make the clusters
+    lumpy: float = 0.05  # nats per cell that a lumpy column's own distribution gains from the clusters
+    lone: float = 0.1  # of what it says of the clusters, the most that the others foresee if it stands alone
+    clearly: float = 0.25  # the share by which support must be higher without it
+    modest: float = 5.0  # the squared distance between two clusters that a sparse table may yet show
     lead: float = 2.0  # standard errors by which other clusters must fit better to replace the last ones
     bootstrap: float = 2.0  # the variance of rows' weights in `confidence_`, since a fit flatters itself
     tempering: float = 0.5  # of memberships in `confidence_`, since empty columns may redraw the clusters

@@ -15,11 +15,7 @@ from afa_lib.beyond.mixture.scale import Scale, dense
 from afa_lib.beyond.mixture.search import RIVALS, SAME_GROUPING, Search, agreement, reordered, rows_kept
 from afa_lib.clustering.compiled import in_blocks
 
-LUMPY = 0.05  # nats per cell that a column's own distribution gains from the clusters, if it has lumps
-LONE = 0.1  # of what a column says of the clusters, the most that the others foresee if it makes them alone
-CLEARLY = 0.25  # the share by which another grouping's support must be higher
 FURTHER_STARTS = 4  # once a column is set aside
-MODEST = 5.0  # the squared distance between the two clusters of the weakest grouping that is waited for
 BLOCK_CELLS = 1_000_000  # bounds the memory that a wide table takes
 FARTHEST = 6.0  # standard deviations, beyond which a cell says no more against a cluster
 
@@ -48,24 +44,26 @@ def shared_grouping(search: Search, n_starts: int, earlier: list[np.ndarray]) ->
     Where the cells are too few to tell, that search's fit is a rival with an even chance. Buying then
     serves both, until the cells do tell.
     """
+    constants = search.priors.constants
     fit, rivals, leader = search.best(n_starts, earlier)
     chosen = Grouping(fit, search.priors, [(rival, search.priors, chance) for rival, chance in rivals], [])
-    if search.k == 1 or search.scale.modelled.sum() < 3 or not search.priors.constants.most_idle:
+    if search.k == 1 or search.scale.modelled.sum() < 3 or not constants.most_idle:
         return chosen
     found = to_beat = support(leader, search)
     beaten, idle = leader, list[int]()
-    while found.lone_column is not None and len(idle) < search.priors.constants.most_idle:
+    while found.lone_column is not None and len(idle) < constants.most_idle:
         search, idle = search.without(found.lone_column), [*idle, found.lone_column]
         fit, rivals, leader = search.best(min(n_starts, FURTHER_STARTS), earlier)
         found = support(leader, search)
-        margin = max(found.by_chance, CLEARLY * to_beat.total)
+        margin = max(found.by_chance, constants.clearly * to_beat.total)
         if earlier and rows_kept(leader, earlier[0]) > rows_kept(beaten, earlier[0]):
             margin /= 2  # or the clusters would swing to and fro while the evidence is near the margin
         if found.total > to_beat.total + margin and not _slices_one_cloud(leader, search, found.by_chance):
             chosen = Grouping(fit, search.priors, [(rival, search.priors, p) for rival, p in rivals], idle)
             beaten, to_beat = leader, found
     in_question = len(idle) > len(chosen.idle_columns) and agreement(leader, chosen.fit) < SAME_GROUPING
-    if in_question and _too_sparse_to_tell(np.delete(search.known, idle, axis=1), found.by_chance):
+    in_play = np.delete(search.known, idle, axis=1)
+    if in_question and _too_sparse_to_tell(in_play, found.by_chance, constants.modest):
         halved = [(rival, priors, chance / 2) for rival, priors, chance in chosen.rivals[: RIVALS - 1]]
         return chosen._replace(rivals=[(leader, search.priors, 0.5), *halved], unsettled=True)
     return chosen
@@ -90,7 +88,8 @@ def support(fit: Fit, search: Search) -> Support:
     variances = np.nanvar(points, axis=0) + jitter
     in_one_bell = -n_known / 2 * (np.log(variances / model.noise) + 1 - jitter / model.noise)
     lumps = in_mixture - in_one_bell
-    lone = (lumps > np.maximum(LUMPY * n_known, by_chance / 2)) & (foreseen < by_chance + LONE * says)
+    lumpy = lumps > np.maximum(search.priors.constants.lumpy * n_known, by_chance / 2)
+    lone = lumpy & (foreseen < by_chance + search.priors.constants.lone * says)
     return Support(total, by_chance, int(scale.columns[np.argmax(lone * lumps)]) if lone.any() else None)
 
 
@@ -136,12 +135,12 @@ def _diagonal(fit: Fit, search: Search) -> Fit:
     return em(search.cells, blank, search.priors, 2, held=fit.memberships)
 
 
-def _too_sparse_to_tell(known: np.ndarray, by_chance: float) -> bool:
+def _too_sparse_to_tell(known: np.ndarray, by_chance: float, modest: float) -> bool:
     """Whether a modest grouping could hide among these `known` cells, and show once most gaps are filled.
 
     It makes any two columns correlate by some r, and each pair of cells in a row adds r²/2 to its support.
     """
     (n, d), per_row = known.shape, known.sum(axis=1)
-    correlation = MODEST / (MODEST + 4 * d)
+    correlation = modest / (modest + 4 * d)
     n_pairs, when_complete = (per_row * (per_row - 1)).sum() / 2, n * d * (d - 1) / 2
     return bool(n_pairs * correlation**2 / 2 < 4 * by_chance and n_pairs < when_complete / 2)
