@@ -12,7 +12,7 @@ from afa_lib.companion.writing import markdown_text
 from afa_lib.utility.payoffs import earned
 from afa_lib.your_data.action_list import THE_ACTIONS
 from afa_lib.your_data.deciding import Decisions
-from afa_lib.your_data.history import USE_THE_LOG, by_label
+from afa_lib.your_data.history import by_label
 from afa_lib.your_data.results import Record
 from afa_lib.your_data.settings import shown
 
@@ -23,7 +23,7 @@ def conclusion(now: Decisions, noun: str = "rows") -> str:
     """What to do; then whom to treat, how many, at what cost and gain, under which cap, in which file."""
     paragraphs = [_headline(now, noun)]
     if arms := now.model.suspected_arms_:
-        alarm = markdown_text(f"{arm_alarm(arms)} {USE_THE_LOG}".replace("`", ""))
+        alarm = markdown_text(arm_alarm(arms).replace("`", ""))
         paragraphs.insert(0, f"**Do not act on this yet.** {alarm}")
     facts = {}
     if len(now.listed.rows):
@@ -203,7 +203,7 @@ def leak_warning(reliance: pd.DataFrame) -> str:
         return f"No column carries most of the gain. The best one alone, {best} of it."
     paragraphs = [
         "**A sign to check.** A column below is fine if you know it before you decide. If it is only "
-        "filled in after the outcome, it belongs in `ignore`."
+        "filled in after the outcome, the gain is not real."
     ]
     if needed:
         paragraphs += ["Most of the gain is lost without any one of these:", "\n".join(needed)]
