@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from afa_lib.beyond.forecast import Forecast, compare_cluster_counts, foresee
 from afa_lib.beyond.mixture.search import SAME_GROUPING
 from afa_lib.companion import plots
 from afa_lib.companion.intervals import Estimate, interval
 from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.account import total
-from afa_lib.your_data.forecast import Forecast, compare_cluster_counts, foresee
 from afa_lib.your_data.page import steps
 from afa_lib.your_data.shopping import ClusteredRound, ShoppingRound, given_segments
 from afa_lib.your_data.tables.spelling import listed

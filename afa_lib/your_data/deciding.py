@@ -122,7 +122,7 @@ def _next_round(campaign: Campaign[SegmentSettings], file: OwnFile) -> Decisions
         _check_new_rows(campaign, model, new)
         rows = _decide(test, campaign.table, usual)
         if not limits:
-            rows.insert(2, "confidence", confidence(model, campaign.table).round(2))
+            rows.insert(2, "confidence", model.confidence(campaign.table).round(2))
     to_treat = action_list(test, rows, campaign.table, usual, history.costs)
     campaign.results |= as_files(to_treat.rows, file, campaign.table)
     if new:
@@ -176,16 +176,3 @@ def _decide(test: HeldOut, table: pd.DataFrame, usual: Hashable) -> pd.DataFrame
     gains = pd.DataFrame({"expected gain": own - expected[usual], "lead over next best": own - next_best})
     money = pd.concat([gains, expected.add_prefix("expected payoff of ")], axis=1).round(test.digits + 1)
     return pd.concat([pd.DataFrame({"segment": labels, "action": actions}, table.index), money], axis=1)
-
-
-def confidence(model: UtilityClustering, table: pd.DataFrame) -> np.ndarray:
-    """The chance that each row would keep its action if its gaps were filled in; 1 if none matters."""
-    fitted, codes = model.assignment_, model.encoder_.encode(table)
-    points, chance = fitted.coordinates.points(codes), np.ones(len(table))
-    unsure = np.flatnonzero(fitted.partition.needed_gaps(codes, points))
-    if fitted.imputer and len(unsure):
-        actions = model.decide(table)[unsure]
-        for rows, weights, terms in fitted.imputer.by_donor(points[unsure]):
-            once_filled = model.actions_[fitted.partition.memberships(terms[..., :-1]).argmax(axis=-1)]
-            chance[unsure[rows]] = (weights * (once_filled == actions[rows, None])).sum(axis=1)
-    return chance

@@ -12,13 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from afa_lib.acquisition.prices import fits
 from afa_lib.acquisition.simulation import hide
 from afa_lib.beyond.cluster_buyer import Acquisition
-from afa_lib.beyond.mixture.estimator import MaskedMixture
+from afa_lib.beyond.forecast import Market, compare_cluster_counts, fewest_that_fit
 from afa_lib.beyond.profiles import Profiles
 from afa_lib.companion.datasets import load
 from afa_lib.your_data.account import Round
 from afa_lib.your_data.campaign import Campaign, Tables
 from afa_lib.your_data.fingerprints import digest
-from afa_lib.your_data.forecast import Market, compare_cluster_counts, fewest_that_fit
 from afa_lib.your_data.opening import open_campaign
 from afa_lib.your_data.settings import ClusterSettings, shown
 from afa_lib.your_data.tables.long_tables import without_row_means
@@ -189,8 +188,7 @@ def _find_clusters(campaign: Campaign[ClusterSettings]) -> ClusteredRound:
         return pd.Series([past.labels.get(str(row)) for row in table.index], table.index, "Int64")
 
     def buyer_from(start: Round | None) -> Acquisition:
-        labels = labels_of(start) if start else _first_grouping(table, k, seed)
-        return replace(market, labels=labels).buyer(seed, budget=plan.budget)
+        return replace(market, labels=labels_of(start) if start else None).buyer(seed, budget=plan.budget)
 
     # With no new answer nobody moves: the fit is made as it was then, and its clusters stand.
     turn.digest = digest(table)
@@ -218,20 +216,6 @@ def _find_clusters(campaign: Campaign[ClusterSettings]) -> ClusteredRound:
         now.new = _read_new_rows(campaign, settings.new)
         now.placed = _place(buyer, _as_clustered(now.new.table, settings)[table.columns], seed)
     return now
-
-
-def _first_grouping(table: pd.DataFrame, k: int, seed: int) -> pd.Series | None:
-    """For a table of scales, clusters without factors to start from.
-
-    The answers on scales rise and fall together, and a factor can take over the very trend that parts the
-    respondents, which leaves the clusters some lesser one.
-    """
-    n_scales = sum(getattr(dtype, "ordered", False) for dtype in table.dtypes)
-    if 2 * n_scales <= table.shape[1] or len(table) < k:
-        return None
-    return pd.Series(
-        MaskedMixture(k, covariance="diagonal", random_state=seed).fit(table).labels_, table.index
-    )
 
 
 def _read_new_rows(campaign: Campaign[ClusterSettings], file: Path) -> ParsedTable:

@@ -114,12 +114,14 @@ def test_confidence_is_the_share_of_rows_that_keep_their_action(method):
     payoff = pd.DataFrame({"call": table["x0"] + table["x1"] - 0.5, "wait": 0.0})
     model = UtilityClustering(3, method=method, random_state=0).fit(table[:500], payoff[:500])
     with_gaps = table[500:].mask(rng.random((1500, 4)) < 0.5)
-    claimed = pd.Series(deciding.confidence(model, with_gaps))
+    claimed = pd.Series(model.confidence(with_gaps))
     kept = pd.Series(model.decide(with_gaps) == model.decide(table[500:]))
     bands = pd.cut(claimed, [-1, 0.7, 0.9, 2])
     assert claimed.groupby(bands).mean().tolist() == pytest.approx(
         kept.groupby(bands).mean().tolist(), abs=0.08
     )
+    with pytest.raises(ValueError, match="no confidence"):
+        model.set_params(limits={"call": 0.1}).confidence(with_gaps)
 
 
 def test_printed_rules_select_the_written_segments():

@@ -12,9 +12,10 @@ import pytest
 from nbclient import NotebookClient
 from sklearn.datasets import make_blobs
 
+from afa_lib.beyond import forecast
 from afa_lib.companion import cli, notebooks
 from afa_lib.companion.places import HOME, PACKAGE
-from afa_lib.your_data import advice, forecast, shopping
+from afa_lib.your_data import advice, shopping
 from afa_lib.your_data.account import total
 from afa_lib.your_data.page import InputError, Page
 from afa_lib.your_data.results import THE_LIST
@@ -458,14 +459,14 @@ def test_the_grouping_of_a_complete_panel_is_named_as_a_rival(page):
     assert abs(np.corrcoef(labels[:60], hidden[:60, 0])[0, 1]) > 0.9
 
 
-def test_a_table_of_scales_starts_from_clusters_without_factors(page):
-    complete = survey()[1].drop(columns="type")
-    complete.to_csv("table.csv")
-    complete.map(lambda answer: int(answer[0])).to_csv("numbers.csv")
-    scales, numbers = (read_own(name, ReadOptions()).table for name in ("table.csv", "numbers.csv"))
-    assert shopping._first_grouping(numbers, 3, 0) is None
-    start = shopping._first_grouping(scales, 3, 0)
-    assert (run_round(page, "table.csv", n_clusters=3).rows["cluster"] == start).mean() > 0.95
+def test_scales_are_clustered_by_opinion_and_not_by_how_readily_people_agree(page):
+    rng, groups = np.random.default_rng(0), np.arange(300) % 2
+    leanings = 0.7 * np.outer(2 * groups - 1, [1, -1] * 4) + rng.normal(size=(300, 1))
+    steps = np.rint(2 + leanings + 0.7 * rng.normal(size=(300, 8))).clip(0, 4).astype(int)
+    scale = np.array(["never", "rarely", "sometimes", "often", "always"])
+    pd.DataFrame(scale[steps]).add_prefix("item ").to_csv("table.csv", index=False)
+    now = run_round(page, "table.csv", n_clusters=2, order=",".join(scale))
+    assert abs(np.corrcoef(now.rows["cluster"], groups)[0, 1]) > 0.9
 
 
 def test_a_very_wide_table_loses_its_rarely_known_columns(page, monkeypatch):

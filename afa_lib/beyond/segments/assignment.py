@@ -91,6 +91,17 @@ class Assignment:
         allowed[np.arange(len(wanted)), wanted] = True
         return allowed
 
+    def keeping_chances(self, codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The chance that each row would keep its segment's action if its gaps were filled in."""
+        points, chances = self.coordinates.points(codes), np.ones(len(codes))
+        unsure = np.flatnonzero(self.partition.needed_gaps(codes, points))
+        if self.imputer and len(unsure):
+            actions = self.actions[labels[unsure]]
+            for rows, weights, terms in self.imputer.by_donor(points[unsure]):
+                once_filled = self.actions[self.partition.memberships(terms[..., :-1]).argmax(axis=-1)]
+                chances[unsure[rows]] = (weights * (once_filled == actions[rows, None])).sum(axis=1)
+        return chances
+
     def expected(self, codes: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected payoffs."""
         if self.imputer is None or self.regression is None:

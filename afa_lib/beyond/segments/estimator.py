@@ -204,6 +204,15 @@ class UtilityClustering(BaseEstimator):
         labels = self.predict(X)
         return self.actions_[labels]
 
+    def confidence(self, X: Any) -> np.ndarray:
+        """The chance that each row would keep its action if its gaps were filled in; 1 if none matters."""
+        if self.limits:
+            raise ValueError(
+                "Under `limits` a row's action depends on the other rows, so it has no confidence."
+            )
+        labels = self.predict(X)
+        return self.assignment_.keeping_chances(self._codes(X), labels)
+
     def expected_payoff(self, X: Any) -> pd.DataFrame:
         """Rows × actions: what each action is expected to earn on each row, whatever the limits.
 
