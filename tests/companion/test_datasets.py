@@ -8,7 +8,7 @@ import pooch
 import pytest
 
 from afa_lib.beyond.labelled_tables import R_TABLES, labelled_table
-from afa_lib.companion import cli, datasets
+from afa_lib.companion import cli, commands, datasets
 
 CONTENT = b"1,2,3\n"
 
@@ -45,8 +45,8 @@ def test_a_download_that_fails_at_first_is_tried_again(served, monkeypatch):
 def test_a_proxys_error_page_is_not_kept_and_does_not_stop_the_reproduction(served, monkeypatch, capsys):
     served.write_bytes(b"<html>Please log in</html>")
     ran = []
-    monkeypatch.setattr(cli, "PAPER_FILES", ["sample.csv"])
-    monkeypatch.setattr(cli.runner, "run_notebook", lambda name, *others, **options: ran.append(name))
+    monkeypatch.setattr(commands, "PAPER_FILES", ["sample.csv"])
+    monkeypatch.setattr(commands.runner, "run_notebook", lambda name, *others, **options: ran.append(name))
     assert cli.main(["reproduce", "--out", str(served.parent / "out")]) == 0
     assert "acquisition/table1" in ran and "may be a proxy's error page" in capsys.readouterr().out
     assert not list(datasets.data_folder().iterdir())
