@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.profiles import Profiles
-from afa_lib.beyond.segments.summary import arm_alarm, descriptions
+from afa_lib.beyond.segments.summary import arm_alarm, traits
 from afa_lib.companion.intervals import Estimate
 from afa_lib.companion.writing import markdown_text
 from afa_lib.utility.payoffs import earned
@@ -79,24 +79,21 @@ def _headline(now: Decisions, noun: str) -> str:
 def _whom(now: Decisions, noun: str) -> str:
     if len(set(now.model.actions_)) == 1:
         return f"all {noun} get {_named(now.model.actions_[0])}."
-    texts, lines = who_is_in(now, noun), []
+    texts, lines = who_is_in(now), []
     for segment, count in now.listed.rows["segment"].value_counts().sort_index().items():
         action = _named(now.model.actions_[segment])
         lines.append(f"\n  - {action} for {count:,} {noun} of segment {segment}: {texts[segment]}.")
     return "".join(lines)
 
 
-def who_is_in(now: Decisions, noun: str = "rows") -> dict[int, str]:
+def who_is_in(now: Decisions) -> dict[int, str]:
     """Each segment's rule, or else how its past rows differ from the others."""
     model = now.model
     if model.method_ == "rules":
         return dict(enumerate(map(markdown_text, model.rules_)))
-    texts = descriptions(model, now.history.features, model.labels_, f"past {noun}")
+    texts = traits(model, now.history.features, model.labels_)
     described = dict(zip(np.unique(model.labels_).tolist(), map(markdown_text, texts), strict=True))
-    return {
-        segment: f"those like its {described[segment]}" if segment in described else "it has no past rows"
-        for segment in range(len(model.actions_))
-    }
+    return {segment: described.get(segment, "it has no past rows") for segment in range(len(model.actions_))}
 
 
 def _how_many(now: Decisions, noun: str) -> str:

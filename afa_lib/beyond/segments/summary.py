@@ -66,11 +66,17 @@ def describable(table: pd.DataFrame) -> bool:
     return True
 
 
-def descriptions(model: Any, table: pd.DataFrame, labels: np.ndarray, noun: str = "rows") -> list[str]:
+def descriptions(model: Any, table: pd.DataFrame, labels: np.ndarray) -> list[str]:
+    """For each segment that has rows, its size and its `traits`."""
+    sized = zip(np.unique(labels, return_counts=True)[1], traits(model, table, labels), strict=True)
+    return [f"{size:,} {'row' if size == 1 else 'rows'}, {text}" for size, text in sized]
+
+
+def traits(model: Any, table: pd.DataFrame, labels: np.ndarray) -> list[str]:
     """For each segment that has rows, how it differs from the rest, and from others with its action."""
     categorical, actions = model.encoder_.categories, model.assignment_.actions
     everyone = Profiles(table, labels, "segment", categorical)
-    sentences = everyone.sentences(noun)
+    sentences = {segment: listed(everyone.differences(segment)) for segment in everyone.clusters}
     for action in np.unique(actions[everyone.clusters]):
         rows = actions[labels] == action
         siblings = np.unique(labels[rows])
@@ -87,7 +93,7 @@ def descriptions(model: Any, table: pd.DataFrame, labels: np.ndarray, noun: str 
                 sentences[segment] += f", which also sets it apart from {others}"
             else:
                 sentences[segment] += f"; beside {others}, {listed(differences)}"
-    return sentences.tolist()
+    return list(sentences.values())
 
 
 def _clearest_difference(profiles: Profiles, segment: Any) -> str:
