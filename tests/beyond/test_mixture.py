@@ -212,6 +212,14 @@ def test_bic_sees_no_clusters_in_correlated_noise():
     assert np.argmin([fitted(X, k, n_init=4).bic(X) for k in (1, 2, 3)]) == 0
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_bic_is_not_swayed_by_factors_that_fit_noise(seed):
+    """On a wide, sparse table each factor is dear, and two fits seldom use equally many."""
+    X = hidden(np.random.default_rng(seed).normal(size=(270, 40)), 0.4)
+    one, two = (fitted(X, k, n_init=4).bic(X) for k in (1, 2))
+    assert one < two and one == pytest.approx(fitted(X, 1, covariance="diagonal").bic(X), rel=0.005)
+
+
 def test_a_category_adds_no_coordinate_however_many_values_it_has():
     rng, groups = np.random.default_rng(0), np.arange(900) % 3
     table = pd.DataFrame(rng.integers(40, size=(900, 6)) + 30 * groups[:, None]).astype("category")

@@ -65,11 +65,12 @@ class Parameters(NamedTuple):
     transforms: np.ndarray  # per coordinate: the number of its transform
     chances: np.ndarray  # outcomes × clusters
 
-    @property
-    def n_factors_in_use(self) -> int:
-        """The factors that hold more variance than one column's noise. The prior shrinks the rest away."""
+    def with_factors(self, count: int) -> "Parameters":
+        """The model with only its strongest factors. The variance of the others joins the noise."""
         whitened = self.loadings / np.sqrt(self.noise)[:, None]
-        return int(np.count_nonzero(np.linalg.eigvalsh(np.einsum("jp,jq->pq", whitened, whitened)) > 1))
+        strongest_first = np.linalg.eigh(whitened.T @ whitened).eigenvectors[:, ::-1]
+        kept, dropped = np.hsplit(self.loadings @ strongest_first, [count])
+        return self._replace(loadings=kept.copy(), noise=self.noise + (dropped**2).sum(axis=1))
 
 
 class Posterior(NamedTuple):

@@ -235,24 +235,29 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         """The mean log-likelihood of a row's known cells, in units that were learnt from the fitted rows."""
         check_is_fitted(self)
         codes = self._codes(X)
-        blocks = in_blocks(lambda a, b: self._posterior(codes[a:b], self.parameters_), len(codes))
-        return float(sum(block.log_likelihood.sum() for block in blocks)) / len(codes)
+        return self._log_likelihood(codes, self.parameters_) / len(codes)
 
     def bic(self, X: ArrayLike) -> float:
         """The Bayesian information criterion: −2 log-likelihood + parameters · log rows.
 
-        Only the factors in use count, so that clusters which make a factor needless get the credit.
+        It is the lowest among the model's first 0, 1, 2, … factors. So clusters that make a factor needless
+        get the credit, and a factor that fits only noise is charged to nobody.
         An outcome's chance rests on the rows that have this outcome, so it is charged the log of those.
         """
-        score, n, model, scale = self.score(X), len(as_table(X)), self.parameters_, self.scale_
-        k, d = self.n_clusters, len(scale.columns)
+        check_is_fitted(self)
+        codes, model, scale = self._codes(X), self.parameters_, self.scale_
+        k, d, per_parameter = self.n_clusters, len(scale.columns), np.log(len(codes))
         n_means = k * d - (k - 1) * len(self.idle_columns_)
         n_shares_and_scales = (k - 1) * (2 if d else 1)
-        n_parameters = n_means + n_shares_and_scales + d * (model.n_factors_in_use + 1)
+        n_parameters = n_means + n_shares_and_scales + d
         n_outcomes = np.diff(scale.starts)
         rows_per_outcome = np.maximum(self.n_known_[scale.event_columns] / n_outcomes, FEWEST_CHARGED)
         for_chances = k * ((n_outcomes - 1) * np.log(rows_per_outcome)).sum()
-        return float(-2 * n * score + n_parameters * np.log(n) + for_chances)
+        misfit = min(
+            -2 * self._log_likelihood(codes, model.with_factors(count)) + d * count * per_parameter
+            for count in range(model.loadings.shape[1] + 1)
+        )
+        return float(misfit + n_parameters * per_parameter + for_chances)
 
     def sample_gaps(self, X: ArrayLike, random_state: int | np.random.Generator | None = None) -> Any:
         """`X` with each gap drawn from the model, and rounded to the nearest value that its column has shown.
@@ -371,6 +376,10 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         self, codes: np.ndarray, model: Parameters, gaps: np.ndarray | None = None, factors: bool = False
     ) -> Posterior:
         return expect(self._cells(codes, model, gaps), model, self.priors_, factors)
+
+    def _log_likelihood(self, codes: np.ndarray, model: Parameters) -> float:
+        blocks = in_blocks(lambda a, b: self._posterior(codes[a:b], model), len(codes))
+        return float(sum(block.log_likelihood.sum() for block in blocks))
 
     def _assign(
         self, codes: np.ndarray, model: Parameters, start: np.ndarray | None = None
