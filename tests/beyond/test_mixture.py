@@ -297,6 +297,14 @@ def test_a_few_odd_raters_get_no_cluster_and_ratings_without_groups_show_none():
     assert model.bic(X) > fitted(X, 1).bic(X)
 
 
+def test_a_rater_of_nearly_everything_gets_no_cluster_to_herself():
+    rng = np.random.default_rng(0)
+    ratings = rng.normal(size=(400, 400)) * np.r_[1.5, 1.5, np.ones(398)][:, None]
+    activity = np.r_[0.9, 0.9, np.full(398, 0.08)][:, None]
+    X = np.where(rng.random(ratings.shape) < activity, ratings, np.nan)
+    assert np.bincount(fitted(X, 4, n_init=4).labels_, minlength=4).min() >= 10
+
+
 def test_the_order_of_the_columns_does_not_matter(mixed):
     assert np.allclose(fitted(mixed).doubt_, fitted(mixed.iloc[:, ::-1]).doubt_)
 

@@ -24,6 +24,7 @@ class Constants(NamedTuple):
     tie_variance: float = 1.5  # what tied values hide, so that a flag cannot take a cluster by itself
     prior_rows: float = 8.0  # imaginary rows behind each parameter, for columns with few cells
     share_rows: float = 1.0  # imaginary rows in a cluster, per cell of a row, or a few odd rows could take it
+    long_row: float = 64.0  # cells beyond the mean row's, from which one row could pull a cluster to itself
     category_weight: float = 0.5  # in a table of mostly numbers, which a category may repeat
     ridge: float = 0.05  # on the loadings, per cell, or factors would take over what parts the clusters
     most_idle: int = 3  # lumpy columns that may be set aside, so that one alone cannot make the clusters

@@ -103,10 +103,13 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
     events, outcomes = np.repeat(np.arange(len(n_outcomes)), n_outcomes), scale.outcomes(codes)
     counts = np.bincount(outcomes[outcomes >= 0], minlength=len(events)) + 1.0
     weight = constants.category_weight if mostly_numbers else 1.0
-    cells_per_row = np.count_nonzero(~np.isnan(codes) & scale.modelled) / len(codes)
+    n_cells = np.count_nonzero(~np.isnan(codes) & scale.modelled, axis=1)
+    cells_per_row = n_cells.sum() / len(codes)
+    # A row gains in step with its cells from a cluster whose means are its own, so they get less room.
+    room = 1 / max(1.0, (n_cells.max() - cells_per_row) / constants.long_row)
     return scale, Priors(
         jitter=constants.tie_variance * ties,
-        mean_variances=mean_variances,
+        mean_variances=room * mean_variances,
         events=events,
         pseudo_counts=n_outcomes[events] * counts / np.bincount(events, counts)[events],
         weights=np.where(scale.is_hurdle[events], 1.0, weight),

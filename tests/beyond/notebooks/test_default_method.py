@@ -17,4 +17,5 @@ def test_the_stored_suite_clears_its_floors(stored):
     assert (words.ours > words.StepMix - 0.05).all()
     confidence = stored("default_method_confidence", "gaps", "tables")["nine in ten at most"]
     assert confidence["block, fresh fit", "all"] <= 0.1
-    assert (stored("default_method_ratings")["sign of clusters"] < 0).all()
+    ratings = stored("default_method_ratings", "ratings").loc[["as given", "shuffled", "centred"]]
+    assert (ratings["sign of clusters"] < 0).all() and (ratings["smallest cluster"] >= 20).all()
