@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
@@ -155,7 +156,10 @@ class UtilityClustering(BaseEstimator):
 
     def _learn(self, problem: Problem, capacities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         shape = Shape(self.n_clusters, self.one_to_one)
-        learnt = learn_segments(problem.regressions, capacities, shape, str(self.method), self.evidence, rng)
+        with config_context(skip_parameter_validation=True):  # of hundreds of small trees, all our own
+            learnt = learn_segments(
+                problem.regressions, capacities, shape, str(self.method), self.evidence, rng
+            )
         self.assignment_, self.evidence_ = learnt.assignment, learnt.evidence
         self.method_ = METHOD_NAMES[type(learnt.assignment.partition)]
         if len(learnt.assignment.actions) == 1:

@@ -181,11 +181,16 @@ def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: i
         }
         if number % 2 and advantage.any():
             learner = DecisionTreeClassifier(criterion="entropy", **options)
-            learner.fit(ranks, advantage.argmax(axis=1), np.ptp(advantage, axis=1))
+            tree = _learnt(learner, ranks, advantage.argmax(axis=1), np.ptp(advantage, axis=1))
         else:
-            learner = DecisionTreeRegressor(**options).fit(ranks, advantage)
-        yield _copied(learner.tree_, 0)
+            tree = _learnt(DecisionTreeRegressor(**options), ranks, advantage)
+        yield _copied(tree, 0)
     yield _with_lookahead(ranks, advantage, k, least, seed, LOOKAHEAD)
+
+
+def _learnt(learner: Any, ranks: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Any:
+    """The learner's tree. scikit-learn's checks take longer than a small fit, but they also find the gaps."""
+    return learner.fit(ranks, target, weights, check_input=np.isnan(ranks).any()).tree_
 
 
 def _with_lookahead(
@@ -199,7 +204,7 @@ def _with_lookahead(
 
     def greedy(rows: Any, leaves: int) -> Any:
         learner = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=least, random_state=seed)
-        return learner.fit(ranks[rows], advantage[rows]).tree_
+        return _learnt(learner, ranks[rows], advantage[rows])
 
     def error_below(root: Any) -> float:
         stumps = [greedy(rows, 2) for rows in (root.goes_low(ranks), ~root.goes_low(ranks))]
