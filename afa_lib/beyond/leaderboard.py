@@ -108,14 +108,16 @@ def show_leaderboard(results: pd.DataFrame, report: Report, policy: str) -> None
         ax.axvline(0, color=plots.GREY, linewidth=1)
         title = f"{clusterer}: Random reaches {own.ARI[BASELINE]:.1f}"
         ax.set(title=title, xlabel="ARI above Random's (hundredths)")
-    figure.suptitle(f"Mean of {results.table.nunique()} table(s), with 95% intervals")
+    figure.suptitle(f"Means over the tables (n = {results.table.nunique()}), with 95% intervals")
     report.picture(figure)
     report.save(board)
 
     shown = board[["ARI", "worst tenth", "mean rank"]].copy()
     shown.insert(1, "gain over Random", _in_brackets(board[["gain", "low", "high"]], "z.1f"))
     money = _in_brackets(board[["money", "money low", "money high"]], ".0f")
-    shown["% of the budget to match Random"] = [text.replace("inf", "over 100") for text in money]
+    shown["% of the budget to match Random"] = [
+        text.replace(" (inf to inf)", "").replace("inf", "over 100") for text in money
+    ]
     report.table(shown, "leaderboard", digits=1)
     leads = {f"lead of {policy}": _in_brackets(rivals[["lead", "low", "high"]], "z.1f")}
     report.table(rivals.assign(**leads)[[*leads, "verdict"]], "rivals")
