@@ -166,10 +166,24 @@ def _means(totals: np.ndarray, centres: np.ndarray) -> None:
     """Where a cluster knows nothing of a column, it takes the column's mean."""
     n_columns = centres.shape[1]
     for column in range(n_columns):
-        overall = totals[:, column].sum() / max(totals[:, n_columns + column].sum(), 1.0)
+        total = n_known = 0.0
+        for cluster in range(len(centres)):
+            total, n_known = total + totals[cluster, column], n_known + totals[cluster, n_columns + column]
+        overall = total / max(n_known, 1.0)
         for cluster in range(len(centres)):
             count = totals[cluster, n_columns + column]
             centres[cluster, column] = totals[cluster, column] / count if count else overall
+
+
+@kernel
+def _over_blocks(totals: np.ndarray) -> np.ndarray:
+    """`totals.sum(axis=0)`, which would take numba seconds to compile."""
+    sums = np.zeros(totals.shape[1:])
+    for block in range(len(totals)):
+        for cluster in range(len(sums)):
+            for place in range(sums.shape[1]):
+                sums[cluster, place] += totals[block, cluster, place]
+    return sums
 
 
 @kernel
@@ -177,18 +191,18 @@ def _move_centres(
     cells: np.ndarray, centres: np.ndarray, labels: np.ndarray, distances: np.ndarray, totals: np.ndarray
 ) -> None:
     """Give each empty cluster the worst-placed row that another can spare, then take the means."""
+    sums = _over_blocks(totals)
     for cluster in range(len(centres)):
-        if totals[:, cluster, -1].sum() == 0:
-            sizes = totals[:, :, -1].sum(axis=0)
+        if sums[cluster, -1] == 0:
             worst, farthest = -1, 0.0
             for row in range(len(labels)):
-                if distances[row] > farthest and sizes[labels[row]] > 1:
+                if distances[row] > farthest and sums[labels[row], -1] > 1:
                     worst, farthest = row, distances[row]
             if worst >= 0:
                 tile, block = cells[worst // TILE_ROWS], totals[worst // BLOCK_ROWS]
                 _relabel(tile, worst % TILE_ROWS, labels[worst], cluster, block)
-                labels[worst] = cluster
-    _means(totals.sum(axis=0), centres)
+                labels[worst], sums = cluster, _over_blocks(totals)
+    _means(sums, centres)
 
 
 @kernel

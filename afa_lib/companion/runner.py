@@ -25,6 +25,8 @@ from afa_lib.clustering import COMPILING
 from afa_lib.companion import notebooks
 
 FOR_PRINT = ".pdf", ".tex"
+# Python would spend over a second searching the imported modules for garbage, most of it as the kernel ends.
+FEWER_COLLECTIONS = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
 
 _running: dict[Path, AsyncKernelManager | None] = {}  # each notebook that is being run, and its kernel
 
@@ -126,6 +128,7 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
             parameters,
             kernel_name="python3",
             kernel_manager_class=OwnKernel,
+            extra_arguments=[f"--IPKernelApp.exec_lines={FEWER_COLLECTIONS}"],
             progress_bar=False,
             stdout_file=_Progress(),
             stderr_file=_Progress(),

@@ -70,8 +70,10 @@ class Parameters(NamedTuple):
         """The model with only its strongest factors. The variance of the others joins the noise."""
         whitened = self.loadings / np.sqrt(self.noise)[:, None]
         strongest_first = np.linalg.eigh(whitened.T @ whitened).eigenvectors[:, ::-1]
-        kept, dropped = np.hsplit(self.loadings @ strongest_first, [count])
-        return self._replace(loadings=kept.copy(), noise=self.noise + (dropped**2).sum(axis=1))
+        loadings = self.loadings @ strongest_first
+        noise = self.noise + (loadings[:, count:] ** 2).sum(axis=1)
+        loadings[:, count:] = 0  # and not cut off, since each rank is compiled anew
+        return self._replace(loadings=loadings, noise=noise)
 
 
 class Posterior(NamedTuple):
@@ -352,7 +354,9 @@ def _m_step(model: Parameters, priors: Priors, moments: Moments) -> None:
                     means[j, c] = mean[c]
                 for p in range(q):
                     loadings[j, p] = slope[p]
-    n_rows = of_clusters[0].sum()
+    n_rows = 0.0
+    for c in range(k):  # `sum` would take numba seconds to compile
+        n_rows += of_clusters[0, c]
     for c in range(k):
         shares[c] = (of_clusters[0, c] + priors.share_rows) / (n_rows + k * priors.share_rows)
         scales[c] = (of_clusters[2, c] + rows) / (of_clusters[1, c] + rows)
