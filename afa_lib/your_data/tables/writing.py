@@ -21,7 +21,7 @@ def as_csv(table: pd.DataFrame, decimal: str = ".") -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, delimiter=";" if decimal == "," else ",")
     writer.writerow(guard(str(name)) for name in table.columns)
-    writer.writerows([_written(v, decimal) for v in row] for row in table.itertuples(index=False, name=None))
+    writer.writerows(zip(*(_as_texts(column, decimal) for _, column in table.items()), strict=True))
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
 
 
@@ -59,9 +59,13 @@ def as_workbook(
     return content.getvalue()
 
 
+def _as_texts(column: pd.Series, decimal: str) -> list[str]:
+    """Each distinct value is written once. A gap has the code −1, and so gets the last text."""
+    codes, distinct = pd.factorize(column)
+    return np.array([*(_written(value, decimal) for value in distinct.tolist()), ""], object)[codes].tolist()
+
+
 def _written(value: object, decimal: str) -> str:
-    if pd.isna(value):
-        return ""
     if not isinstance(value, float | np.floating):
         return guard(str(value))
     number = repr(float(value)).removesuffix(".0")
