@@ -1,70 +1,67 @@
-"""The README's figures are those of the committed results."""
+"""The README's verdicts and figures are those of the committed results."""
 
 import re
 
 import pandas as pd
 
-from afa_lib.companion.places import HOME
+from afa_lib.companion import notebooks
+from afa_lib.companion.places import HOME, notebook_names
 
 TEXT = " ".join((HOME / "README.md").read_text(encoding="utf-8").split())
+OPENING = " ".join(output.data["text/markdown"] for output in notebooks.read("start_here").cells[2].outputs)
 
 
 def results(name, *index):
     return pd.read_csv(HOME / "figures" / f"{name}.csv", index_col=list(index))
 
 
-def with_interval(line, value):
-    return f"{line[value]:.3f} ({line.low:.3f} to {line.high:.3f})"
-
-
 def phrases():
     """Each figure in the words that the README puts around it."""
-    tally = results("start_here_tally", "paper", "kind").drop(columns=["fragile", "untested"])
-    for paper, kinds in tally.groupby("paper"):
-        yield f"| {paper} | " + " | ".join(f"{n.reproduced} of {n.sum()}" for _, n in kinds.iterrows())
-    eu = results("acquisition/table1", "policy").ours["eu"]
-    yield f"a score {eu.min():.0f}% to {eu.max():.0f}% above"
-    yield "gives {:.0f}% and {:.0f}% of these two gains".format(*results("utility/table2_luck", 0).percent)
+    yield re.search(r"It scores \S+ to \S+ higher", OPENING)[0]
+    yield re.search(r"the rival is ahead on \d of \d data sets", OPENING)[0]
+    money = results("beyond/better_acquisition", "clusterer", "policy").money["mixture", "information"]
+    yield f"at random with {money:.0f}% of the money"
+    yield f"clusterer by {results('beyond/default_method_complete', 'tables').lead['all']:.2f} on"
+    shares = results("beyond/better_segments_leads", "tables", "method").share["all"]
+    yield f"earn {shares['auto'] / shares['weight search'] - 1:.0%} more than the paper's search"
+    spend = results("beyond/paying_for_decisions_headline", "files", "method").spend["as published"]
+    yield f"for {spend['DecisionAcquisition'] / spend['everything']:.0%} of their price"
+    rates = results("beyond/learning_from_experiments_rates", "event").rate
+    yield f"true gain in {rates['holds the gain']:.0%} of"
+    ratios = results("beyond/typing_tool_ratios", "view", "method").ratio["all tables"]
+    yield f"takes {ratios['unlimited rounds']:.0%} as many"
+    excess = results("beyond/default_method_confidence", "gaps", "tables")["nine in ten at most"]
+    yield f"over {excess['scattered, fresh fit', 'all']:.2f} too sure"
 
-    gains = results("beyond/better_acquisition_headline", 0)["F (points)"]
-    yield f"F is {gains['whole gain over Random with k-means'].split()[0]}% above"
-    yield gains["the clusterer's part"] + " points come from our clusterer"
-    yield gains["the policy's part"] + " from our policy"
-    yield "under the same clusterer, by " + gains["lead over the strongest rival, same mixture"]
-    misplaced = results("beyond/better_acquisition_misplaced", 0)["held out"]
-    yield misplaced["misplaced rows as a share of Random's"] + " times as many rows"
-    errors = results("beyond/better_acquisition_errors", 0).loc["held out"]
-    yield f"within {errors['nine runs in ten are within']:.2f} of it"
-    yield f"the worst is off by {errors['worst run']:.2f}"
 
-    lead = results("beyond/default_method_complete", 0).loc["our lead, interval over tables"]
-    yield f"is {lead['development']} above the best standard"
-    yield f"On held-out tables the lead is {lead['held out']}"
-
-    shares = results("beyond/better_segments", "set", "table").loc["fresh"].mean()
-    yield f"five segments earn {shares['auto']:.2f}"
-    yield f"search earns {shares['weight search']:.2f}"
-    lead = results("beyond/better_segments_leads", "set", "rival").loc["fresh", "logistic"]
-    yield f"logistic regression is {with_interval(lead, 'our lead')}"
-
-    thyroid = results("beyond/paying_for_decisions_headline", "method", "files")
-    ours, everything = (thyroid.loc[name, "as published"] for name in ("DecisionAcquisition", "everything"))
-    yield f"it earns {with_interval(ours, 'share')}"
-    yield f"for {ours.spend:.0f} of the {everything.spend:.0f} dollars"
-    yield f"away, it earns {thyroid.share['DecisionAcquisition', 'without filled rows']:.3f}"
-
-    targets = results("beyond/learning_from_experiments_targets", 0)
-    yield f"true gain in {targets.measured.filter(like='intervals hold').item():.0%}"
-    yield f"usual tool, is {with_interval(targets.loc['lead over DRPolicyTree is above 0'], 'measured')}"
+def test_the_main_claims_have_the_words_and_marks_of_the_scorecard():
+    stored = re.findall(r"- (\S) \*\*[\w ]+:\*\* \[(.*?)\]", OPENING)
+    assert len(stored) == 7 and re.findall(r"- (\S) \*\*(.*?)\.\*\*", TEXT) == stored
 
 
 def test_every_figure_is_a_committed_result():
     assert [phrase for phrase in phrases() if phrase not in TEXT] == []
 
 
+def test_what_it_calls_a_lead_a_tie_or_a_loss_is_one():
+    policies = results("beyond/better_acquisition_leads", "clusterer", "rival").loc["mixture"]
+    assert policies.verdict[policies.lead.drop("oracle (ceiling)").idxmin()] == "tie"
+    clusterers = results("beyond/default_method_complete", "tables")
+    assert clusterers.low["all"] > 0 and clusterers.low["the others"] < 0 < clusterers.high["the others"]
+    segments = results("beyond/better_segments_leads", "tables", "method").verdict["all"]
+    assert segments[["weight search", "logistic", "boosting"]].tolist() == ["we lead", "tie", "tie"]
+    logs = results("beyond/learning_from_experiments_leads", "tables", "setting").sort_index()
+    assert set(logs.verdict["all", "evidence=2"]) == {"behind"}
+    assert (results("utility/table2_luck", 0).percent > 50).all()
+
+
 def test_no_figure_goes_unchecked():
     sections = re.findall(r"## (?:What holds|Beyond the papers|Limits) (.*?)(?= ## )", TEXT)
-    rest = re.sub(r"<img.*?>|95% intervals", "", " ".join(sections))
+    rest = " ".join(sections)
     for phrase in phrases():
         rest = rest.replace(phrase, "")
     assert len(sections) == 3 and re.findall(r"\S*\d\S*", rest) == []
+
+
+def test_every_notebook_of_the_papers_is_listed():
+    assert [name for name in notebook_names("acquisition", "utility") if f"/{name}.ipynb" not in TEXT] == []
