@@ -65,8 +65,8 @@ class PairedRun:
                 buying = self._policy(entrant, cluster), cluster, self.batch_size, self.n_rounds
                 labels, bought, spent, _ = simulate(drawn.complete, drawn.start, *buying, **market)
             moved = np.append(0, (labels[1:] != labels[:-1]).sum(axis=1))
-            keys = {"dataset": self.dataset, "policy": entrant.name, "run": run, "phase": range(len(labels))}
-            counts = {"bought": bought, "spent": spent, "moved": moved}
+            keys = {"dataset": self.dataset, "policy": entrant.name, "run": run}
+            counts = {"phase": np.arange(len(labels)), "bought": bought, "spent": spent, "moved": moved}
             lines.append(pd.DataFrame(keys | counts | agreement(drawn.classes, labels)))
         return pd.concat(lines)
 
