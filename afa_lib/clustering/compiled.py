@@ -25,7 +25,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     No fastmath, so that every machine gets the same bits; no prange, which does not survive a fork. No C code
     calls a kernel, so the wrapper for that is not compiled.
     """
-    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(function, **options)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = _ForgivingCache(function)  # as `enable_caching` does, with our class
     return compiled

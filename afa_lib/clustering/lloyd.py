@@ -181,7 +181,7 @@ def _over_blocks(totals: np.ndarray) -> np.ndarray:
     sums = np.zeros(totals.shape[1:])
     for block in range(len(totals)):
         for cluster in range(len(sums)):
-            for place in range(sums.shape[1]):
+            for place in range(totals.shape[2]):
                 sums[cluster, place] += totals[block, cluster, place]
     return sums
 

@@ -70,7 +70,7 @@ def action_list(
     curve = pd.DataFrame({"gain": [0.0], "low": 0.0, "high": 0.0})
     if len(rows):
         model, test = test.model, test.with_gaps_of(table)
-        listed = max(np.count_nonzero(model.decide(test.features) != usual), 1) / len(test.features)
+        listed = max(int(np.sum(model.decide(test.features) != usual)), 1) / len(test.features)
         per_row = test.profit_curve(usual, min(len(rows), 20))
         curve = per_row[["gain per row", "low", "high"]].set_axis(curve.columns, axis=1) * len(rows) / listed
         curve.index = (per_row.index * len(rows)).round().astype(int)

@@ -101,7 +101,7 @@ def _as_category(text: str, meaning: dict[str, Any], levels: list[Any]) -> str:
     """Each of the `levels`, from every spelling that it has. Case counts only where it tells two apart."""
     in_lower_case = {(cell.lower(), value if value in levels else None) for cell, value in meaning.items()}
     ignore_case = len(in_lower_case) == len(dict(in_lower_case))
-    forms = {}
+    forms: dict[str, Any] = {}
     for spellings in _as_imported, _as_text:  # what the file says overrules what a database may make of it
         for cell, value in meaning.items():
             forms |= dict.fromkeys(spellings(cell, ignore_case), value)

@@ -52,7 +52,8 @@ class Scale(NamedTuple):
         """Encoded rows under each coordinate's given transform, or under all."""
         every = np.tile(np.arange(len(self.strengths)), (len(self.units), 1))
         chosen = every if transforms is None else transforms[:, None].copy()
-        return KnownCells(*_coordinates(read_only(codes), self, chosen), self.outcomes(codes))
+        bounds, coordinates, values, log_slopes = _coordinates(read_only(codes), self, chosen)
+        return KnownCells(bounds, coordinates, values, log_slopes, self.outcomes(codes))
 
     def outcomes(self, codes: np.ndarray) -> np.ndarray:
         """Rows × events: the number of each outcome, or −1 for a gap."""
