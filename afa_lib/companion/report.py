@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display, update_display
 from matplotlib.figure import Figure
 
@@ -49,7 +50,8 @@ class Report:
     def answer(self, markdown: str) -> None:
         """The notebook's result in a few sentences, shown here and at the place that `answer_here` kept."""
         self.say(markdown)
-        update_display(_prose(markdown), raw=True, display_id=ANSWER)
+        if get_ipython():
+            update_display(_prose(markdown), raw=True, display_id=ANSWER)
 
     def show(self, table: pd.DataFrame, digits: int = 2) -> None:
         """A table in full, never shortened by "…". An index is shown if it is named or is not a count."""
@@ -123,7 +125,10 @@ class Report:
         )
 
     def _display(self, bundle: dict[str, Any]) -> None:
-        display(bundle, raw=True)
+        if get_ipython():
+            display(bundle, raw=True)
+        else:  # a script's terminal has no use for pictures or HTML
+            print(bundle["text/plain"])
 
     def _stem(self, suffix: str) -> str:
         return f"figures/{self.name}_{suffix}" if suffix else f"figures/{self.name}"

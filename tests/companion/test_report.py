@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from afa_lib.companion import plots, report
 from afa_lib.companion.parameters import as_list
@@ -7,6 +8,7 @@ from afa_lib.companion.parameters import as_list
 
 def test_a_run_writes_pdf_and_latex_and_its_caption_names_its_own_file(tmp_path, monkeypatch):
     shown = []
+    monkeypatch.setattr(report, "get_ipython", lambda: "a kernel")
     monkeypatch.setattr(report, "display", lambda bundle, raw: shown.append(bundle["text/plain"]))
     monkeypatch.delenv("AFA_AS_COMMITTED")
     monkeypatch.chdir(tmp_path)
@@ -21,3 +23,11 @@ def test_a_run_writes_pdf_and_latex_and_its_caption_names_its_own_file(tmp_path,
 @pytest.mark.parametrize("given", ["a, 1", ["a", 1], ("a", "1"), "a,1,"])
 def test_a_list_may_come_as_text_or_from_yaml(given):
     assert as_list(given) == ["a", "1"]
+
+
+def test_a_script_gets_plain_text(tmp_path, capsys):
+    mine = report.Report("mine", tmp_path)
+    mine.picture(Figure())
+    mine.show(pd.DataFrame({"policy": ["eu"]}))
+    mine.answer("It holds.")
+    assert capsys.readouterr().out.split() == ["Figure", "figures/mine", "policy", "eu", "It", "holds."]
