@@ -6,7 +6,7 @@ import pandas as pd
 from afa_lib.beyond.benchmark import KEYS, ROUNDS
 from afa_lib.companion import plots
 from afa_lib.companion.curves import BASELINE
-from afa_lib.companion.intervals import Estimate, interval
+from afa_lib.companion.intervals import Estimate, interval, worst_tenth
 from afa_lib.companion.report import Report
 
 CEILING = "oracle (ceiling)"
@@ -70,8 +70,7 @@ def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
         cases = ["policy", "table"] if len(by_table) > 1 else ["policy", "scenario", "run"]
         curves = own.groupby(cases)[ROUNDS].mean()
         for policy in by_table.mean().sort_values(ascending=False, kind="stable").index:
-            gains = scores[policy] - scores[BASELINE]
-            worst = gains.nsmallest(-(-len(gains) // 10)).mean()
+            worst = worst_tenth((scores[policy] - scores[BASELINE]).dropna())
             money = np.array(interval(curves.loc[policy], curves.loc[BASELINE], statistic=budget_to_match))
             money = np.where(money > 100, np.inf, money.clip(0))  # an interval's arms can overshoot
             gain = lead(scores, policy, BASELINE)

@@ -50,3 +50,9 @@ def interval(*runs: ArrayLike, statistic: Callable[..., Any] = lambda mean: mean
     centre = np.where(np.isfinite(value), value, ends)  # a curve may never reach its target
     low, high = centre + stretch * np.subtract(ends, centre, out=np.zeros(ends.shape), where=ends != centre)
     return Estimate(value[()], low, high)
+
+
+def worst_tenth(runs: ArrayLike) -> float:
+    """The mean of the lowest tenth of the runs, rounded up to whole runs."""
+    ordered = np.sort(np.asarray(runs, dtype=float))
+    return float(ordered[: -(-len(ordered) // 10)].mean())
