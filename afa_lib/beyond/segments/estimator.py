@@ -214,8 +214,9 @@ class UtilityClustering(BaseEstimator):
             raise ValueError(
                 "Under `limits` a row's action depends on the other rows, so it has no confidence."
             )
-        labels = self.predict(X)
-        return self.assignment_.keeping_chances(self._codes(X), labels)
+        codes = self._codes(X)
+        labels = self.assignment_.labels(codes, self.capacities(len(codes)))
+        return self.assignment_.keeping_chances(codes, labels)
 
     def expected_payoff(self, X: Any) -> pd.DataFrame:
         """Rows × actions: what each action is expected to earn on each row, whatever the limits.
