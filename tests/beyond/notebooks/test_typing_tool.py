@@ -9,6 +9,8 @@ def test_asking_by_the_answers_saves_questions_and_its_confidence_holds(small_ru
             assert ours.right.mean() > np.interp(ours.questions, fixed.questions, fixed.right).mean(), name
         needed = results("typing_tool_needed", "table").loc["personality"]
         assert needed["unlimited rounds"] < 0.75 * needed["best fixed set"]
+        ratios = results("typing_tool_ratios", "view", "method").loc["all tables"].ratio
+        assert ratios["unlimited rounds"] < ratios["tree"]
         assert (results("typing_tool_confidence").excess.abs() < 0.06).all()
     ratios = stored("typing_tool_ratios", "view", "method").loc["all tables"].ratio
     assert ratios["unlimited rounds"] < 0.62 and ratios["three lists"] < 0.75
