@@ -1,11 +1,11 @@
-from .beyond.cluster_buyer import Acquisition as Acquisition
-from .beyond.decision_buyer import DecisionAcquisition as DecisionAcquisition
+from .beyond.buying.cluster_buyer import Acquisition as Acquisition
+from .beyond.buying.decision_buyer import DecisionAcquisition as DecisionAcquisition
+from .beyond.buying.typing_tool import TypingTool as TypingTool
 from .beyond.mixture.estimator import MaskedMixture as MaskedMixture
 from .beyond.segments.estimator import UtilityClustering as UtilityClustering
+from .beyond.segments.experiments.logs import Log as Log
+from .beyond.segments.experiments.logs import payoff_from_log as payoff_from_log
 from .beyond.segments.held_out import HeldOut as HeldOut
-from .beyond.segments.logs import Log as Log
-from .beyond.segments.logs import payoff_from_log as payoff_from_log
-from .beyond.typing_tool import TypingTool as TypingTool
 from .clustering.kmeans import MaskedKMeans as MaskedKMeans
 from .clustering.metrics import pairwise_f1 as pairwise_f1
 from .utility.payoffs import payoff_matrix as payoff_matrix

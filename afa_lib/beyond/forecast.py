@@ -12,8 +12,8 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
 from afa_lib.acquisition.prices import fits
-from afa_lib.beyond.buyer import UNAVAILABLE
-from afa_lib.beyond.cluster_buyer import Acquisition
+from afa_lib.beyond.buying.buyer import UNAVAILABLE
+from afa_lib.beyond.buying.cluster_buyer import Acquisition
 from afa_lib.beyond.mixture.estimator import MaskedMixture
 from afa_lib.clustering.metrics import matching_numbers
 

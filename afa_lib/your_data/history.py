@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.beyond.segments.logs import YES_AND_NO, Log
+from afa_lib.beyond.segments.experiments.logs import YES_AND_NO, Log
 from afa_lib.utility.payoffs import payoff_matrix
-from afa_lib.your_data import experiments
-from afa_lib.your_data.own_cells import cells_of
-from afa_lib.your_data.segment_settings import Amounts, HistorySettings
+from afa_lib.your_data.decide import experiments
+from afa_lib.your_data.decide.settings import Amounts, HistorySettings
 from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable, read_payoff_table
+from afa_lib.your_data.tables.raw_cells import cells_of
 from afa_lib.your_data.tables.reading import load, naming, read_own
 from afa_lib.your_data.tables.spelling import folded, listed
 

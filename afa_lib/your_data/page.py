@@ -22,8 +22,8 @@ from afa_lib.beyond.profiles import rounded
 from afa_lib.companion.drawing import with_fonts
 from afa_lib.companion.report import Report
 from afa_lib.companion.writing import markdown_text
-from afa_lib.your_data.campaign import Campaign
-from afa_lib.your_data.results import REPORT, THE_LIST, THE_REPORT, Record, Result
+from afa_lib.your_data.campaign.planning import Campaign
+from afa_lib.your_data.campaign.results import REPORT, THE_LIST, THE_REPORT, Record, Result
 from afa_lib.your_data.settings import shown
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.parsing import ParsedTable

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from afa_lib.beyond import decision_policy
-from afa_lib.beyond.decision_buyer import DecisionAcquisition
+from afa_lib.beyond.buying import decision_policy
+from afa_lib.beyond.buying.decision_buyer import DecisionAcquisition
+from afa_lib.beyond.buying.value_of_information import Valuer
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.value_of_information import Valuer
 from afa_lib.companion.datasets import load, thyroid_prices
 from afa_lib.companion.utility_paper import thyroid_payoff
 from afa_lib.utility.payoffs import attainable_share, earned

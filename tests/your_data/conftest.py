@@ -3,9 +3,9 @@ import csv
 import pandas as pd
 import pytest
 
-from afa_lib.your_data.campaign import Tables
-from afa_lib.your_data.opening import open_campaign
-from afa_lib.your_data.results import THE_LIST
+from afa_lib.your_data.campaign.loading import open_campaign
+from afa_lib.your_data.campaign.planning import Tables
+from afa_lib.your_data.campaign.results import THE_LIST
 from afa_lib.your_data.settings import ClusterSettings
 from afa_lib.your_data.tables.reading import read_own
 

@@ -17,9 +17,9 @@ import pandas as pd
 import pytest
 
 from afa_lib import Acquisition, read_table
-from afa_lib.your_data import booking
-from afa_lib.your_data.account import total
-from afa_lib.your_data.folders import load_account
+from afa_lib.your_data.campaign import booking
+from afa_lib.your_data.campaign.account import total
+from afa_lib.your_data.campaign.folders import load_account
 
 STORED = Path(__file__).parent / "stored"
 TABLE = """id,income,plan,zip,share

@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 from afa_lib import HeldOut, UtilityClustering
-from afa_lib.your_data import deciding
+from afa_lib.your_data.decide import decisions as deciding
+from afa_lib.your_data.decide.wording import conclusion
 from afa_lib.your_data.history import read_history
-from afa_lib.your_data.segment_wording import conclusion
 
 FOLDER = Path("out/your_data/segments")
 TERMS = {"outcome": "left", "payoffs": "payoffs.csv", "method": "rules", "n_clusters": 2}

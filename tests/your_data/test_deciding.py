@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 from afa_lib.companion.runner import run_notebook
-from afa_lib.your_data import deciding, segment_wording
-from afa_lib.your_data.account import total
+from afa_lib.your_data.campaign.account import total
+from afa_lib.your_data.campaign.results import THE_LIST
+from afa_lib.your_data.decide import decisions as deciding
+from afa_lib.your_data.decide import wording as segment_wording
 from afa_lib.your_data.page import Page
-from afa_lib.your_data.results import THE_LIST
 
 NASTY = "=<b>$x^$</b>"
 NAME = "your_data/segments_that_pay"

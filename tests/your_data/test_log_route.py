@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from afa_lib import HeldOut, Log, UtilityClustering
-from afa_lib.your_data import deciding
+from afa_lib.your_data.decide import decisions as deciding
+from afa_lib.your_data.decide.wording import conclusion, describe_segments, leak_warning, notes_on_log
 from afa_lib.your_data.history import read_history
-from afa_lib.your_data.segment_wording import conclusion, describe_segments, leak_warning, notes_on_log
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from afa_lib.your_data import deciding, shopping
-from afa_lib.your_data.folders import load_account
+from afa_lib.your_data.buy import shopping
+from afa_lib.your_data.campaign.folders import load_account
+from afa_lib.your_data.decide import decisions as deciding
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from afa_lib.your_data.results import THE_REPORT, Result, publish
+from afa_lib.your_data.campaign.results import THE_REPORT, Result, publish
 
 
 def run(folder, text, turn=1, **further):

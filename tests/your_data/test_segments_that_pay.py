@@ -9,8 +9,8 @@ import pytest
 from afa_lib import UtilityClustering
 from afa_lib.beyond.segments import held_out
 from afa_lib.your_data import history as own_segments
-from afa_lib.your_data.deciding import shares_of
-from afa_lib.your_data.segment_wording import leak_warning
+from afa_lib.your_data.decide.decisions import shares_of
+from afa_lib.your_data.decide.wording import leak_warning
 from afa_lib.your_data.tables.options import ReadOptions
 from afa_lib.your_data.tables.reading import read_new
 

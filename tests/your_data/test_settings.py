@@ -4,7 +4,7 @@ from dataclasses import fields
 import pytest
 
 from afa_lib.companion import cli, notebooks
-from afa_lib.your_data.segment_settings import SegmentSettings
+from afa_lib.your_data.decide.settings import SegmentSettings
 from afa_lib.your_data.settings import ClusterSettings
 
 

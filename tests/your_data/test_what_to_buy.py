@@ -15,10 +15,10 @@ from sklearn.datasets import make_blobs
 from afa_lib.beyond import forecast
 from afa_lib.companion import cli, notebooks
 from afa_lib.companion.places import HOME, PACKAGE
-from afa_lib.your_data import advice, shopping
-from afa_lib.your_data.account import total
+from afa_lib.your_data.buy import advice, shopping
+from afa_lib.your_data.campaign.account import total
+from afa_lib.your_data.campaign.results import THE_LIST
 from afa_lib.your_data.page import InputError, Page
-from afa_lib.your_data.results import THE_LIST
 from afa_lib.your_data.tables.options import ReadOptions
 from afa_lib.your_data.tables.reading import on_unlike_columns, read_new, read_own
 

@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from afa_lib.beyond.mixture.confidence import Hypothesis, choose, draw, extend, keeping_chances
 from afa_lib.beyond.mixture.em import Constants, KnownCells, Parameters, Posterior, em, expect
 from afa_lib.beyond.mixture.gaps import panel_and_block, telling_gaps, with_gap_events, with_gap_outcomes
+from afa_lib.beyond.mixture.idle_columns import shared_grouping
 from afa_lib.beyond.mixture.input import Categorical, column_mask, count_categories, count_known, sample_rows
 from afa_lib.beyond.mixture.scale import fit_scale
 from afa_lib.beyond.mixture.search import Search, likeliest, renumbered
-from afa_lib.beyond.mixture.support import shared_grouping
 from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
 from afa_lib.clustering.metrics import matching_numbers

@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from afa_lib.beyond.profiles import Profiles
-from afa_lib.beyond.segments.arms import suspected_arms
 from afa_lib.beyond.segments.expected_payoffs import within
+from afa_lib.beyond.segments.experiments.arms import suspected_arms
+from afa_lib.beyond.segments.experiments.logs import log_of
 from afa_lib.beyond.segments.fitting import EVIDENCE, learn_segments, search_segments
 from afa_lib.beyond.segments.limits import capacities_of
-from afa_lib.beyond.segments.logs import log_of
 from afa_lib.beyond.segments.partition import Screened
 from afa_lib.beyond.segments.problem import Problem, aligned, pose
 from afa_lib.beyond.segments.prototypes import Prototypes

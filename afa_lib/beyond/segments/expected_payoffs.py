@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge, RidgeCV
 
+from afa_lib.beyond.segments.experiments.propensities import ROWS_PER_TREE
 from afa_lib.beyond.segments.partition import Partition
-from afa_lib.beyond.segments.propensities import ROWS_PER_TREE
 from afa_lib.beyond.segments.single_effects import SingleEffects
 from afa_lib.beyond.segments.stakes import advantages
 from afa_lib.beyond.segments.target_encoding import target_encoded

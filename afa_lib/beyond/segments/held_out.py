@@ -11,12 +11,12 @@ import pandas as pd
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
-from afa_lib.beyond.segments.arms import LEANED_ON
 from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.segments.experiments.arms import LEANED_ON
+from afa_lib.beyond.segments.experiments.logs import Log, log_of
 from afa_lib.beyond.segments.fitting import EVIDENCE
 from afa_lib.beyond.segments.folds import assign_folds, independent_groups
 from afa_lib.beyond.segments.limits import capacities_of
-from afa_lib.beyond.segments.logs import Log, log_of
 from afa_lib.beyond.segments.problem import Problem, pose
 from afa_lib.beyond.segments.scoring import baseline_and_room, best_single
 from afa_lib.beyond.segments.stakes import advantages

@@ -10,10 +10,10 @@ import pandas as pd
 from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
-from afa_lib.beyond.segments.arms import refuse_columns_of_actions
 from afa_lib.beyond.segments.expected_payoffs import FoldRegressions
+from afa_lib.beyond.segments.experiments.arms import refuse_columns_of_actions
+from afa_lib.beyond.segments.experiments.logs import Log, checked_columns, log_of
 from afa_lib.beyond.segments.folds import joined, numbered_owners
-from afa_lib.beyond.segments.logs import Log, checked_columns, log_of
 from afa_lib.beyond.segments.training import Training, prepare
 from afa_lib.preprocessing import Encoder, as_table, has_column_names
 from afa_lib.utility.decisions import ClusterFunction, SummedPayoff

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.logs import payoff_from_log
+from afa_lib.beyond.segments.experiments.logs import payoff_from_log
 from afa_lib.utility.clusterers import WeightedKMeans
 from afa_lib.utility.decisions import SummedPayoff
 from afa_lib.utility.knobs import Choice, Features, Weights

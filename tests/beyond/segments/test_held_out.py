@@ -4,8 +4,9 @@ import pytest
 from scipy import stats
 
 from afa_lib import HeldOut, Log
-from afa_lib.beyond.segments import expected_payoffs, held_out, logs
+from afa_lib.beyond.segments import expected_payoffs, held_out
 from afa_lib.beyond.segments.cross_validation import standard_errors
+from afa_lib.beyond.segments.experiments import logs
 
 
 def mailing(n, lift, cost, seed=0):

@@ -6,12 +6,12 @@ import pytest
 from scipy.special import expit
 
 from afa_lib import Log, payoff_from_log
-from afa_lib.beyond.segments import logs
-from afa_lib.beyond.segments.logs import LogNotice
-from afa_lib.beyond.segments.propensities import refuse_impossible_actions
+from afa_lib.beyond.segments.experiments import logs
+from afa_lib.beyond.segments.experiments.logs import LogNotice
+from afa_lib.beyond.segments.experiments.propensities import refuse_impossible_actions
 from afa_lib.companion.datasets import load
 
-pytestmark = pytest.mark.filterwarnings("error::afa_lib.beyond.segments.logs.LogNotice")
+pytestmark = pytest.mark.filterwarnings("error::afa_lib.beyond.segments.experiments.logs.LogNotice")
 
 
 def experiment(n=1500, seed=0, chance=lambda table: 0.5):

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.logs import YES_AND_NO
+from afa_lib.beyond.segments.experiments.logs import YES_AND_NO
 from afa_lib.beyond.segments.rule_text import sql_name, sql_value
-from afa_lib.your_data.own_cells import OwnFile
+from afa_lib.your_data.tables.raw_cells import OwnFile
 from afa_lib.your_data.tables.recipe import ColumnRecipe
 from afa_lib.your_data.tables.spelling import as_number, folded
 

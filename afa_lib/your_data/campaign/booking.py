@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from afa_lib.beyond.buyer import UNAVAILABLE
-from afa_lib.your_data.account import Account, Address, Line
-from afa_lib.your_data.answers import CANCELLED, AnswerColumn, without_again
-from afa_lib.your_data.fingerprints import spelt
-from afa_lib.your_data.forms import Form, refuse_lines
+from afa_lib.beyond.buying.buyer import UNAVAILABLE
+from afa_lib.your_data.campaign.account import Account, Address, Line
+from afa_lib.your_data.campaign.answers import CANCELLED, AnswerColumn, without_again
+from afa_lib.your_data.campaign.fingerprints import spelt
+from afa_lib.your_data.campaign.forms import Form, refuse_lines
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.tables.parsing import ParsedTable

@@ -11,14 +11,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from afa_lib.acquisition.prices import fits
 from afa_lib.acquisition.simulation import hide
-from afa_lib.beyond.cluster_buyer import Acquisition
+from afa_lib.beyond.buying.cluster_buyer import Acquisition
 from afa_lib.beyond.forecast import Market, compare_cluster_counts, fewest_that_fit
 from afa_lib.beyond.profiles import Profiles
 from afa_lib.companion.datasets import load
-from afa_lib.your_data.account import Round
-from afa_lib.your_data.campaign import Campaign, Tables
-from afa_lib.your_data.fingerprints import digest
-from afa_lib.your_data.opening import open_campaign
+from afa_lib.your_data.campaign.account import Round
+from afa_lib.your_data.campaign.fingerprints import digest
+from afa_lib.your_data.campaign.loading import open_campaign
+from afa_lib.your_data.campaign.planning import Campaign, Tables
 from afa_lib.your_data.settings import ClusterSettings, shown
 from afa_lib.your_data.tables.long_tables import without_row_means
 from afa_lib.your_data.tables.matching import columns_called, find_column
@@ -124,7 +124,7 @@ def _read(path: Path | None, settings: ClusterSettings) -> Tables:
 
 def _keep_segments(campaign: Campaign[ClusterSettings]) -> ShoppingRound:
     """Learn the user's segments from the rows that have one, and list what places the others."""
-    from afa_lib.beyond.typing_tool import TypingTool  # slow to import, and clusters do without
+    from afa_lib.beyond.buying.typing_tool import TypingTool  # slow to import, and clusters do without
 
     settings, plan, (*earlier, turn) = campaign.settings, campaign.plan(), campaign.account.rounds
     table = _in_fixed_order(campaign.table, settings)

@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from afa_lib.beyond.decision_buyer import DecisionAcquisition
+from afa_lib.beyond.buying.decision_buyer import DecisionAcquisition
 from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.beyond.segments.held_out import HeldOut
-from afa_lib.your_data import folders, sql
-from afa_lib.your_data.action_list import ActionList, action_list, as_files, usual_action
-from afa_lib.your_data.campaign import Campaign, Tables
+from afa_lib.your_data.campaign import folders
+from afa_lib.your_data.campaign.loading import open_campaign
+from afa_lib.your_data.campaign.planning import Campaign, Tables
+from afa_lib.your_data.campaign.results import Result
+from afa_lib.your_data.decide import sql
+from afa_lib.your_data.decide.action_list import ActionList, action_list, as_files, usual_action
+from afa_lib.your_data.decide.settings import Amounts, SegmentSettings
 from afa_lib.your_data.history import History, by_label, history_from, with_payoff_table
-from afa_lib.your_data.opening import open_campaign
-from afa_lib.your_data.own_cells import OwnFile, own_file
-from afa_lib.your_data.results import Result
-from afa_lib.your_data.segment_settings import Amounts, SegmentSettings
 from afa_lib.your_data.settings import RESET, Request
 from afa_lib.your_data.tables.options import ReadOptions
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable
+from afa_lib.your_data.tables.raw_cells import OwnFile, own_file
 from afa_lib.your_data.tables.reading import on_unlike_columns, read_new
 from afa_lib.your_data.tables.spelling import listed
 
@@ -50,7 +51,7 @@ class Decisions:
 def wines() -> Tables:
     """The built-in example: three bottles in four are history, and the others are new and mostly untested."""
     from afa_lib.companion.datasets import load
-    from afa_lib.your_data import shopping
+    from afa_lib.your_data.buy import shopping
 
     untested, complete = shopping.wines()
     cultivars = load("wine")[1].str.replace("class_", "cultivar ").to_numpy()

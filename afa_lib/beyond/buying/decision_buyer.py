@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from afa_lib.acquisition.loop import Batch
 from afa_lib.acquisition.policies import Policy
 from afa_lib.acquisition.prices import align_prices, amount
-from afa_lib.beyond.buyer import Buyer
-from afa_lib.beyond.decision_policy import Planner
+from afa_lib.beyond.buying.buyer import Buyer
+from afa_lib.beyond.buying.decision_policy import Planner
+from afa_lib.beyond.buying.value_of_information import Valuer
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.value_of_information import Valuer
 from afa_lib.preprocessing import Encoder, as_table
 
 

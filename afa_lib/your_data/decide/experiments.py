@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from afa_lib.beyond.segments.design import FEW, unit_of_assignment
-from afa_lib.beyond.segments.logs import Log
+from afa_lib.beyond.segments.experiments.logs import Log
+from afa_lib.beyond.segments.experiments.protocol import FEW, unit_of_assignment
 from afa_lib.your_data.tables.matching import find_column
 from afa_lib.your_data.tables.spelling import GAP_MARKS, as_number, folded
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from afa_lib.beyond.segments.design import CHANCE, FEW
-from afa_lib.beyond.segments.propensities import unbalanced_columns
+from afa_lib.beyond.segments.experiments.propensities import unbalanced_columns
+from afa_lib.beyond.segments.experiments.protocol import CHANCE, FEW
 from afa_lib.beyond.segments.training import Training
 
 LEANED_ON = 0.15  # the importance from which segments are said to lean on a column

@@ -12,9 +12,9 @@ from afa_lib.beyond.mixture.search import SAME_GROUPING
 from afa_lib.companion import plots
 from afa_lib.companion.intervals import Estimate, interval
 from afa_lib.companion.writing import markdown_text
-from afa_lib.your_data.account import total
+from afa_lib.your_data.buy.shopping import ClusteredRound, ShoppingRound, given_segments
+from afa_lib.your_data.campaign.account import total
 from afa_lib.your_data.page import steps
-from afa_lib.your_data.shopping import ClusteredRound, ShoppingRound, given_segments
 from afa_lib.your_data.tables.spelling import listed
 
 SETTLED = 0.99  # a mean confidence from which at most one row in a hundred is left to gain

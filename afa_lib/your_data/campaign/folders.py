@@ -7,9 +7,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from afa_lib.your_data.account import FILE, FORMAT, Account
-from afa_lib.your_data.old_formats import from_format_2
-from afa_lib.your_data.results import Record
+from afa_lib.your_data.campaign.account import FILE, FORMAT, Account
+from afa_lib.your_data.campaign.old_formats import from_format_2
+from afa_lib.your_data.campaign.results import Record
 from afa_lib.your_data.tables.options import names
 
 EXAMPLE = "example"  # the name of the campaign that runs without a file

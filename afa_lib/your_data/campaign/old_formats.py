@@ -17,10 +17,10 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.your_data.account import Account, Line
-from afa_lib.your_data.answers import AnswerColumn, is_no_answer
-from afa_lib.your_data.fingerprints import spelt
-from afa_lib.your_data.forms import Form, Record, refuse_lines
+from afa_lib.your_data.campaign.account import Account, Line
+from afa_lib.your_data.campaign.answers import AnswerColumn, is_no_answer
+from afa_lib.your_data.campaign.fingerprints import spelt
+from afa_lib.your_data.campaign.forms import Form, Record, refuse_lines
 from afa_lib.your_data.tables.cells import Cell, tidy
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.matching import Labels

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from afa_lib.beyond.segments.design import CHANCE
+from afa_lib.beyond.segments.experiments.protocol import CHANCE
 from afa_lib.beyond.segments.folds import assign_folds
 from afa_lib.beyond.segments.target_encoding import WideColumn, target_encoded
 

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 import pandas as pd
 
-from afa_lib.beyond.buyer import NOT_YET, UNAVAILABLE
+from afa_lib.beyond.buying.buyer import NOT_YET, UNAVAILABLE
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.tables.parsing import ParsedTable

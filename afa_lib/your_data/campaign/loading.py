@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from afa_lib.your_data import folders, old_formats
-from afa_lib.your_data.account import Account, Line, stored_prices, total
-from afa_lib.your_data.booking import ODD, Booking, Remark
-from afa_lib.your_data.campaign import Campaign, Tables
-from afa_lib.your_data.fingerprints import Fingerprint, digest, spelt
-from afa_lib.your_data.forms import Form, read_form
-from afa_lib.your_data.results import Record, locked
+from afa_lib.your_data.campaign import folders, old_formats
+from afa_lib.your_data.campaign.account import Account, Line, stored_prices, total
+from afa_lib.your_data.campaign.booking import ODD, Booking, Remark
+from afa_lib.your_data.campaign.fingerprints import Fingerprint, digest, spelt
+from afa_lib.your_data.campaign.forms import Form, read_form
+from afa_lib.your_data.campaign.planning import Campaign, Tables
+from afa_lib.your_data.campaign.results import Record, locked
 from afa_lib.your_data.settings import RESET, Request, Settings, shown
 from afa_lib.your_data.tables.cells import read_cells
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column, label_key

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from afa_lib.companion.writing import write_atomically
-from afa_lib.your_data.old_formats import receipts_of_format_2
+from afa_lib.your_data.campaign.old_formats import receipts_of_format_2
 
 RECORD, STAGING, EARLIER, REPORT = ".published.json", ".staging", "earlier", "report.html"
 THE_LIST, THE_REPORT = "the shopping list", "the report"

@@ -11,12 +11,12 @@ from numpy.random import default_rng
 from sklearn.base import clone
 
 from afa_lib.acquisition.policies import PolicyLike, as_policy
-from afa_lib.beyond.buyer import Buyer
+from afa_lib.beyond.buying.buyer import Buyer
+from afa_lib.beyond.buying.stability import stability
+from afa_lib.beyond.buying.table_clusterer import TableClusterer
 from afa_lib.beyond.mixture.estimator import MaskedMixture
 from afa_lib.beyond.mixture.search import SAME_GROUPING
 from afa_lib.beyond.profiles import Profiles
-from afa_lib.beyond.stability import stability
-from afa_lib.beyond.table_clusterer import TableClusterer
 from afa_lib.clustering.adapters import configure, count_parameter, takes_raw_columns
 from afa_lib.clustering.checks import checked_start
 from afa_lib.clustering.kmeans import MaskedKMeans

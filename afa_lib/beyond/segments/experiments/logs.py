@@ -11,15 +11,22 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.utils import check_random_state
 
-from afa_lib.beyond.segments.design import FEW, as_times, capped, may_be_code, periods, unit_of_assignment
-from afa_lib.beyond.segments.folds import assign_folds, independent_groups, joined, numbered_owners
-from afa_lib.beyond.segments.outcomes import DOUBT, other_outcomes
-from afa_lib.beyond.segments.propensities import (
+from afa_lib.beyond.segments.experiments.outcomes import DOUBT, other_outcomes
+from afa_lib.beyond.segments.experiments.propensities import (
     check_propensities,
     forest_settings,
     propensities,
     refuse_impossible_actions,
 )
+from afa_lib.beyond.segments.experiments.protocol import (
+    FEW,
+    as_times,
+    capped,
+    may_be_code,
+    periods,
+    unit_of_assignment,
+)
+from afa_lib.beyond.segments.folds import assign_folds, independent_groups, joined, numbered_owners
 from afa_lib.beyond.segments.target_encoding import MANY_CATEGORIES, WideColumn, target_encoded
 from afa_lib.preprocessing import Encoder, as_table, one_hot, standardise
 

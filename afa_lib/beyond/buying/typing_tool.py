@@ -10,7 +10,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.utils import check_random_state
 
 from afa_lib.acquisition.prices import align_prices, amount
-from afa_lib.beyond.decision_buyer import DecisionAcquisition
+from afa_lib.beyond.buying.decision_buyer import DecisionAcquisition
 from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.preprocessing import as_table, checked_input
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from afa_lib.your_data.account import Account, Line
+from afa_lib.your_data.campaign.account import Account, Line
 from afa_lib.your_data.tables.cells import Cell, read_cells
 from afa_lib.your_data.tables.layout import first_faults
 from afa_lib.your_data.tables.matching import label_key

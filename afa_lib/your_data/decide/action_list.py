@@ -12,10 +12,10 @@ from afa_lib.beyond.segments.held_out import HeldOut
 from afa_lib.companion import plots
 from afa_lib.companion.drawing import plot_text
 from afa_lib.companion.intervals import Estimate
-from afa_lib.your_data.campaign import WORKBOOKS
+from afa_lib.your_data.campaign.planning import WORKBOOKS
+from afa_lib.your_data.campaign.results import Result
 from afa_lib.your_data.history import History, by_label
-from afa_lib.your_data.own_cells import OwnFile
-from afa_lib.your_data.results import Result
+from afa_lib.your_data.tables.raw_cells import OwnFile
 from afa_lib.your_data.tables.spelling import folded
 from afa_lib.your_data.tables.writing import SHEET_ROWS, as_csv, as_workbook
 

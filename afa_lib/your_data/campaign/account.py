@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.prices import align_prices, round_money
-from afa_lib.beyond.buyer import UNAVAILABLE
+from afa_lib.beyond.buying.buyer import UNAVAILABLE
 from afa_lib.companion.writing import write_atomically
-from afa_lib.your_data.answers import CANCELLED
-from afa_lib.your_data.fingerprints import Fingerprint, spelt
+from afa_lib.your_data.campaign.answers import CANCELLED
+from afa_lib.your_data.campaign.fingerprints import Fingerprint, spelt
 from afa_lib.your_data.tables.parsing import as_words_of
 from afa_lib.your_data.tables.price_lists import OTHERS
 from afa_lib.your_data.tables.spelling import listed

@@ -10,12 +10,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import pandas as pd
 
 from afa_lib.acquisition.prices import fits, round_money
-from afa_lib.beyond.buyer import UNAVAILABLE, Buyer
-from afa_lib.your_data import forms, results
-from afa_lib.your_data.account import Account, Line, total
-from afa_lib.your_data.booking import Remark
-from afa_lib.your_data.folders import load_account
-from afa_lib.your_data.results import THE_LIST, Record, Result
+from afa_lib.beyond.buying.buyer import UNAVAILABLE, Buyer
+from afa_lib.your_data.campaign import forms, results
+from afa_lib.your_data.campaign.account import Account, Line, total
+from afa_lib.your_data.campaign.booking import Remark
+from afa_lib.your_data.campaign.folders import load_account
+from afa_lib.your_data.campaign.results import THE_LIST, Record, Result
 from afa_lib.your_data.settings import Settings
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.writing import as_csv, as_workbook

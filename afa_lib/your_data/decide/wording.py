@@ -10,10 +10,10 @@ from afa_lib.beyond.segments.summary import arm_alarm, traits
 from afa_lib.companion.intervals import Estimate
 from afa_lib.companion.writing import markdown_text
 from afa_lib.utility.payoffs import earned
-from afa_lib.your_data.action_list import THE_ACTIONS
-from afa_lib.your_data.deciding import Decisions
+from afa_lib.your_data.campaign.results import Record
+from afa_lib.your_data.decide.action_list import THE_ACTIONS
+from afa_lib.your_data.decide.decisions import Decisions
 from afa_lib.your_data.history import by_label
-from afa_lib.your_data.results import Record
 from afa_lib.your_data.settings import shown
 
 MOST = 0.5  # of the gain

@@ -6,7 +6,7 @@ import numpy as np
 
 from afa_lib.acquisition.prices import fits
 from afa_lib.acquisition.state import Cells, State
-from afa_lib.beyond.value_of_information import Offer, Valuer
+from afa_lib.beyond.buying.value_of_information import Offer, Valuer
 
 # Valuing a row's sets is slow. So a batch is chosen from a shortlist of the most promising rows, as Vu et al.
 # choose theirs from a sample: this many rows for each of its cells, and never fewer than the least.

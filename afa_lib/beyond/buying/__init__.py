@@ -1,0 +1,1 @@
+"""The buyers, their policies and the typing tool."""

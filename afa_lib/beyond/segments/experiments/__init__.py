@@ -1,0 +1,1 @@
+"""Logs of experiments: their payoffs, their propensities and the checks of both."""

@@ -1,0 +1,1 @@
+"""A campaign: its account, its lists, and the booking of their answers."""
