@@ -30,6 +30,15 @@ def with_fonts(figure: Figure) -> Figure:
     return figure
 
 
+def description(figure: Figure) -> str:
+    """A picture in words, for a reader who cannot see it: its titles, and what its axes show."""
+    parts = [figure.get_suptitle()]
+    for ax in figure.axes:
+        parts += [ax.get_title("left"), ax.get_title()]
+        parts.append(" against ".join(filter(None, [ax.get_ylabel(), ax.get_xlabel()])))
+    return "Chart: " + "; ".join(dict.fromkeys(filter(None, parts)))
+
+
 @cache
 def _font_with(character: str) -> str:
     if character.isascii():

@@ -14,6 +14,7 @@ from IPython.display import display, update_display
 from matplotlib.figure import Figure
 
 from afa_lib.companion.claims import Claim
+from afa_lib.companion.drawing import description
 from afa_lib.companion.places import HOME, figures_folder, output_folder
 from afa_lib.companion.writing import guard, write_atomically
 
@@ -77,7 +78,7 @@ class Report:
     def picture(self, figure: Figure, suffix: str = "") -> None:
         """Show and save a picture whose numbers are shown in another way."""
         picture = io.BytesIO()
-        figure.savefig(picture, format="png", metadata={"Software": None})
+        figure.savefig(picture, format="png", metadata={"Software": None, "Description": description(figure)})
         self._write(suffix, "png", picture.getvalue())
         if self.for_print:
             vector = io.BytesIO()
