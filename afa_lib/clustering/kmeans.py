@@ -13,6 +13,7 @@ from afa_lib.clustering.lloyd import Tiles, cluster_means, lloyd, squared_distan
 
 SEEDING_ROWS = 4096
 SEEDINGS = 4
+START_NOISE = 0.05  # standard deviations; it only has to break ties
 
 
 class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -24,7 +25,8 @@ class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     Parameters
     ----------
     n_clusters : the number of clusters.
-    init : "k-means++", "random" (k rows, their gaps filled by column means) or an array of centres.
+    init : "k-means++", "random" (k rows, with values near the column means in their gaps) or an array of
+        centres.
     n_init : the number of starts, of which the best is kept.
     max_iter : the most iterations of one start. It ends earlier when no row moves.
     feature_weights : the wⱼ, one for each column; all 1 by default.
@@ -135,9 +137,22 @@ def column_means(X: np.ndarray) -> np.ndarray:
 def random_centres(
     X: np.ndarray, n_clusters: int, rng: np.random.RandomState | np.random.Generator
 ) -> np.ndarray:
-    """k random rows, with column means in their gaps."""
-    rows = X[rng.choice(len(X), n_clusters, replace=False)]
-    return np.where(np.isnan(rows), column_means(X), rows)
+    """k random rows, with their gaps filled."""
+    return _with_gaps_filled(X[rng.choice(len(X), n_clusters, replace=False)], X, rng)
+
+
+def _with_gaps_filled(
+    rows: np.ndarray, X: np.ndarray, rng: np.random.RandomState | np.random.Generator
+) -> np.ndarray:
+    """`rows`, with a value near the column's mean in `X` in each gap.
+
+    With the mean itself, centres would be equal in a column. Rows that know only that column would all go to
+    the first of them, and the centres could stay equal for good.
+    """
+    means = column_means(X)
+    spreads = np.sqrt(column_means((X - means) ** 2))
+    noise = START_NOISE * spreads * rng.uniform(-1, 1, rows.shape)
+    return np.where(np.isnan(rows), means + noise, rows)
 
 
 def spread_centres(
@@ -160,10 +175,7 @@ def _plus_plus(
     X: np.ndarray, n_clusters: int, rng: np.random.RandomState, weights: np.ndarray | None
 ) -> np.ndarray:
     """Draw a few rows by squared distance, and keep the one that lowers the objective most."""
-    # Centres that were equal in a column could stay so for good, hence a little noise in the gaps.
-    means = column_means(X)
-    noise = 0.05 * np.sqrt(column_means((X - means) ** 2)) * rng.uniform(-1, 1, X.shape)
-    filled = np.where(np.isnan(X), means + noise, X)
+    filled = _with_gaps_filled(X, X, rng)
     centres = filled[[rng.randint(len(X))]]
     least = squared_distances(X, centres, weights)
     while len(centres) < n_clusters:

@@ -100,8 +100,11 @@ def test_a_bad_setting_is_named(bad):
         MaskedKMeans(2, **bad).fit(blobs()[0])
 
 
-def test_every_column_is_used_when_each_row_knows_only_one():
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_every_column_is_used_when_each_row_knows_only_one(init):
     X = np.where(
         np.eye(6, dtype=bool)[np.arange(120) % 6], np.random.default_rng(0).normal(size=(120, 6)), np.nan
     )
-    assert np.ptp(MaskedKMeans(2, n_init=1, random_state=0).fit(X).cluster_centers_, axis=0).min() > 0.5
+    for seed in range(20):
+        centres = MaskedKMeans(3, init=init, n_init=1, random_state=seed).fit(X).cluster_centers_
+        assert np.diff(np.sort(centres, axis=0), axis=0).min() > 0.3
