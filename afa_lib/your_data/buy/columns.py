@@ -1,0 +1,81 @@
+"""The columns of a table that is bought for: those that are fitted, and those that are set aside."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from afa_lib.acquisition.simulation import hide
+from afa_lib.companion.datasets import load
+from afa_lib.your_data.campaign.planning import Campaign, Tables
+from afa_lib.your_data.settings import ClusterSettings
+from afa_lib.your_data.tables.long_tables import without_row_means
+from afa_lib.your_data.tables.matching import find_column
+from afa_lib.your_data.tables.parsing import ParsedTable
+from afa_lib.your_data.tables.reading import on_unlike_columns, read_new, read_own
+from afa_lib.your_data.tables.spelling import listed
+
+# Most columns of a shop's ratings are known in a few rows. They say nothing of clusters, and take minutes.
+WIDE, FEWEST_KNOWN = 1000, 0.05  # columns; and the share of the rows in which one must then be known
+DESCRIBED, SEGMENTS, RARE = "described: forms no cluster", "your segments", "left out: rarely known"
+
+
+def wines() -> tuple[ParsedTable, pd.DataFrame]:
+    """The built-in example, wines with 4 of their 13 measurements each; and the table with all of them."""
+    complete, _ = load("wine")
+    complete.index = pd.Index([f"{n:04d}" for n in range(1, len(complete) + 1)], name="bottle")
+    known = hide(complete.to_numpy(), 4, np.random.default_rng(0))
+    return ParsedTable.of(pd.DataFrame(known, complete.index, complete.columns)), complete
+
+
+def read_tables(path: Path | None, settings: ClusterSettings) -> Tables:
+    """The table without the columns that are set aside; and, as its history, with them."""
+    segments = [settings.segments] if settings.segments else []
+    options = replace(settings, categorical=(*settings.categorical, *segments))
+    reading = read_own(path, options) if path else wines()[0]
+    table, roles = reading.table, {}
+    if table.shape[1] > WIDE:
+        roles = dict.fromkeys(table.columns[table.notna().mean() < FEWEST_KNOWN], RARE)
+    for role, names in (DESCRIBED, settings.describe), (SEGMENTS, segments):
+        roles |= {find_column(name, reading.kinds): role for name in names}
+    if absent := [name for name in roles if name not in table]:
+        raise ValueError(
+            f"The {listed('column', absent)} cannot describe the clusters, since it is left out or names the "
+            "rows. Name it in `categorical` or `numeric` too."
+        )
+    if len(roles) == table.shape[1]:
+        raise ValueError("No column is left to go by: all are in `describe` or `segments`, or rarely known.")
+    fitted = replace(reading, table=table.drop(columns=list(roles)), kinds=reading.kinds | roles)
+    return Tables(fitted, history=table)
+
+
+def read_new_rows(campaign: Campaign[ClusterSettings], file: Path) -> ParsedTable:
+    fitted, settings = replace(campaign.tables.table, table=campaign.table), campaign.settings
+    first = replace(fitted, table=campaign.table.join(set_aside(campaign, SEGMENTS)))
+    new = read_new(file, first, settings, settings.new_sheet)
+    if absent := [name for name in fitted.table if name not in new.kinds]:
+        campaign.notices.append(f"The new rows lack the {listed('column', absent)}: taken as gaps.")
+    campaign.notices += on_unlike_columns(fitted, new)
+    return new
+
+
+def given_segments(campaign: Campaign[ClusterSettings]) -> pd.Series:
+    """Each row's segment in the user's table, or a gap."""
+    return set_aside(campaign, SEGMENTS).iloc[:, 0].astype("str")
+
+
+def set_aside(campaign: Campaign[ClusterSettings], *roles: str) -> pd.DataFrame:
+    """The user's columns that have these roles, and so are neither fitted nor for sale."""
+    kinds = campaign.tables.table.kinds
+    return campaign.tables.history[[name for name in kinds if kinds[name] in roles]]
+
+
+def in_fixed_order(table: pd.DataFrame, settings: ClusterSettings) -> pd.DataFrame:
+    """So that sorting the table changes nothing."""
+    return as_clustered(table, settings).sort_index().sort_index(axis=1)
+
+
+def as_clustered(table: pd.DataFrame, settings: ClusterSettings) -> pd.DataFrame:
+    """Rows are centred only once the answers are in, since those come on the raters' own scales."""
+    return without_row_means(table) if settings.center_rows else table
