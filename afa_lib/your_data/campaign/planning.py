@@ -195,7 +195,9 @@ class Campaign(Generic[S]):
                     "Another run has taken this campaign further, so these results are outdated and were not "
                     "written. This run's answers are booked. Run again for the present results."
                 )
-            name = self.account.campaign if self.exists else None
+            # Results that nobody has named, of a table with no list, leave the folder free for the next try.
+            is_named = self.exists or self.settings.campaign or self.tables.new
+            name = self.account.campaign if is_named else None
             return results.publish(self.folder, self.results, name, self.round)
 
     def summary(self) -> str:
