@@ -55,7 +55,9 @@ class Loop:
         self.n_bins, self.seed = n_bins, seed
         self.on_offer = np.isnan(known) & np.isfinite(self.costs)
         self._some_are_free = not row_fee and not np.all(costs)
+        self.total_budget = budget - initial_cost
         self.n_bought = 0
+        self.round = 1
         self._refit()
 
     @property
@@ -75,7 +77,9 @@ class Loop:
         if self.budget < np.inf:
             for_sale &= self.covers(self._prices + self.row_fee)
         market = for_sale, self.costs, self.row_fee, batch_size, self.left
-        return State(self.X, self.model, self.categorical, *market, self.n_bins)
+        return State(
+            self.X, self.model, self.categorical, *market, self.n_bins, self.round, self.total_budget
+        )
 
     def ask(self, n: int, until_spent: bool = False) -> Batch:
         """The best `n` cells that fit the budget together. Changes nothing, so asking again repeats it.
@@ -113,7 +117,9 @@ class Loop:
             self.known[rows, columns] = np.nan
             raise
         self.withdraw(rows, columns)
-        self._paid, self.n_bought = self._paid + float(cost), self.n_bought + len(rows)
+        self._paid += float(cost)
+        self.n_bought += len(rows)
+        self.round += 1
 
     def withdraw(self, rows: np.ndarray, columns: np.ndarray) -> None:
         """Never ask for these cells again."""

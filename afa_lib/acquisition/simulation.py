@@ -101,7 +101,9 @@ def _batches(loop: Loop, size: int) -> Iterator[Batch]:
 
 
 def _rounds(loop: Loop, size: int, n_rounds: int) -> Iterator[Batch]:
-    for total in np.linspace(loop.spent, loop.budget, n_rounds + 1)[1:]:
+    totals = np.linspace(loop.spent, loop.budget, n_rounds + 1)[1:]
+    for number, total in enumerate(totals, start=1):
+        loop.round = number  # a round that could afford nothing counts too
         with loop.limited_to(total):
             batch = loop.ask(size, until_spent=True)
         yield batch

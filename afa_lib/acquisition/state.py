@@ -31,8 +31,10 @@ class State:
     costs: np.ndarray  # per cell
     row_fee: float = 0.0
     batch_size: int = 1
-    budget_left: float = np.inf
+    budget_left: float = np.inf  # what this round may spend
     n_bins: int | None = None  # set when the cells are bin numbers already, as in the paper
+    round: int = 1  # the number of this round of purchases, from 1
+    total_budget: float = np.inf  # the money for all rounds together
 
     @property
     def labels(self) -> np.ndarray:

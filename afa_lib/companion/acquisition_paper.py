@@ -46,18 +46,30 @@ class Problem:
     name : what the results call it.
     X : a table without gaps. Text, true/false and `category` columns are categorical.
     classes : one for each row. They score the clusters, and their number is k; no policy sees them.
+        Without classes, give `n_clusters`.
     known_per_row : how many random cells each row starts with; by default a fifth of them.
     batch_size : cells bought in a phase; by default a hundredth of the gaps.
     rows_per_run, columns_per_run : if given, each run draws at most so many rows, or columns, afresh.
+    costs : the table's real prices, in any form that `race` takes. By default every cell costs 1.
+    n_clusters : k, if it is not the number of classes.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"age": [31, 64, 29, 70], "TSH": [1.2, 9.5, 0.8, 11.0]})
+    >>> patients = Problem("patients", table, costs={"age": 1, "TSH": 23}, n_clusters=2)
+    >>> draw(patients, seed=0, run=0).start.shape
+    (4, 2)
     """
 
     name: str
     X: Any
-    classes: Any
+    classes: Any = None
     known_per_row: int | None = None
     batch_size: int | None = None
     rows_per_run: int | None = None
     columns_per_run: int | None = None
+    costs: Any = None
+    n_clusters: int | None = None
 
 
 @dataclass(frozen=True)
@@ -120,20 +132,28 @@ def problems(names: str | Iterable[str] = tuple(SETUPS), say: Callable[[str], No
 def draw(
     problem: Problem, seed: int, run: int, reading: Reading = Reading(), gaps: str = "few known"
 ) -> Draw:
-    """The rows, the starting cells and the seed of one run.
+    """The rows in a random order, the starting cells and the seed of one run.
 
     Numbers become bin numbers or, without `bins`, are scaled to the same range. Beside categories they
     are then standardised, so that a column of either kind weighs the same in a distance. All of this uses
     the hidden values, which suits a simulation only; with `own_units`, none of it is done.
     """
-    rng, table, classes = np.random.default_rng([seed, run]), as_table(problem.X), np.asarray(problem.classes)
-    if len(classes) != len(table) or pd.isna(classes).any():
-        raise ValueError(f"{problem.name} needs one class for each row.")
-    if problem.rows_per_run and problem.rows_per_run <= len(table):
-        rows = rng.choice(len(table), problem.rows_per_run, replace=False)
-        table, classes = table.iloc[rows], classes[rows]
-    if problem.columns_per_run and problem.columns_per_run < table.shape[1]:
-        table = table.iloc[:, rng.choice(table.shape[1], problem.columns_per_run, replace=False)]
+    rng = np.random.default_rng([seed, run])
+    table = as_table(problem.X)
+    n_rows, n_columns = table.shape
+    # Many tables are sorted by class, so a row's position must say nothing.
+    rows = rng.choice(n_rows, min(problem.rows_per_run or n_rows, n_rows), replace=False)
+    columns = np.arange(n_columns)
+    if problem.columns_per_run and problem.columns_per_run < n_columns:
+        columns = rng.choice(n_columns, problem.columns_per_run, replace=False)
+    table = table.iloc[rows, columns]
+    classes = None
+    if problem.classes is not None:
+        if np.shape(problem.classes) != (n_rows,) or pd.isna(np.asarray(problem.classes)).any():
+            raise ValueError(f"{problem.name} needs one class for each row.")
+        classes = np.asarray(problem.classes)[rows]
+    elif not problem.n_clusters:
+        raise ValueError(f"{problem.name} needs classes, or n_clusters.")
     encoder = Encoder(table)
     complete, categorical = encoder.encode(table), encoder.categorical
     if np.isnan(complete).any():
@@ -145,10 +165,10 @@ def draw(
         complete = _in_the_papers_units(complete, categorical, reading.bins)
     binned = reading.bins and not reading.own_units and not categorical.any()
     start = hide(complete, known_per_row, rng, gaps)
-    n_clusters, run_seed = len(pd.unique(classes)), int(rng.integers(2**31))
-    return Draw(
-        table, complete, classes, start, n_clusters, run_seed, categorical, N_BINS if binned else None
-    )
+    n_clusters = problem.n_clusters or pd.Series(classes).nunique()
+    run_seed = int(rng.integers(2**31))
+    n_bins = N_BINS if binned else None
+    return Draw(table, complete, classes, start, n_clusters, run_seed, categorical, n_bins, rows, columns)
 
 
 def race(
@@ -176,15 +196,21 @@ def race(
     Parameters
     ----------
     problems : the tables; `problems()` gives the paper's.
-    policies : names, functions or `Contender`s, in a list or as {name: policy}. A `Policy` object says for
-        itself which candidates it gets. "oracle" sees the hidden values, and is listed as a ceiling.
+    policies : names, functions, objects or `Contender`s, in a list or as {name: policy}.
+        The paper's are "random", "cheapest-first", "eu", "ibs-eu", "ibs-random", "eu-objective",
+        "eu-objective-printed" and "eu-objective-mean". The others are "information" (ours), "eddi-style",
+        "whole-rows", "whole-columns", "telling-columns", and "oracle", which sees the hidden values.
+        A function `gains(state, cells, rng)` returns a number for each candidate cell; the higher, the
+        sooner it is bought. An object has such a method `gains`, and is copied afresh for each run.
+        A `Policy` object says for itself which candidates it gets.
     n_runs : runs for each table. A run depends only on `seed` and its number.
     reading : our answers to what the paper leaves open.
     clusterer : `MaskedMixture()` or any scikit-learn clusterer, in place of the paper's k-means. One that
         takes no gaps gets column means in them.
     gaps : "few known", "half at random", "panel" or "empty columns"; see `hide`.
     costs : one price; a list or a dict with one for each column; one for each cell; or a function that
-        returns any of these, given the run's table and number, or its number alone. By default 1.
+        returns any of these, given the run's number, or its shuffled table and its number. They replace
+        each problem's own.
     budget : the money to spend, or a share of the price of all gaps, such as "20%". By default, all of it.
     batch_size : cells bought in a phase, in place of each problem's own.
     n_rounds : spend the budget in so many equal parts, in place of batches of a fixed size.
@@ -195,7 +221,8 @@ def race(
     -------
     One line for each dataset, policy, run and phase: the cells `bought`, the total `spent` (which includes
     the starting cells), the rows that `moved` to another cluster, and the clusters' `F`, `ARI` and `NMI`
-    against the classes.
+    against the classes. `complete ARI` is the ARI of the clusters found when every cell is known, and
+    `agreement` the ARI against those clusters, which needs no classes.
 
     References
     ----------
@@ -233,7 +260,7 @@ class _Rules:
 
     def prepare(self, problem: Problem, run: int) -> PairedRun:
         drawn = draw(problem, self.seed, run, self.reading, self.gaps)
-        hidden, prices = np.isnan(drawn.start), self._prices(drawn, run)
+        hidden, prices = np.isnan(drawn.start), self._prices(problem, drawn, run)
         for_sale = hidden & np.isfinite(prices)
         price_of_all = float(np.where(for_sale, prices, 0).sum())
         budget = self._budget(price_of_all)
@@ -245,13 +272,21 @@ class _Rules:
         fitting = self.reading.warm_start, self.reading.own_units
         return PairedRun(problem.name, drawn, prices, budget, max(1, round(size)), self.n_rounds, *fitting)
 
-    def _prices(self, drawn: Draw, run: int) -> np.ndarray:
-        costs = self.costs
+    def _prices(self, problem: Problem, drawn: Draw, run: int) -> np.ndarray:
+        """The price of each cell of the run's table."""
+        costs = problem.costs if self.costs is None else self.costs
         if costs is None:
             return np.ones(())
-        if callable(costs):
-            costs = costs(run) if n_required(costs) == 1 else costs(drawn.table, run)
-        return align_prices(costs, drawn.table.index, drawn.table.columns, np.isnan(drawn.start))
+        hidden = np.isnan(drawn.start)
+        if callable(costs) and n_required(costs) > 1:
+            return align_prices(costs(drawn.table, run), drawn.table.index, drawn.table.columns, hidden)
+        # Any other prices are those of the problem's table, and follow its rows and columns into the run.
+        table = as_table(problem.X)
+        drawn_cells = np.ix_(drawn.rows, drawn.columns)
+        gaps = np.zeros(table.shape, dtype=bool)
+        gaps[drawn_cells] = hidden
+        prices = align_prices(costs(run) if callable(costs) else costs, table.index, table.columns, gaps)
+        return np.broadcast_to(prices, table.shape)[drawn_cells]
 
     def _budget(self, price_of_all: float) -> float:
         if self.budget is None:
@@ -283,7 +318,7 @@ def _entrants(policies: Any, reading: Reading, clusterer: Any) -> list[Entrant]:
         given, own = entry if isinstance(entry, Contender) else (entry, None)
         own = clusterer if own is None else own
         if given == "oracle":
-            entrants.append(Entrant(f"{name} (ceiling)", None, own, reading.alpha))
+            entrants.append(Entrant(name, None, own, reading.alpha))
             continue
         policy = _under_reading(given, reading)
         if own is None and policy.model_class:

@@ -31,12 +31,14 @@ class Draw(NamedTuple):
 
     table: pd.DataFrame  # the rows and columns drawn, as they were given
     complete: np.ndarray
-    classes: np.ndarray
+    classes: np.ndarray | None
     start: np.ndarray
     n_clusters: int
     seed: int
     categorical: np.ndarray
     n_bins: int | None  # set if every cell is a bin number
+    rows: np.ndarray  # their positions in the problem's table
+    columns: np.ndarray
 
 
 class Entrant(NamedTuple):
@@ -60,33 +62,50 @@ class PairedRun:
     def results(self, entrants: list[Entrant], run: int) -> pd.DataFrame:
         """The lines of `race` for this run."""
         drawn, market, lines = self.drawn, self._market(), []
-        for entrant, cluster in self._at_the_start(entrants):
+        for entrant, cluster, complete in self._at_the_start(entrants):
             with self._blaming(entrant):
-                buying = self._policy(entrant, cluster), cluster, self.batch_size, self.n_rounds
+                buying = self._policy(entrant, cluster, complete), cluster, self.batch_size, self.n_rounds
                 labels, bought, spent, _ = simulate(drawn.complete, drawn.start, *buying, **market)
             moved = np.append(0, (labels[1:] != labels[:-1]).sum(axis=1))
             keys = {"dataset": self.dataset, "policy": entrant.name, "run": run}
             counts = {"phase": np.arange(len(labels)), "bought": bought, "spent": spent, "moved": moved}
-            lines.append(pd.DataFrame(keys | counts | agreement(drawn.classes, labels)))
+            lines.append(pd.DataFrame(keys | counts | self._scores(labels, complete.labels)))
         return pd.concat(lines)
 
     def try_out(self, entrants: list[Entrant]) -> None:
         """Ask each policy for one batch, so that a faulty one stops the race before it begins."""
-        for entrant, cluster in self._at_the_start(entrants):
+        for entrant, cluster, complete in self._at_the_start(entrants):
             with self._blaming(entrant):
-                loop = Loop(
-                    self.drawn.start.copy(), self._policy(entrant, cluster), cluster, **self._market()
-                )
-                loop.ask(self.batch_size)
+                policy = self._policy(entrant, cluster, complete)
+                Loop(self.drawn.start.copy(), policy, cluster, **self._market()).ask(self.batch_size)
 
-    def _at_the_start(self, entrants: list[Entrant]) -> Iterator[tuple[Entrant, "_Refitter"]]:
-        """Each entrant, with its own copy of the first fit. A clusterer makes that fit only once."""
-        first_fits = {}
+    def _scores(self, labels: np.ndarray, complete_labels: np.ndarray) -> dict[str, Any]:
+        """Each phase's clusters against the classes, if any, and against the complete table's clusters."""
+        scores: dict[str, Any] = {}
+        if self.drawn.classes is not None:
+            scores |= agreement(self.drawn.classes, labels)
+            scores["complete ARI"] = agreement(self.drawn.classes, complete_labels[None])["ARI"][0]
+        return scores | {"agreement": agreement(complete_labels, labels)["ARI"]}
+
+    def _at_the_start(self, entrants: list[Entrant]) -> Iterator[tuple[Entrant, "_Refitter", State]]:
+        """Each entrant, with a copy of its clusterer's first fit, and that clusterer's complete table."""
+        fits = {}  # a clusterer makes both only once
         for entrant in entrants:
-            if id(entrant.clusterer) not in first_fits:
+            clusterer = entrant.clusterer
+            if id(clusterer) not in fits:
                 with self._blaming(entrant):
-                    first_fits[id(entrant.clusterer)] = self._refitter(entrant.clusterer, self.drawn.start)
-            yield entrant, deepcopy(first_fits[id(entrant.clusterer)])
+                    first = self._refitter(clusterer, self.drawn.start)
+                    fits[id(clusterer)] = first, self._complete(clusterer)
+            first, complete = fits[id(clusterer)]
+            yield entrant, deepcopy(first), complete
+
+    def _complete(self, clusterer: Any) -> State:
+        """The state once every cell is known, and the table is clustered afresh."""
+        drawn = self.drawn
+        # The paper's k-means has a single start, which often ends far from the best clusters.
+        fresh = self._refitter(MaskedKMeans() if clusterer is None else clusterer, drawn.complete)
+        for_sale = np.zeros(drawn.complete.shape, dtype=bool)
+        return State(fresh.X, fresh.model, drawn.categorical, for_sale, self.prices, n_bins=drawn.n_bins)
 
     def _market(self) -> dict[str, Any]:
         drawn = self.drawn
@@ -94,13 +113,10 @@ class PairedRun:
         money = {"costs": self.prices, "initial_cost": initial, "budget": initial + self.budget}
         return money | {"seed": drawn.seed, "n_bins": drawn.n_bins, "categorical": drawn.categorical}
 
-    def _policy(self, entrant: Entrant, cluster: "_Refitter") -> Policy:
-        policy, drawn = entrant.policy, self.drawn
+    def _policy(self, entrant: Entrant, cluster: "_Refitter", complete: State) -> Policy:
+        drawn = self.drawn
+        policy = deepcopy(entrant.policy)  # what it remembers of one run must not reach the next
         if policy is None:
-            # The paper's k-means has a single random start, which often ends far from the best clusters.
-            fresh = self._refitter(entrant.clusterer or MaskedKMeans(), drawn.complete)
-            market = np.zeros(drawn.complete.shape, dtype=bool), self.prices
-            complete = State(fresh.X, fresh.model, drawn.categorical, *market, n_bins=drawn.n_bins)
             oracle = Oracle(drawn.complete, complete, cluster, until_spent=bool(self.n_rounds))
             return Policy(oracle.gains, alpha=entrant.alpha)
         if policy.model_class is None or isinstance(entrant.clusterer, policy.model_class):
@@ -140,7 +156,7 @@ class PairedRun:
                 yield
             except Exception as error:
                 cause = traceback.format_exception_only(error)[-1].splitlines()[0]
-                raise ValueError(f"The policy {entrant.name!r} failed on {self.dataset}. {cause}") from None
+                raise ValueError(f"The policy {entrant.name!r} failed on {self.dataset}. {cause}") from error
 
 
 class _Refitter:

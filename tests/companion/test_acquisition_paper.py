@@ -205,11 +205,12 @@ def test_in_own_units_no_hidden_value_reaches_a_policy():
         race([replace(IRIS, X=table)], [spy], 2, Reading(own_units=True), budget=5, n_jobs=1)
         return seen[0]
 
-    other = IRIS.X.mask(np.isnan(draw(IRIS, 0, 0).start), 1e6)
+    drawn = draw(IRIS, 0, 0)
+    other = drawn.table.mask(np.isnan(drawn.start), 1e6).sort_index()
     np.testing.assert_array_equal(first_sight(IRIS.X), first_sight(other))
 
 
-def test_the_habits_buy_what_their_names_say_and_the_oracle_is_marked():
+def test_the_habits_buy_what_their_names_say_and_the_oracle_beats_random():
     drawn = draw(IRIS, 0, 0)
 
     def bought(name, budget):
@@ -222,4 +223,4 @@ def test_the_habits_buy_what_their_names_say_and_the_oracle_is_marked():
     ends = (
         race([IRIS], ["random", "oracle"], 10, budget="30%", n_jobs=1).groupby(["policy", "run"]).ARI.last()
     )
-    assert ends["oracle (ceiling)"].mean() > ends["random"].mean() + 0.1
+    assert ends["oracle"].mean() > ends["random"].mean() + 0.1
