@@ -23,8 +23,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console's code page may lack a character of ours
         sys.stdout.reconfigure(errors="backslashreplace")
-    # jsonschema would spend most of a second on a grammar of web addresses, which no notebook is checked by.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from afa_lib.companion import commands, runner
 
     try:

@@ -41,8 +41,8 @@ def reproduce(quick: bool, out: Path, strict: bool, scheduler: str) -> int:
         runner.run_notebook(name, parameters, out, AFA_DATA_DIR=str(datasets.data_folder()))
 
     *experiments, last = notebook_names("acquisition", "utility")
-    with runner.interruptible_pool(AT_ONCE) as pool:
-        list(pool.map(attempt, sorted(experiments, key=lambda name: name not in LONGEST_FIRST)))
+    experiments.sort(key=lambda name: name not in LONGEST_FIRST)
+    runner.side_by_side(attempt, experiments, AT_ONCE)
     attempt(last)
     print(scorecard.as_text(scorecard.scorecard(out)))
     if quick:
@@ -104,7 +104,7 @@ def figures(names: list[str]) -> int:
             print(f"Running {name}", file=sys.stderr)
             runner.run_notebook(name, {}, Path(folder), AFA_AS_COMMITTED="1")
         for name in chosen:
-            runner.publish(name, Path(folder), HOME, runner.committable(name, Path(folder)))
+            runner.replace_results(name, Path(folder), HOME, runner.committable(name, Path(folder)))
     return 0
 
 

@@ -3,13 +3,11 @@
 import logging
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,10 +23,8 @@ from afa_lib.clustering import COMPILING
 from afa_lib.companion import notebooks
 
 FOR_PRINT = ".pdf", ".tex"
-# Python would spend over a second searching the imported modules for garbage, most of it as the kernel ends.
-FEWER_COLLECTIONS = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
 
-_running: dict[Path, AsyncKernelManager | None] = {}  # each notebook that is being run, and its kernel
+_kernels: dict[Path, Any] = {}  # the kernel manager of each notebook that is being run
 
 
 class NotebookFailed(RuntimeError):
@@ -43,9 +39,8 @@ class _Progress:
             print(f"  {COMPILING}", file=sys.stderr)
         if "\r" in text:
             line = text.rstrip("\n").rpartition("\r")[2]
-            print(
-                f"  {line}", end="\r" if sys.stderr.isatty() and text[-1] != "\n" else "\n", file=sys.stderr
-            )
+            will_be_overwritten = sys.stderr.isatty() and not text.endswith("\n")
+            print(f"  {line}", end="\r" if will_be_overwritten else "\n", file=sys.stderr)
 
     def flush(self) -> None:
         sys.stderr.flush()
@@ -64,7 +59,7 @@ def run_notebook(name: str, parameters: dict[str, Any], out: Path, **environment
         executed = staging / "notebooks" / f"{name}.ipynb"
         executed.parent.mkdir(parents=True)
         nbformat.write(notebooks.tidy(notebook), executed)
-        publish(name, staging, out, [path for path in staging.rglob("*") if path.is_file()])
+        replace_results(name, staging, out, [path for path in staging.rglob("*") if path.is_file()])
     return out / "notebooks" / f"{name}.ipynb"
 
 
@@ -79,23 +74,24 @@ def committable(name: str, root: Path) -> list[Path]:
     return [path for path in results(name, root) if path.suffix not in FOR_PRINT]
 
 
-@contextmanager
-def interruptible_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads for `run_notebook`. Ctrl-C reaches only the main thread, so it is passed on to the kernels."""
+def side_by_side(run: Callable[[str], None], names: list[str], n_threads: int) -> None:
+    """Call `run`, which runs a notebook, for each name. An interrupt or a failure ends all the kernels."""
     with ThreadPoolExecutor(n_threads) as pool:
+        futures = []
         try:
-            yield pool
-        except BaseException:
+            for name in names:
+                futures.append(pool.submit(run, name))
+            for future in as_completed(futures):
+                future.result()
+        finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            while _running:  # a kernel that is starting, or between two cells, misses an interrupt
-                for kernel in filter(None, list(_running.values())):
-                    with suppress(RuntimeError):  # it has just ended
-                        run_sync(kernel.signal_kernel)(signal.SIGINT)
-                time.sleep(0.3)
-            raise
+            while any(future.running() for future in futures):  # a thread may yet start its kernel
+                for kernel in list(_kernels.values()):
+                    run_sync(kernel.provisioner.kill)()  # a kernel can miss an interrupt, but not this
+                time.sleep(0.1)
 
 
-def publish(name: str, source: Path, target: Path, files: list[Path]) -> None:
+def replace_results(name: str, source: Path, target: Path, files: list[Path]) -> None:
     """Move a finished notebook's files, and remove what an earlier run of it left."""
     fresh = {target / path.relative_to(source): path for path in files}
     for destination, path in fresh.items():
@@ -106,7 +102,7 @@ def publish(name: str, source: Path, target: Path, files: list[Path]) -> None:
 
 
 def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dict[str, str]) -> Any:
-    class OwnKernel(AsyncKernelManager):
+    class ThisPython(AsyncKernelManager):
         """This environment's Python, even where the user has another kernel called python3."""
 
         def __init__(self, **options: Any) -> None:
@@ -115,20 +111,18 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(**options | {"env": variables, "stderr": subprocess.DEVNULL})
-            _running[source] = self
+            _kernels[source] = self
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
     # On a signal nbclient kills the kernel and may abandon the task that awaited it, which asyncio reports.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
-    _running[source] = None
     try:
         return papermill.execute_notebook(
             nbformat.read(source, as_version=4),  # given a path, papermill would fill in its braces
             None,
             parameters,
             kernel_name="python3",
-            kernel_manager_class=OwnKernel,
-            extra_arguments=[f"--IPKernelApp.exec_lines={FEWER_COLLECTIONS}"],
+            kernel_manager_class=ThisPython,
             progress_bar=False,
             stdout_file=_Progress(),
             stderr_file=_Progress(),
@@ -139,4 +133,4 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
     except DeadKernelError:
         raise NotebookFailed(f"{name} stopped: its kernel died, perhaps for lack of memory.") from None
     finally:
-        del _running[source]
+        _kernels.pop(source, None)

@@ -3,13 +3,15 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import nbformat
+import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from afa_lib.clustering.compiled import kernel
-from afa_lib.companion import notebooks, scorecard
+from afa_lib.companion import notebooks, runner, scorecard
 from afa_lib.companion.cli import main
 from afa_lib.companion.places import HOME
 
@@ -132,6 +134,30 @@ def test_an_interrupt_stops_both_notebooks_of_a_reproduction(tmp_path):
     process.terminate()
     assert "interrupted" in process.communicate(timeout=50)[1]
     assert process.returncode == 130 and not files(tmp_path)
+
+
+def test_a_failure_ends_a_kernel_that_ignores_interrupts(own, tmp_path):
+    started = tmp_path / "started"
+    deaf = "import os, signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+    notebook = own(f"{deaf}\nprint(os.getpid(), file=open({str(started)!r}, 'w'))\ntime.sleep(3600)")[1]
+
+    def run(name):
+        if name == "deaf":
+            runner.run_notebook(notebook, {}, tmp_path / "out")
+        while not (started.exists() and started.read_text()):
+            time.sleep(0.1)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        runner.side_by_side(run, ["deaf", "other"], 2)
+    assert not psutil.pid_exists(int(started.read_text())) and not files(tmp_path / "out")
+
+
+def test_a_file_that_a_notebook_leaves_open_gets_its_text(own, tmp_path):
+    notes = tmp_path / "notes.txt"
+    in_a_function = "def note(text):\n    file.write(text)\nnote('kept')"
+    assert main(own(f"file = open({str(notes)!r}, 'w')", in_a_function)) == 0
+    assert notes.read_text() == "kept"
 
 
 @pytest.mark.parametrize("damage", ["*.nbi", "*.nbc"])
