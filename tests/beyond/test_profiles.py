@@ -40,10 +40,11 @@ def test_columns_come_in_the_order_of_an_analysis_of_variance_of_their_ranks():
 
 def test_a_sentence_names_what_sets_a_cluster_apart_and_nothing_that_is_chance():
     assert Profiles(CUSTOMERS, LABELS).sentences("customers")[1] == (
-        "200 customers, high in income, plan is gold for 0% (others 75%), answered is yes for 31% (others 3%)"
+        "200 customers; high in income: median 60, others 20; plan: gold for 0%, others 75%; "
+        "answered: yes for 31%, others 3%"
     )
     by_chance = Profiles(CUSTOMERS, np.random.default_rng(1).integers(4, size=400)).sentences()
-    assert by_chance.str.endswith("nothing that stands out").all()
+    assert by_chance.str.endswith("nothing stands out").all()
 
 
 @pytest.mark.parametrize("fonts", ["installed", "matplotlib's own"])
@@ -68,4 +69,51 @@ def test_a_column_of_two_words_is_told_by_the_one_that_a_cluster_has():
     table = pd.DataFrame({"Was there a fire?": np.where(LABELS, "fire", "not fire"), "same": 1.0})
     profiles = Profiles(table, LABELS)
     assert profiles.typical()["cluster 1"].tolist() == ["200", "100% fire"]
-    assert profiles.sentences()[1] == "200 rows, “Was there a fire?” is fire for 100% (others 0%)"
+    assert profiles.sentences()[1] == "200 rows; “Was there a fire?”: fire for 100%, others 0%"
+
+
+OFTEN = ["Always", "Often", "Sometimes", "Rarely", "Never"]
+COMPARES = np.repeat([*OFTEN, *OFTEN], [100, 70, 20, 5, 5, 10, 30, 80, 40, 40])
+
+
+@pytest.mark.parametrize(("order", "answers"), [(OFTEN, "Always or Often"), (OFTEN[::-1], "Often or Always")])
+def test_a_scale_is_told_by_its_answers_whichever_way_it_runs(order, answers):
+    profiles = Profiles(pd.DataFrame({"compare prices": pd.Categorical(COMPARES, order, True)}), LABELS)
+    assert profiles.sentences()[0] == f"200 rows; “compare prices”: {answers} for 85%, others 20%"
+    assert "for 80%, others 15%" in profiles.sentences()[1]
+    assert profiles.typical().loc[f"compare prices: {answers}"].tolist() == ["85%", "20%", "52%"]
+
+
+def test_shares_show_a_difference_in_ratings_that_the_medians_hide():
+    ratings = pd.DataFrame({"price": np.repeat([3, 5, 1, 3], [110, 90, 40, 160])})
+    assert ratings.groupby(LABELS).median().price.tolist() == [3, 3]
+    assert Profiles(ratings, LABELS).typical().loc["price: 5"][:2].tolist() == ["45%", "0%"]
+
+
+def test_no_two_clusters_begin_with_the_same_description():
+    labels = np.repeat([0, 1, 2], [100, 100, 800])
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"member": labels < 2, "age": rng.normal(np.array([35, 45, 40])[labels], 5), "visits": labels / 3}
+    )
+    for columns in ["member", "age"], ["visits"]:
+        openings = [text.split("; ")[1] for text in Profiles(table[columns], labels).sentences()]
+        assert len(set(openings)) == 3
+    assert sum("rows; member: yes" in text for text in Profiles(table.iloc[:, :2], labels).sentences()) == 1
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Thinking about the last twelve months, how often did you {}?",
+        "Thinking about the last twelve months, how often did you {} when shopping for your household?",
+        "{}: how often did you do this, thinking about the last twelve months?",
+    ],
+)
+def test_long_questions_keep_the_words_in_which_they_differ(question):
+    items = ["compare prices", "compare brands", "use coupons", "ask the staff", "buy fruit", "buy bread"]
+    table = pd.DataFrame({question.format(item): COMPARES for item in items})
+    profiles = Profiles(table, LABELS)
+    labels = [label.get_text() for label in profiles.plot().axes[1].get_yticklabels()]
+    assert all(item.split()[-1] in label for item, label in zip(items, labels, strict=True))
+    assert all(item.split()[-1] in profiles.sentences()[0] for item in items[:3])

@@ -155,8 +155,7 @@ def test_a_failure_ends_a_kernel_that_ignores_interrupts(own, tmp_path):
 
 def test_a_file_that_a_notebook_leaves_open_gets_its_text(own, tmp_path):
     notes = tmp_path / "notes.txt"
-    in_a_function = "def note(text):\n    file.write(text)\nnote('kept')"
-    assert main(own(f"file = open({str(notes)!r}, 'w')", in_a_function)) == 0
+    assert main(own(f"class Log:\n    file = open({str(notes)!r}, 'w')", "Log.file.write('kept')")) == 0
     assert notes.read_text() == "kept"
 
 
