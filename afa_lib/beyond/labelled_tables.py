@@ -11,7 +11,7 @@ from afa_lib.companion.datasets import MissingData, load
 from afa_lib.companion.parameters import as_list
 
 # Tables from R packages. `left_out` has the columns that name a row, date it, give the class away or are
-# mostly empty; `set` is the group of tables with which it was first named.
+# mostly empty; `set` is the group of tables with which it was first named; `admission` is explained below.
 R_TABLES = pd.read_csv(Path(__file__).with_name("r_tables.csv"), index_col="name", keep_default_na=False)
 
 
@@ -20,16 +20,17 @@ def named(group: str) -> list[str]:
     return R_TABLES.index[R_TABLES["set"] == group].tolist()
 
 
-# Every table with classes that the project has named.
-SUITE = [
+# Tables are admitted by rules that look at no policy and at none of our clusterers; a test applies them.
+# Out go a second use of a table ("duplicate"), and a table whose classes are cuts in "one column".
+NAMED = [
     *("iris", "wine", "letters", "protein", "breast_cancer", "digits", "thyroid-train", "churn", "wholesale"),
-    *R_TABLES.index,
+    *R_TABLES.index[R_TABLES.admission.isin(["admitted", "no clusters"])],
 ]
-# Those that were seen while the mixture and its policy were designed.
-SHAPED_THE_DESIGN = [
-    *("iris", "wine", "letters", "protein", "breast_cancer", "digits", "wholesale", "chile"),
-    *(name for group in ("development", "harder", "held-out", "other", "surveys") for name in named(group)),
-]
+# On a complete table of the suite, scikit-learn's k-means or Gaussian mixture reaches an ARI of 0.1.
+NO_CLUSTERS = ["thyroid-train", "churn", *R_TABLES.index[R_TABLES.admission == "no clusters"]]
+SUITE = [name for name in NAMED if name not in NO_CLUSTERS]
+# Results on all but the "fresh" tables were in view while the mixture and its policy were designed.
+SHAPED_THE_DESIGN = [name for name in NAMED if name not in named("fresh")]
 
 
 def labelled_table(name: str) -> tuple[pd.DataFrame, pd.Series]:
