@@ -63,7 +63,7 @@ def mixed(survey):
 
 
 def test_memberships_and_score_equal_scipys_t_distribution(mixed):
-    model = changed(tie_variance=0)(3, random_state=0).fit(mixed)
+    model = changed(tie_variance=0.0)(3, random_state=0).fit(mixed)
     p, cells = model.parameters_, model.scale_.cells(model.sample_.codes, model.parameters_.transforms)
     assert len(p.chances) == 2 + 3 and p.transforms.any()
     answers = mixed.a.map({"maybe": 2, "no": 3, "yes": 4})
@@ -103,7 +103,7 @@ def test_no_step_lowers_the_objective(mixed):
 def test_recovers_a_known_covariance_from_half_the_cells():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 2)) @ rng.normal(size=(2, 8)) + 0.8 * rng.normal(size=(3000, 8))
-    p = changed(ridge=0)(1, random_state=0).fit(hidden(X, 0.5)).parameters_
+    p = changed(ridge=0.0)(1, random_state=0).fit(hidden(X, 0.5)).parameters_
     matrix = np.diag(p.noise) + p.loadings @ p.loadings.T
     assert np.abs(matrix / np.sqrt(np.outer(*[np.diag(matrix)] * 2)) - np.corrcoef(X.T)).max() < 0.1
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afa_lib.beyond.mixture.em import KnownCells, Parameters, Posterior, Priors, em, expect
+from afa_lib.beyond.mixture.em import KnownCells, Parameters, Posterior, Priors, e_step, em
 from afa_lib.beyond.mixture.scale import Scale
 
 N_MODELS, N_DRAWS = 10, 3  # bootstrap fits, and completed tables for each
@@ -40,21 +40,22 @@ def keeping_chances(
     need not part the rows at the same place, so the memberships are tempered by the share of columns seen.
     """
     kept, constants = np.zeros(len(codes)), hypotheses[0].priors.constants
-    n_seen, variance = scale.modelled.sum(), constants.bootstrap
+    n_seen = scale.modelled.sum()
     power = (n_seen / (n_seen + n_unseen)) ** constants.tempering
     passed = np.cumsum([hypothesis.chance for hypothesis in hypotheses])
     for turn in np.searchsorted(passed, (np.arange(N_MODELS) + 0.5) / N_MODELS):
         _, source, source_priors, overturns = hypotheses[turn]
         _, model, priors, _ = hypotheses[turn if overturns else 0]
-        weights = rng.gamma(1 / variance, variance, size=len(codes))
-        source = em(cells[turn], source, source_priors, *REFIT, weights=weights).model
-        posterior, refitted = expect(cells[turn], source, priors, factors=True), None
+        rows = rng.integers(len(codes), size=len(codes) // 2 + 1)
+        resampled = scale.cells(codes[rows], source.transforms)._replace(outcomes=cells[turn].outcomes[rows])
+        source = em(resampled, source, source_priors, *REFIT).model
+        posterior, refitted = e_step(cells[turn], source, priors), None
         for _ in range(N_DRAWS):
             clusters = choose(posterior.memberships**power, rng)
-            drawn = draw(scale, source, priors, posterior, clusters, rng)
+            drawn = draw(scale, source, priors, posterior, cells[turn], clusters, rng)
             completed = scale.cells(np.where(np.isnan(codes), drawn, codes), model.transforms)
             refitted = refitted or em(completed, model, priors, *REFIT).model
-            odds = np.log(expect(completed, refitted, priors).memberships)
+            odds = np.log(e_step(completed, refitted, priors).memberships)
             if n_unseen:
                 odds += _imagined_odds(scale, source, priors, clusters, n_unseen, rng)
             kept += odds.argmax(axis=1) == labels
@@ -66,12 +67,13 @@ def draw(
     model: Parameters,
     priors: Priors,
     posterior: Posterior,
+    cells: KnownCells,
     clusters: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """A whole table of codes, drawn given each row's cluster and known cells. Constant columns are NaN."""
     n, rows, nu = len(clusters), np.arange(len(clusters)), priors.constants.freedom
-    widths = (nu + posterior.distances[rows, clusters]) / rng.chisquare(nu + posterior.n_known)
+    widths = (nu + posterior.distances[rows, clusters]) / rng.chisquare(nu + np.diff(cells.bounds))
     widths = np.sqrt(model.scales[clusters] * widths)[:, None]
     roots, normal = (
         np.linalg.cholesky(posterior.covariance),
@@ -117,11 +119,12 @@ def _imagined_odds(
     """The log-odds that `count` further columns would add, if each were like a random one of the table's."""
     seen, odds = np.flatnonzero(scale.modelled), np.zeros((len(clusters), len(model.shares)))
     table = np.full((len(clusters), scale.n_columns), np.nan)
-    nothing = expect(scale.cells(table, model.transforms), model, priors, factors=True)
+    cells = scale.cells(table, model.transforms)
+    nothing = e_step(cells, model, priors)
     for left in range(count, 0, -len(seen)):
         shown = np.isin(np.arange(table.shape[1]), rng.permutation(seen)[:left])
-        codes = np.where(shown, draw(scale, model, priors, nothing, clusters, rng), np.nan)
-        odds += np.log(expect(scale.cells(codes, model.transforms), model, priors).memberships / model.shares)
+        codes = np.where(shown, draw(scale, model, priors, nothing, cells, clusters, rng), np.nan)
+        odds += np.log(e_step(scale.cells(codes, model.transforms), model, priors).memberships / model.shares)
     return odds
 
 

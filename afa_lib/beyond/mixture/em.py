@@ -28,12 +28,9 @@ class Constants(NamedTuple):
     category_weight: float = 0.5  # in a table of mostly numbers, which a category may repeat
     ridge: float = 0.05  # on the loadings, per cell, or factors would take over what parts the clusters
     most_idle: int = 3  # lumpy columns that may be set aside, so that one alone cannot make the clusters
-    lumpy: float = 0.05  # nats per cell that a lumpy column's own distribution gains from the clusters
     lone: float = 0.1  # of what it says of the clusters, the most that the others foresee if it stands alone
-    clearly: float = 0.25  # the share by which support must be higher without it
     modest: float = 5.0  # the squared distance between two clusters that a sparse table may yet show
     lead: float = 2.0  # standard errors by which other clusters must fit better to replace the last ones
-    bootstrap: float = 2.0  # the variance of rows' weights in `confidence_`, since a fit flatters itself
     tempering: float = 0.5  # of memberships in `confidence_`, since empty columns may redraw the clusters
 
 
@@ -44,6 +41,7 @@ class KnownCells(NamedTuple):
     coordinates: np.ndarray  # per entry
     values: np.ndarray  # entries × transforms; a single column once the transforms are chosen
     log_slopes: np.ndarray  # the same for the log of the transform's derivative
+    repeats: np.ndarray  # per row: whether it knows the same coordinates as the row before, which saves work
     outcomes: np.ndarray  # rows × events: a line of `Parameters.chances`, or −1 for unknown
 
 
@@ -84,16 +82,20 @@ class Posterior(NamedTuple):
     factors: np.ndarray  # rows × clusters × factors: their mean, given the cluster
     covariance: np.ndarray  # rows × factors × factors: their covariance, at a scale of 1
     distances: np.ndarray  # rows × clusters: squared Mahalanobis distances
-    n_known: np.ndarray  # per row: its known coordinates
 
 
 class Moments(NamedTuple):
-    """Weighted sums for regressing each coordinate on z, a row's cluster indicators and factors."""
+    """Weighted sums for the M step, which regresses each coordinate on z: a row's cluster, and its factors.
 
-    gram: np.ndarray  # per coordinate: z · factorsᵀ, flat; the indicators; the weight; the count of cells
+    With k clusters and q factors, z has k indicators and then q factors.
+    """
+
+    gram: np.ndarray  # per coordinate: z · factorsᵀ, flat; the k indicators; the weight; the count of cells
     cross: np.ndarray  # coordinates × transforms: value · z; value²; the log slope
-    clusters: np.ndarray  # 3 × clusters: rows, cells and squared distances
-    outcomes: np.ndarray  # outcomes × clusters: rows
+    rows: np.ndarray  # per cluster
+    cells: np.ndarray  # per cluster
+    squares: np.ndarray  # per cluster: its rows' squared distances, at a scale of 1
+    outcomes: np.ndarray  # outcomes × clusters: the rows that have the outcome
 
 
 class Fit(NamedTuple):
@@ -108,13 +110,6 @@ class Fit(NamedTuple):
         return self.memberships.argmax(axis=1)
 
 
-def expect(cells: KnownCells, model: Parameters, priors: Priors, factors: bool = False) -> Posterior:
-    """Memberships and likelihoods, and with `factors` all that predicts a row's gaps."""
-    posterior = _empty_posterior(cells, model, factors)
-    _e_step(cells, model, priors, np.empty(0), False, posterior, (0,) * model.loadings.shape[1])
-    return posterior
-
-
 def em(
     cells: KnownCells,
     model: Parameters,
@@ -122,268 +117,322 @@ def em(
     max_iter: int,
     tol: float = 0.0,
     held: np.ndarray | None = None,
-    weights: np.ndarray | None = None,
 ) -> Fit:
     """Raise the objective from `model` by up to `max_iter` steps, with the memberships `held` if given."""
-    model = Parameters(*(np.array(part, order="C") for part in model))
-    posterior, rank = _empty_posterior(cells, model, False), (0,) * model.loadings.shape[1]
-    weights = np.ones(len(cells.outcomes)) if weights is None else weights
-    if held is not None:
-        posterior.memberships[:] = held
+    model = Parameters(*(np.array(part, order="C") for part in model))  # a copy, for the M step to overwrite
+    cells_per_coordinate = np.bincount(cells.coordinates, minlength=len(model.noise))
     objective = -np.inf
     for n_iter in range(max_iter + 1):
-        moments = _e_step(cells, model, priors, weights, held is not None, posterior, rank)
-        total = (weights * posterior.log_likelihood).sum() + _log_prior(model, priors, moments)
-        last, objective = objective, total / len(weights)
-        if n_iter == max_iter or abs(objective - last) < tol:
+        posterior = e_step(cells, model, priors)
+        if held is not None:
+            posterior.memberships[:] = held
+        previous = objective
+        log_prior = _log_prior(model, priors, cells_per_coordinate)
+        objective = (posterior.log_likelihood.sum() + log_prior) / len(cells.outcomes)
+        if n_iter == max_iter or abs(objective - previous) < tol:
             break
-        _m_step(model, priors, moments)
+        m_step(cells, model, priors, posterior)
     return Fit(model, posterior.memberships, posterior.log_likelihood, objective, n_iter)
 
 
-def _empty_posterior(cells: KnownCells, model: Parameters, factors: bool) -> Posterior:
-    n, k, q = len(cells.outcomes), len(model.shares), model.loadings.shape[1]
-    m = n if factors else 0
-    of_factors = np.empty((m, k, q)), np.empty((m, q, q)), np.empty((m, k))
-    return Posterior(np.empty((n, k)), np.empty(n), *of_factors, np.diff(cells.bounds))
+def e_step(cells: KnownCells, model: Parameters, priors: Priors) -> Posterior:
+    """Each row's factors and its distance from each cluster; from those, its memberships and likelihood."""
+    factors, covariance, distances, log_volumes = _infer_factors(cells, model, priors, _rank(model))
+    memberships, log_densities = _weigh_clusters(cells, model, priors, distances)
+    return Posterior(memberships, log_densities - log_volumes, factors, covariance, distances)
+
+
+def m_step(cells: KnownCells, model: Parameters, priors: Priors, posterior: Posterior) -> None:
+    """Overwrite `model` with the parameters that fit best, given the rows' memberships and factors."""
+    moments = _sum_moments(cells, model, priors, posterior, _rank(model))
+    _regress_coordinates(model, priors, moments)
+    _update_clusters(model, priors, moments)
+
+
+def _rank(model: Parameters) -> tuple[int, ...]:
+    """The number of factors as a tuple's length. The compiler knows that, and unrolls the loops over them."""
+    return (0,) * model.loadings.shape[1]
 
 
 @kernel
-def _e_step(
-    cells: KnownCells,
-    model: Parameters,
-    priors: Priors,
-    weights: np.ndarray,
-    held: bool,
-    posterior: Posterior,
-    rank: tuple[int, ...],
-) -> Moments:
-    """Fill `posterior`, and sum the moments unless `weights` is empty.
+def _coordinate_terms(model: Parameters, priors: Priors) -> tuple[np.ndarray, np.ndarray]:
+    """Per coordinate, with b = (means, loadings): b / noise, and the terms that it adds where it is known.
 
-    The rank comes as a tuple's length, which the compiler knows, so that it unrolls the loops over factors.
-    Whatever depends only on which cells are known is reused while consecutive rows agree in that.
+    The terms are b · loadingsᵀ / noise, flat; means² / noise; jitter / noise; and log noise.
     """
-    bounds, coordinates, values, log_slopes, outcomes = cells
-    shares, scales, means, loadings, noise, transforms, chances = model
-    memberships, log_likelihood, factors, covariances, distances, _ = posterior
-    (d, k), q, nu = means.shape, len(rank), priors.constants.freedom
-    w, n_transforms = k + q, values.shape[1]
-    size = w * q + k + 2
-
-    # With b = (means, loadings) of a coordinate: b / noise, and the terms that its being known adds.
-    slopes, terms, chosen = np.empty((d, w)), np.empty((d, size)), np.empty(d, dtype=np.int64)
+    _, _, means, loadings, noise, _, _ = model
+    d, k = means.shape
+    q = loadings.shape[1]
+    width = k + q
+    slopes = np.empty((d, width))
+    terms = np.empty((d, width * q + k + 2))
     for j in range(d):
-        chosen[j] = min(transforms[j], n_transforms - 1)
-        for a in range(w):
+        for a in range(width):
             slopes[j, a] = (means[j, a] if a < k else loadings[j, a - k]) / noise[j]
             for p in range(q):
                 terms[j, a * q + p] = slopes[j, a] * loadings[j, p]
         for c in range(k):
-            terms[j, w * q + c] = slopes[j, c] * means[j, c]
-        terms[j, size - 2], terms[j, size - 1] = priors.jitter[j] / noise[j], math.log(noise[j])
-    log_chances, log_shares, log_scales = np.empty((len(chances), k)), np.empty(k), np.empty(k)
-    for c in range(k):
-        log_shares[c], log_scales[c] = math.log(shares[c]), math.log(scales[c])
-        for outcome in range(len(chances)):
-            log_chances[outcome, c] = priors.weights[outcome] * math.log(chances[outcome, c])
-    normalisers = np.empty(d + 1)
-    for m in range(d + 1):
-        normalisers[m] = math.lgamma((nu + m) / 2) - math.lgamma(nu / 2) - m / 2 * math.log(nu * math.pi)
+            terms[j, width * q + c] = slopes[j, c] * means[j, c]
+        terms[j, -2] = priors.jitter[j] / noise[j]
+        terms[j, -1] = math.log(noise[j])
+    return slopes, terms
 
-    gram, cross = np.zeros((d, size)), np.zeros((d, n_transforms, w + 2))
-    of_clusters, of_outcomes = np.zeros((3, k)), np.zeros((len(chances), k))
-    known, pending, covariance = np.empty(size), np.zeros(size), np.empty((q, q))
-    products, z, u, pull = np.empty(w), np.empty(w), np.empty((k, q)), np.empty(q)
-    distance, odds = np.empty(k), np.empty(k)
-    same, normaliser = False, 0.0
-    for i in range(len(outcomes)):
-        first, stop = bounds[i], bounds[i + 1]
-        m = stop - first
-        if not same:
-            for s in range(size):
-                known[s] = 0.0
-            for entry in range(first, stop):
+
+@kernel
+def _infer_factors(
+    cells: KnownCells, model: Parameters, priors: Priors, rank: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """`Posterior`'s factors, covariance and distances, and each row's log of √det Σ over its Jacobian.
+
+    Woodbury's identity spares the inverse of Σ, so a row's cost grows in step with its known cells.
+    """
+    bounds, coordinates, values, log_slopes, repeats, _ = cells
+    _, scales, _, _, noise, transforms, _ = model
+    n = len(repeats)
+    k = len(scales)
+    q = len(rank)
+    width = k + q
+    slopes, terms = _coordinate_terms(model, priors)
+    factors = np.empty((n, k, q))
+    covariances = np.empty((n, q, q))
+    distances = np.empty((n, k))
+    log_volumes = np.empty(n)
+    known = np.empty(terms.shape[1])  # the terms, summed over a row's known coordinates
+    products = np.empty(width)  # the slopes times the values, summed likewise
+    covariance = np.empty((q, q))
+    log_determinant = 0.0
+    for i in range(n):
+        entries = range(bounds[i], bounds[i + 1])
+        if not repeats[i]:
+            known.fill(0.0)
+            for entry in entries:
                 j = coordinates[entry]
-                for s in range(size):
+                for s in range(len(known)):
                     known[s] += terms[j, s]
             for p in range(q):
                 for r in range(q):
                     covariance[p, r] = known[(k + p) * q + r] + (p == r)
-            normaliser = normalisers[m] - 0.5 * (known[size - 1] + math.log(_invert(covariance, rank)))
+            log_determinant = known[-1] + math.log(_invert(covariance, rank))
+        for p in range(q):
+            for r in range(q):
+                covariances[i, p, r] = covariance[p, r]
 
-        for a in range(w):
-            products[a] = 0.0
-        square, log_slope = known[size - 2], 0.0
-        for entry in range(first, stop):
+        products.fill(0.0)
+        square = known[-2]
+        log_volume = log_determinant / 2
+        for entry in entries:
             j = coordinates[entry]
-            value = values[entry, chosen[j]]
+            transform = min(transforms[j], values.shape[1] - 1)
+            value = values[entry, transform]
             square += value * value / noise[j]
-            log_slope += log_slopes[entry, chosen[j]]
-            for a in range(w):
+            log_volume -= log_slopes[entry, transform]
+            for a in range(width):
                 products[a] += value * slopes[j, a]
-        for c in range(k):  # Woodbury's identity
-            left = square - 2 * products[c] + known[w * q + c]
-            for p in range(q):
-                pull[p] = products[k + p] - known[c * q + p]
+        log_volumes[i] = log_volume
+
+        for c in range(k):
+            unexplained = square - 2 * products[c] + known[width * q + c]
             for p in range(q):
                 factor = 0.0
                 for r in range(q):
-                    factor += covariance[p, r] * pull[r]
-                u[c, p] = factor
-                left -= factor * pull[p]
-            distance[c] = max(left, 0.0) / scales[c]
-        for c in range(k):
-            odds[c] = log_shares[c] - 0.5 * (m * log_scales[c] + (nu + m) * math.log(1 + distance[c] / nu))
-        for e in range(outcomes.shape[1]):
-            if outcomes[i, e] >= 0:
-                for c in range(k):
-                    odds[c] += log_chances[outcomes[i, e], c]
-        top, total = -np.inf, 0.0
-        for c in range(k):
-            top = max(top, odds[c])
-        for c in range(k):
-            odds[c] = math.exp(max(odds[c] - top, -100.0))  # subnormal numbers are slow
-            total += odds[c]
-        log_likelihood[i] = normaliser + log_slope + top + math.log(total)
-        if not held:
-            for c in range(k):
-                memberships[i, c] = odds[c] / total
-        if len(distances):
-            for c in range(k):
-                distances[i, c] = distance[c]
-            for p in range(q):
-                for c in range(k):
-                    factors[i, c, p] = u[c, p]
-                for r in range(q):
-                    covariances[i, p, r] = covariance[p, r]
-
-        same = i + 1 < len(outcomes) and bounds[i + 2] - stop == m
-        place = 0
-        while same and place < m:
-            same, place = coordinates[first + place] == coordinates[stop + place], place + 1
-        if len(weights) == 0:
-            continue
-
-        mass = weight = 0.0
-        for p in range(q):
-            z[k + p] = 0.0
-        for c in range(k):
-            part = weights[i] * memberships[i, c]
-            z[c] = part * (nu + m) / ((nu + distance[c]) * scales[c])
-            mass, weight = mass + part, weight + z[c]
-            of_clusters[0, c] += part
-            of_clusters[1, c] += part * m
-            of_clusters[2, c] += z[c] * distance[c] * scales[c] ** 2
-            pending[w * q + c] += z[c]
-            for p in range(q):
-                weighted = z[c] * u[c, p]
-                z[k + p] += weighted
-                pending[c * q + p] += weighted
-                for r in range(q):
-                    pending[(k + p) * q + r] += weighted * u[c, r]
-        for p in range(q):
-            for r in range(q):
-                pending[(k + p) * q + r] += mass * covariance[p, r]
-        pending[size - 2] += weight
-        pending[size - 1] += mass
-        for e in range(outcomes.shape[1]):
-            if outcomes[i, e] >= 0:
-                for c in range(k):
-                    of_outcomes[outcomes[i, e], c] += weights[i] * memberships[i, c]
-        for entry in range(first, stop):
-            j = coordinates[entry]
-            for t in range(n_transforms):
-                value = values[entry, t]
-                for a in range(w):
-                    cross[j, t, a] += value * z[a]
-                cross[j, t, w] += value * value * weight
-                cross[j, t, w + 1] += mass * log_slopes[entry, t]
-        if not same:
-            for entry in range(first, stop):
-                j = coordinates[entry]
-                for s in range(size):
-                    gram[j, s] += pending[s]
-            for s in range(size):
-                pending[s] = 0.0
-    return Moments(gram, cross, of_clusters, of_outcomes)
+                    factor += covariance[p, r] * (products[k + r] - known[c * q + r])
+                factors[i, c, p] = factor
+                unexplained -= factor * (products[k + p] - known[c * q + p])
+            distances[i, c] = max(unexplained, 0.0) / scales[c]
+    return factors, covariances, distances, log_volumes
 
 
 @kernel
-def _m_step(model: Parameters, priors: Priors, moments: Moments) -> None:
-    """Overwrite `model`. Each coordinate is a ridge regression, under whichever transform fits it best."""
-    shares, scales, means, loadings, noise, transforms, chances = model
-    gram, cross, of_clusters, of_outcomes = moments
-    (d, k), q, rows = means.shape, loadings.shape[1], priors.constants.prior_rows
-    w = k + q
-    system, target, slope, mean, size = np.empty((q, q)), np.empty(q), np.empty(q), np.empty(k), np.empty(k)
-    for j in range(d):
-        n_cells, last_noise, best = gram[j, -1], noise[j], -np.inf
+def _weigh_clusters(
+    cells: KnownCells, model: Parameters, priors: Priors, distances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's memberships, and the log of Σ share · Student's t · the chances of its outcomes."""
+    bounds, _, _, _, _, outcomes = cells
+    n, k = distances.shape
+    nu = priors.constants.freedom
+    log_shares = np.log(model.shares)
+    log_scales = np.log(model.scales)
+    log_chances = np.log(model.chances)
+    normalisers = np.empty(len(model.noise) + 1)  # of Student's t, by the number of known coordinates
+    for m in range(len(normalisers)):
+        normalisers[m] = math.lgamma((nu + m) / 2) - math.lgamma(nu / 2) - m / 2 * math.log(nu * math.pi)
+
+    memberships = np.empty((n, k))
+    log_densities = np.empty(n)
+    odds = np.empty(k)
+    for i in range(n):
+        m = bounds[i + 1] - bounds[i]
         for c in range(k):
-            size[c] = gram[j, w * q + c] + last_noise / priors.mean_variances[j]
-        for p in range(q):  # the means are eliminated, which leaves a system for the loadings
-            for r in range(q):
-                system[p, r] = gram[j, (k + p) * q + r] + (p == r) * (rows + priors.constants.ridge * n_cells)
+            odds[c] = log_shares[c] - (m * log_scales[c] + (nu + m) * math.log(1 + distances[i, c] / nu)) / 2
+        for event in range(outcomes.shape[1]):
+            outcome = outcomes[i, event]
+            if outcome >= 0:
                 for c in range(k):
-                    system[p, r] -= gram[j, c * q + p] * gram[j, c * q + r] / size[c]
-        _invert(system, target)
-        for t in range(cross.shape[1]):
+                    odds[c] += priors.weights[outcome] * log_chances[outcome, c]
+        top = -np.inf
+        for c in range(k):
+            top = max(top, odds[c])
+        total = 0.0
+        for c in range(k):
+            odds[c] = math.exp(max(odds[c] - top, -100.0))  # subnormal numbers are slow
+            total += odds[c]
+        for c in range(k):
+            memberships[i, c] = odds[c] / total
+        log_densities[i] = normalisers[m] + top + math.log(total)
+    return memberships, log_densities
+
+
+@kernel
+def _sum_moments(
+    cells: KnownCells, model: Parameters, priors: Priors, posterior: Posterior, rank: tuple[int, ...]
+) -> Moments:
+    """Student's t gives a row less weight in a cluster, the farther it lies from it."""
+    bounds, coordinates, values, log_slopes, repeats, outcomes = cells
+    memberships, _, factors, covariances, distances = posterior
+    scales = model.scales
+    d, k = model.means.shape
+    q = len(rank)
+    width = k + q
+    nu = priors.constants.freedom
+    pending = np.zeros(width * q + k + 2)  # for `gram`, from a run of rows that know the same coordinates
+    gram = np.zeros((d, len(pending)))
+    cross = np.zeros((d, values.shape[1], width + 2))
+    n_rows = np.zeros(k)
+    n_cells = np.zeros(k)
+    squares = np.zeros(k)
+    n_outcomes = np.zeros(model.chances.shape)
+    z = np.empty(width)  # times the row's weight
+    for i in range(len(repeats)):
+        entries = range(bounds[i], bounds[i + 1])
+        m = len(entries)
+        mass = weight = 0.0
+        z.fill(0.0)
+        for c in range(k):
+            z[c] = memberships[i, c] * (nu + m) / ((nu + distances[i, c]) * scales[c])
+            mass += memberships[i, c]
+            weight += z[c]
+            n_rows[c] += memberships[i, c]
+            n_cells[c] += memberships[i, c] * m
+            squares[c] += z[c] * distances[i, c] * scales[c] ** 2
+            pending[width * q + c] += z[c]
             for p in range(q):
-                target[p] = cross[j, t, k + p]
-                for c in range(k):
-                    target[p] -= gram[j, c * q + p] * cross[j, t, c] / size[c]
-            residual, penalty = cross[j, t, w], 0.0
-            for p in range(q):
-                slope[p] = 0.0
+                weighted = z[c] * factors[i, c, p]
+                z[k + p] += weighted
+                pending[c * q + p] += weighted
                 for r in range(q):
-                    slope[p] += system[p, r] * target[r]
-                residual -= slope[p] * cross[j, t, k + p]
-            for c in range(k):
-                mean[c] = cross[j, t, c] / size[c]
-                for p in range(q):
-                    mean[c] -= gram[j, c * q + p] * slope[p] / size[c]
-                residual -= mean[c] * cross[j, t, c]
-                penalty += mean[c] ** 2 / priors.mean_variances[j]
-            residual = max(residual - last_noise * penalty, 0.0) + priors.jitter[j] * gram[j, -2]
-            variance = (residual + rows / 2) / (n_cells + rows)
-            gain = cross[j, t, w + 1] - 0.5 * ((n_cells + rows) * math.log(variance) + penalty)
-            gain -= (t > 0) * rows / 2
-            if gain > best + 1e-7:
-                best, noise[j] = gain, variance
-                transforms[j] = t if cross.shape[1] > 1 else transforms[j]
+                    pending[(k + p) * q + r] += weighted * factors[i, c, r]
+        for p in range(q):
+            for r in range(q):
+                pending[(k + p) * q + r] += mass * covariances[i, p, r]
+        pending[-2] += weight
+        pending[-1] += mass
+
+        for event in range(outcomes.shape[1]):
+            if outcomes[i, event] >= 0:
                 for c in range(k):
-                    means[j, c] = mean[c]
+                    n_outcomes[outcomes[i, event], c] += memberships[i, c]
+        for entry in entries:
+            j = coordinates[entry]
+            for t in range(values.shape[1]):
+                value = values[entry, t]
+                for a in range(width):
+                    cross[j, t, a] += value * z[a]
+                cross[j, t, width] += value * value * weight
+                cross[j, t, width + 1] += mass * log_slopes[entry, t]
+        if i + 1 == len(repeats) or not repeats[i + 1]:
+            for entry in entries:
+                j = coordinates[entry]
+                for s in range(len(pending)):
+                    gram[j, s] += pending[s]
+            pending.fill(0.0)
+    return Moments(gram, cross, n_rows, n_cells, squares, n_outcomes)
+
+
+@kernel
+def _regress_coordinates(model: Parameters, priors: Priors, moments: Moments) -> None:
+    """Each coordinate's means, loadings and noise: a ridge regression, under the transform that fits best."""
+    _, _, means, loadings, noise, transforms, _ = model
+    gram, cross, _, _, _, _ = moments
+    d, k = means.shape
+    q = loadings.shape[1]
+    width = k + q
+    prior_rows = priors.constants.prior_rows
+    system = np.empty((width, width))
+    coefficients = np.empty(width)
+    for j in range(d):
+        n_cells = gram[j, -1]
+        shrinkage = noise[j] / priors.mean_variances[j]
+        system.fill(0.0)
+        for a in range(width):
+            for p in range(q):
+                system[a, k + p] = system[k + p, a] = gram[j, a * q + p]
+        for c in range(k):
+            system[c, c] = gram[j, width * q + c] + shrinkage
+        for a in range(k, width):
+            system[a, a] += prior_rows + priors.constants.ridge * n_cells
+        _invert(system, coefficients)
+
+        best = -np.inf
+        for t in range(cross.shape[1]):
+            residual = cross[j, t, width]
+            mean_squares = 0.0
+            for a in range(width):
+                coefficient = 0.0
+                for b in range(width):
+                    coefficient += system[a, b] * cross[j, t, b]
+                coefficients[a] = coefficient
+                residual -= coefficient * cross[j, t, a]
+                mean_squares += (a < k) * coefficient**2
+            residual = max(residual - shrinkage * mean_squares, 0.0) + priors.jitter[j] * gram[j, -2]
+            variance = (residual + prior_rows / 2) / (n_cells + prior_rows)
+            penalty = mean_squares / priors.mean_variances[j] + (t > 0) * prior_rows
+            gain = cross[j, t, width + 1] - ((n_cells + prior_rows) * math.log(variance) + penalty) / 2
+            if gain > best + 1e-7:
+                best = gain
+                noise[j] = variance
+                if cross.shape[1] > 1:
+                    transforms[j] = t
+                for c in range(k):
+                    means[j, c] = coefficients[c]
                 for p in range(q):
-                    loadings[j, p] = slope[p]
+                    loadings[j, p] = coefficients[k + p]
+
+
+@kernel
+def _update_clusters(model: Parameters, priors: Priors, moments: Moments) -> None:
+    """Each cluster's share, scale and chances of the outcomes: averages of real and imaginary rows."""
+    shares, scales, _, _, _, _, chances = model
+    prior_rows = priors.constants.prior_rows
     n_rows = 0.0
-    for c in range(k):  # `sum` would take numba seconds to compile
-        n_rows += of_clusters[0, c]
-    for c in range(k):
-        shares[c] = (of_clusters[0, c] + priors.share_rows) / (n_rows + k * priors.share_rows)
-        scales[c] = (of_clusters[2, c] + rows) / (of_clusters[1, c] + rows)
+    for count in moments.rows:  # `sum` would take numba seconds to compile
+        n_rows += count + priors.share_rows
+    for c in range(len(shares)):
+        shares[c] = (moments.rows[c] + priors.share_rows) / n_rows
+        scales[c] = (moments.squares[c] + prior_rows) / (moments.cells[c] + prior_rows)
         totals = np.zeros(len(chances))
         for outcome in range(len(chances)):
-            chances[outcome, c] = of_outcomes[outcome, c] + priors.pseudo_counts[outcome]
+            chances[outcome, c] = moments.outcomes[outcome, c] + priors.pseudo_counts[outcome]
             totals[priors.events[outcome]] += chances[outcome, c]
         for outcome in range(len(chances)):
             chances[outcome, c] /= totals[priors.events[outcome]]
 
 
 @kernel
-def _log_prior(model: Parameters, priors: Priors, moments: Moments) -> float:
+def _log_prior(model: Parameters, priors: Priors, cells_per_coordinate: np.ndarray) -> float:
     shares, scales, means, loadings, noise, transforms, chances = model
-    k, rows, total = len(shares), priors.constants.prior_rows, 0.0
+    prior_rows = priors.constants.prior_rows
+    total = 0.0
     for j in range(len(noise)):
-        total -= (transforms[j] > 0) * rows / 2
-        squares = rows / 2
+        total -= (transforms[j] > 0) * prior_rows / 2
+        squares = prior_rows / 2
         for p in range(loadings.shape[1]):
-            squares += (rows + priors.constants.ridge * moments.gram[j, -1]) * loadings[j, p] ** 2
-        total -= 0.5 * (squares / noise[j] + rows * math.log(noise[j]))
-        for c in range(k):
-            total -= 0.5 * means[j, c] ** 2 / priors.mean_variances[j]
-    for c in range(k):
-        total += priors.share_rows * math.log(shares[c]) - 0.5 * rows * (
-            math.log(scales[c]) + 1 / scales[c] - 1
-        )
+            squares += (prior_rows + priors.constants.ridge * cells_per_coordinate[j]) * loadings[j, p] ** 2
+        total -= (squares / noise[j] + prior_rows * math.log(noise[j])) / 2
+        for c in range(len(shares)):
+            total -= means[j, c] ** 2 / priors.mean_variances[j] / 2
+    for c in range(len(shares)):
+        total += priors.share_rows * math.log(shares[c])
+        total -= prior_rows * (math.log(scales[c]) + 1 / scales[c] - 1) / 2
         for outcome in range(len(chances)):
             total += priors.weights[outcome] * priors.pseudo_counts[outcome] * math.log(chances[outcome, c])
     return total
@@ -395,15 +444,18 @@ def _invert(matrix: np.ndarray, lines: tuple[int, ...] | np.ndarray) -> float:
 
     LAPACK takes longer to call than this takes to run.
     """
-    determinant, q = 1.0, len(lines)
+    q = len(lines)
+    determinant = 1.0
     for p in range(q):
         determinant *= matrix[p, p]
-        scale, matrix[p, p] = 1 / matrix[p, p], 1.0
+        scale = 1 / matrix[p, p]
+        matrix[p, p] = 1.0
         for r in range(q):
             matrix[p, r] *= scale
         for other in range(q):
             if other != p:
-                multiple, matrix[other, p] = matrix[other, p], 0.0
+                multiple = matrix[other, p]
+                matrix[other, p] = 0.0
                 for r in range(q):
                     matrix[other, r] -= multiple * matrix[p, r]
     return determinant

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from afa_lib.beyond.mixture.confidence import Hypothesis, choose, draw, extend, keeping_chances
-from afa_lib.beyond.mixture.em import Constants, KnownCells, Parameters, Posterior, em, expect
+from afa_lib.beyond.mixture.em import Constants, KnownCells, Parameters, Posterior, e_step, em
 from afa_lib.beyond.mixture.gaps import panel_and_block, telling_gaps, with_gap_events, with_gap_outcomes
 from afa_lib.beyond.mixture.idle_columns import shared_grouping
 from afa_lib.beyond.mixture.input import Categorical, column_mask, count_categories, count_known, sample_rows
@@ -267,9 +267,11 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         codes, rng, model = self._codes(X), np.random.default_rng(random_state), self.parameters_
         gaps = self._gaps if self._is_fitted_table(codes) else np.isnan(codes)
-        posterior = self._posterior(codes, model, gaps, factors=True)
+        posterior = self._posterior(codes, model, gaps)
         clusters = choose(posterior.memberships, rng)
-        drawn = draw(self.scale_, model, self.priors_, posterior, clusters, rng)
+        drawn = draw(
+            self.scale_, model, self.priors_, posterior, self._cells(codes, model, gaps), clusters, rng
+        )
         for j, column in enumerate(self.sample_.codes.T):
             if len(shown := np.unique(column[~np.isnan(column)])):
                 drawn[:, j] = shown[np.searchsorted(shown[:-1] / 2 + shown[1:] / 2, drawn[:, j])]
@@ -282,9 +284,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         `codes` are the `rows` of the fitted table.
         """
         gaps = self._gaps[rows]
-        return [
-            (h.chance, h.model, self._posterior(codes, h.model, gaps, factors=True)) for h in self._models
-        ]
+        return [(h.chance, h.model, self._posterior(codes, h.model, gaps)) for h in self._models]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -372,10 +372,8 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
             return cells
         return with_gap_outcomes(cells, gaps[:, self.telling_gaps_], self.scale_.starts[-1])
 
-    def _posterior(
-        self, codes: np.ndarray, model: Parameters, gaps: np.ndarray | None = None, factors: bool = False
-    ) -> Posterior:
-        return expect(self._cells(codes, model, gaps), model, self.priors_, factors)
+    def _posterior(self, codes: np.ndarray, model: Parameters, gaps: np.ndarray | None = None) -> Posterior:
+        return e_step(self._cells(codes, model, gaps), model, self.priors_)
 
     def _log_likelihood(self, codes: np.ndarray, model: Parameters) -> float:
         blocks = in_blocks(lambda a, b: self._posterior(codes[a:b], model), len(codes))

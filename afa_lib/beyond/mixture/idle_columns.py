@@ -55,7 +55,7 @@ def shared_grouping(search: Search, n_starts: int, earlier: list[np.ndarray]) ->
         search, idle = search.without(found.lone_column), [*idle, found.lone_column]
         fit, rivals, leader = search.best(min(n_starts, FURTHER_STARTS), earlier)
         found = support(leader, search)
-        margin = max(found.by_chance, constants.clearly * to_beat.total)
+        margin = found.by_chance
         if earlier and rows_kept(leader, earlier[0]) > rows_kept(beaten, earlier[0]):
             margin /= 2  # or the clusters would swing to and fro while the evidence is near the margin
         if found.total > to_beat.total + margin and not _slices_one_cloud(leader, search, found.by_chance):
@@ -88,7 +88,7 @@ def support(fit: Fit, search: Search) -> Support:
     variances = np.nanvar(points, axis=0) + jitter
     in_one_bell = -n_known / 2 * (np.log(variances / model.noise) + 1 - jitter / model.noise)
     lumps = in_mixture - in_one_bell
-    lumpy = lumps > np.maximum(search.priors.constants.lumpy * n_known, by_chance / 2)
+    lumpy = lumps > by_chance / 2
     lone = lumpy & (foreseen < by_chance + search.priors.constants.lone * says)
     return Support(total, by_chance, int(scale.columns[np.argmax(lone * lumps)]) if lone.any() else None)
 

@@ -52,8 +52,7 @@ class Scale(NamedTuple):
         """Encoded rows under each coordinate's given transform, or under all."""
         every = np.tile(np.arange(len(self.strengths)), (len(self.units), 1))
         chosen = every if transforms is None else transforms[:, None].copy()
-        bounds, coordinates, values, log_slopes = _coordinates(read_only(codes), self, chosen)
-        return KnownCells(bounds, coordinates, values, log_slopes, self.outcomes(codes))
+        return KnownCells(*_coordinates(read_only(codes), self, chosen), self.outcomes(codes))
 
     def outcomes(self, codes: np.ndarray) -> np.ndarray:
         """Rows × events: the number of each outcome, or −1 for a gap."""
@@ -220,22 +219,29 @@ def _bend(t: float, strength: float) -> float:
 @kernel
 def _coordinates(
     codes: np.ndarray, scale: Scale, transforms: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The first four parts of `KnownCells`."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """All parts of `KnownCells` but the outcomes."""
     _, columns, hurdles, discrete, limits, anchors, units, strengths, centres, spreads, _, _ = scale
-    n, d, size = len(codes), len(columns), 0
+    n = len(codes)
+    d = len(columns)
+    size = 0
     for i in range(n):
         for column in columns:
             size += codes[i, column] == codes[i, column]
-    bounds, coordinates = np.zeros(n + 1, dtype=np.int64), np.empty(size, dtype=np.uint32)
-    values, log_slopes = np.empty((size, transforms.shape[1])), np.empty((size, transforms.shape[1]))
-    known, entry = np.empty(d + 1, dtype=np.int64), 0
+    bounds = np.zeros(n + 1, dtype=np.int64)
+    coordinates = np.empty(size, dtype=np.uint32)
+    values = np.empty((size, transforms.shape[1]))
+    log_slopes = np.empty(values.shape)
+    repeats = np.empty(n, dtype=np.bool_)
+    known = np.empty(d + 1, dtype=np.int64)
+    entry = last_length = 0
     log_spreads = np.log(spreads)
     for i in range(n):
         n_known = 0
         for j in range(d):  # no branch on NaN: the processor could not predict it
             known[n_known] = j
             n_known += codes[i, columns[j]] == codes[i, columns[j]]
+        same = i > 0
         for place in range(n_known):
             j = known[place]
             value = codes[i, columns[j]]
@@ -250,6 +256,9 @@ def _coordinates(
                 if strength:
                     log_slopes[entry, slot] -= 0.5 * math.log(1 + (strength * t) ** 2)
             coordinates[entry] = j
+            same &= coordinates[entry - last_length] == j
             entry += 1
         bounds[i + 1] = entry
-    return bounds, coordinates[:entry], values[:entry], log_slopes[:entry]
+        repeats[i] = same and entry - bounds[i] == last_length
+        last_length = entry - bounds[i]
+    return bounds, coordinates[:entry], values[:entry], log_slopes[:entry], repeats

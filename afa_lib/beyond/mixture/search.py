@@ -7,6 +7,7 @@ import numpy as np
 
 from afa_lib.beyond.mixture.em import Fit, Parameters, Priors, em
 from afa_lib.beyond.mixture.scale import Scale, dense, indicators
+from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.kmeans import column_means, spread_centres
 from afa_lib.clustering.lloyd import Tiles, lloyd
 from afa_lib.clustering.metrics import matching_numbers
@@ -194,11 +195,25 @@ def principal_components(points: np.ndarray, count: int, n_iter: int) -> tuple[n
     scores = np.random.default_rng(0).standard_normal((count, len(points)))
     for _ in range(n_iter):
         scores = np.einsum("pj,ij->pi", np.einsum("pi,ij->pj", scores, points), points) / len(points)
-        for p, score in enumerate(scores):
-            score -= np.einsum("r,ri->i", np.einsum("ri,i->r", scores[:p], score), scores[:p]) / len(points)
-            length = np.sqrt(np.mean(score**2))
-            score *= 1 / length if length > 1e-9 else 0.0
+        _orthonormalise(scores)
     return scores.T, np.einsum("pi,ij->jp", scores, points) / len(points)
+
+
+@kernel
+def _orthonormalise(scores: np.ndarray) -> None:
+    """Gram-Schmidt in place: a line loses what it shares with earlier ones, and gets a mean square of 1."""
+    count, n = scores.shape
+    for p in range(count):
+        for r in range(p + 1):
+            product = 0.0
+            for i in range(n):
+                product += scores[p, i] * scores[r, i]
+            if r < p:
+                for i in range(n):
+                    scores[p, i] -= product / n * scores[r, i]
+        factor = (product / n) ** -0.5 if product > 1e-18 * n else 0.0
+        for i in range(n):
+            scores[p, i] *= factor
 
 
 def agreement(fit: Fit, other: Fit) -> float:
