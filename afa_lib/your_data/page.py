@@ -1,6 +1,7 @@
 """What a notebook on a user's files shows, and the HTML page that is made of it for someone else to read."""
 
 import base64
+import io
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -17,8 +18,9 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import display, update_display
 from matplotlib.figure import Figure
+from PIL import Image
 
-from afa_lib.beyond.profiles import rounded
+from afa_lib.beyond.traits import rounded
 from afa_lib.companion.drawing import with_fonts
 from afa_lib.companion.report import Report
 from afa_lib.companion.writing import markdown_text
@@ -110,7 +112,8 @@ class Page(Report):
     @contextmanager
     def off_page(self) -> Iterator[None]:
         """What is shown in this block is for the notebook's user only."""
-        kept, self._current = self._current, []
+        kept = self._current
+        self._current = []
         try:
             yield
         finally:
@@ -144,7 +147,8 @@ class Page(Report):
 
     def describe(self, reading: ParsedTable) -> None:
         """Show how a file was understood. Its notices may quote cells, so they stay off the page."""
-        table, n_gaps = reading.table, int(reading.table.isna().sum().sum())
+        table = reading.table
+        n_gaps = int(table.isna().sum().sum())
         known_by = (
             "their line in the file"
             if table.index.name == BY_LINE
@@ -212,7 +216,8 @@ class Page(Report):
             html += (
                 "<p>For the next round, fill in the list, and set this, or the name of your filled copy:</p>"
             )
-            html, text = f"{html}<pre>{escape(line, quote=False)}</pre>", f"{text}\n{line}"
+            html += f"<pre>{escape(line, quote=False)}</pre>"
+            text += f"\n{line}"
         links = {"text/html": html, "text/plain": text}
         display(links, raw=True)
         dated = {"text/html": f"<p>{_as_of()}</p>{html}"}  # only here, where nbval does not look
@@ -260,26 +265,30 @@ def _as_of() -> str:
 
 
 def _chart(png: str) -> str:
-    width = int.from_bytes(base64.b64decode(png[:32])[16:20])  # from the picture's header
-    source, style = f"data:image/png;base64,{png}", f"min-width: {LEGIBLE * width:.0f}px"
-    return f'<p class="chart"><img alt="A chart" style="{style}" src="{source}"></p>'
+    picture = Image.open(io.BytesIO(base64.b64decode(png)))
+    looks = f'alt="{escape(picture.info["Description"])}" style="min-width: {LEGIBLE * picture.width:.0f}px"'
+    return f'<p class="chart"><img {looks} src="data:image/png;base64,{png}"></p>'
 
 
 def _summary(reading: ParsedTable, name: str) -> tuple[str, str]:
     """A column's number of gaps, and its known values in a few words."""
     if name not in reading.table:
         return "", ""
-    known, unit = reading.table[name].dropna(), reading.recipe.of(name).unit
-    gaps = f"{len(reading.table) - len(known):,}"
+    column = reading.table[name]
+    return f"{column.isna().sum():,}", _known_values(column.dropna(), reading.recipe.of(name).unit)
+
+
+def _known_values(known: pd.Series, unit: str) -> str:
     if known.empty:
-        return gaps, "none"
+        return "none"
     if pd.api.types.is_numeric_dtype(known):
         unit = {"": "", "%": " (1 is 100%)"}.get(unit, f" {unit}")
-        return gaps, f"{rounded(known.min())} to {rounded(known.max())}{unit}"
+        return f"{rounded(known.min())} to {rounded(known.max())}{unit}"
+    if isinstance(known.dtype, pd.CategoricalDtype) and known.dtype.ordered:
+        return " → ".join(map(str, known.dtype.categories))
     counts = known.value_counts()
     common = [str(level)[:30] for level in counts.index[counts >= FEWEST_SHARING][:4]]
+    n_rare = len(counts) - len(common)
     if not common:
-        return gaps, f"{len(counts)} rare categories"
-    return gaps, ", ".join(common) + (
-        f" and {len(counts) - len(common)} more" if len(counts) > len(common) else ""
-    )
+        return f"{n_rare} rare categories"
+    return ", ".join(common) + (f" and {n_rare} more" if n_rare else "")
