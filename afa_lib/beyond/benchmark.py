@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,35 +11,25 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.policies import POLICIES, PolicyLike
-from afa_lib.beyond.labelled_tables import SUITE, labelled_tables
+from afa_lib.beyond.labelled_tables import SUITE, labelled_table, labelled_tables
 from afa_lib.beyond.mixture.estimator import MaskedMixture
 from afa_lib.clustering.kmeans import MaskedKMeans
-from afa_lib.companion.acquisition_paper import Problem, Reading, race
+from afa_lib.companion.acquisition_paper import Contender, Problem, Reading, race
 from afa_lib.companion.parameters import as_list
 from afa_lib.companion.published import PRICE_RANGE
 
-# Stored results hold only under these rules. After a change to any of them, run `make baselines`.
-BASELINES = Path(__file__).with_name("baselines.csv.gz")
-MOST_ROWS, MOST_COLUMNS = 300, 30
-BUDGET, N_ROUNDS, N_RUNS = "20%", 4, 2
+# Results can be compared only under the same rules. After a change to these, to the suite or to a
+# clusterer, raise the version and run `make baselines`.
+RULES_VERSION = 2
+MOST_ROWS = 200
+MOST_COLUMNS = 30
+BUDGET = "20%"
+N_ROUNDS = 4
+N_RUNS = 4  # for each table and scenario
 READING = Reading(alpha=None, own_units=True)
 CLUSTERERS = {"mixture": MaskedMixture(), "k-means": MaskedKMeans()}
-KEYS = ["clusterer", "scenario", "table", "run", "policy"]
-ROUNDS = [f"ARI {number}" for number in range(N_ROUNDS + 1)]  # at the start, and after each round
+SCENARIOS = "few known", "half at random", "panel", "empty columns", "unequal prices"
 
-
-def unequal_prices(table: pd.DataFrame, run: int) -> np.ndarray:
-    """A price for each column, drawn as in Figure 3 of Vu et al."""
-    return np.random.default_rng([run, *table.shape]).uniform(*PRICE_RANGE, table.shape[1])
-
-
-SCENARIOS: dict[str, dict[str, Any]] = {
-    "few known": {"gaps": "few known"},
-    "half at random": {"gaps": "half at random"},
-    "panel": {"gaps": "panel"},
-    "empty columns": {"gaps": "empty columns"},
-    "unequal prices": {"gaps": "half at random", "costs": unequal_prices},
-}
 BUILT_IN: dict[str, PolicyLike] = {
     **{name: name for name in ("random", "information", "eddi-style", "eu", "eu-objective-printed")},
     **{name: name for name in ("eu-objective", "cheapest-first", "oracle")},
@@ -46,6 +37,17 @@ BUILT_IN: dict[str, PolicyLike] = {
     # IBS is a way to choose candidates. Given every cell it would be EU or Random, so it keeps the paper's α.
     **{name: POLICIES[name] for name in ("ibs-eu", "ibs-random")},
 }
+# A mixture takes some twenty times as long as k-means. Its time goes to more runs of fewer policies:
+# Random, the two leaders under version 1 of the rules, and the paper's method.
+BOARDS = {
+    "mixture": {name: name for name in ("random", "information", "eddi-style", "eu")},
+    "k-means": BUILT_IN,
+}
+
+BASELINES = Path(__file__).with_name("baselines.csv.gz")
+KEYS = ["rules", "seed", "clusterer", "scenario", "table", "run", "policy"]
+# The columns of each score: at the start, and after each round.
+CURVES = {score: [f"{score} {number}" for number in range(N_ROUNDS + 1)] for score in ("ARI", "agreement")}
 
 
 def benchmark(
@@ -62,7 +64,7 @@ def benchmark(
 
     Parameters
     ----------
-    policies : {name: policy}, in any form that `race` takes.
+    policies : {name: policy}, in any form that `race` takes, but without a clusterer of their own.
     tables : "all", or a list of names from `SUITE` and of your own `Problem`s.
     clusterers : "mixture", "k-means" or both.
     say : is told of each table that cannot be had, which is left out.
@@ -70,33 +72,73 @@ def benchmark(
 
     Returns
     -------
-    One line for each clusterer, scenario, table, run and policy, with the adjusted Rand index against the
-    classes at the start and after each round. `leaderboard` sums it up.
+    One line for each clusterer, scenario, table, run and policy, with the version of the `rules`. At the
+    start and after each round it has the adjusted Rand index against the classes (`ARI 0` to `ARI 4`), and
+    against the complete table's clusters (`agreement 0` to `agreement 4`). `complete ARI` scores those
+    clusters against the classes. `leaderboard` sums it all up.
+
+    Examples
+    --------
+    >>> results = benchmark(tables=["iris", "wine"], clusterers="mixture")
+    >>> sorted(set(results.policy))
+    ['eddi-style', 'eu', 'information', 'random']
     """
+    _refuse_other_rules(workers)
+    clusterers = _known_clusterers(clusterers)
     if policies is not None and not isinstance(policies, Mapping):
         raise ValueError('Give the policies with their names, as in {"my idea": function}.')
-    if taken := set(policies or ()) & set(BUILT_IN):
+    if taken := {name for board in clusterers for name in BOARDS[board] if name in (policies or ())}:
         raise ValueError(f"{min(taken)!r} is the name of a built-in policy. Give yours another.")
-    clusterers = _known_clusterers(clusterers)
-    entries = (SUITE if tables == "all" else as_list(tables)) if isinstance(tables, str) else list(tables)
-    own = [entry for entry in entries if isinstance(entry, Problem)]
-    names = [entry for entry in entries if isinstance(entry, str)]
-    if taken := {problem.name for problem in own} & set(SUITE):
-        raise ValueError(f"{min(taken)!r} is the name of a table in the suite. Give yours another.")
-    if unknown := set(names) - set(SUITE):
-        raise ValueError(f"The suite has no table {min(unknown)!r}. Enter a table of your own as a Problem.")
+    names, new_tables = _names_and_problems(tables)
 
     results = []
     if policies:
-        ours = suite_problems(names, say) if names else []
-        names = [problem.name for problem in ours]
-        results.append(measure(policies, ours + own, clusterers, **workers))
-    if own:
-        results.append(measure(BUILT_IN, own, clusterers, **workers))
+        at_hand = suite_problems(names, say) if names else []
+        names = [problem.name for problem in at_hand]
+        results.append(measure(policies, at_hand + new_tables, clusterers, **workers))
+    if new_tables:
+        results += [measure(BOARDS[board], new_tables, board, **workers) for board in clusterers]
     if names:
         stored = pd.read_csv(BASELINES)
         results.append(stored[stored.table.isin(names) & stored.clusterer.isin(clusterers)])
     return pd.concat(results, ignore_index=True)
+
+
+def measure(
+    policies: Mapping[str, PolicyLike],
+    problems: Iterable[Problem],
+    clusterers: str | Iterable[str] = ("mixture", "k-means"),
+    scenarios: Iterable[str] = SCENARIOS,
+    seed: int = 0,
+    **workers: Any,
+) -> pd.DataFrame:
+    """Race these policies by the benchmark's rules, with no use of stored results. Those have the seed 0."""
+    _refuse_other_rules(workers)
+    for name, policy in policies.items():
+        if isinstance(policy, Contender) and policy.clusterer is not None:
+            raise ValueError(
+                f"{name!r} brings a clusterer of its own, but the policies of a leaderboard share one. "
+                "Use `race` to compare clusterers."
+            )
+    problems = list(problems)
+    results = []
+    for clusterer, scenario in product(_known_clusterers(clusterers), scenarios):
+        runs = race(
+            [_in_scenario(problem, scenario, seed) for problem in problems],
+            policies,
+            N_RUNS,
+            READING,
+            clusterer=CLUSTERERS[clusterer],
+            gaps="half at random" if scenario == "unequal prices" else scenario,
+            budget=BUDGET,
+            n_rounds=N_ROUNDS,
+            seed=seed + SCENARIOS.index(scenario),  # so that each scenario draws other rows
+            label=f"{clusterer}, {scenario}",
+            **workers,
+        )
+        keys = {"rules": RULES_VERSION, "seed": seed, "clusterer": clusterer, "scenario": scenario}
+        results.append(_line_per_run(runs).assign(**keys))
+    return pd.concat(results).set_index(KEYS).reset_index()
 
 
 def suite_problems(names: Iterable[str], say: Callable[[str], None] = print) -> list[Problem]:
@@ -104,36 +146,43 @@ def suite_problems(names: Iterable[str], say: Callable[[str], None] = print) -> 
     return [Problem(name, *found) for name, found in labelled_tables(list(names), SUITE, say).items()]
 
 
-def measure(
-    policies: Mapping[str, PolicyLike],
-    problems: Iterable[Problem],
-    clusterers: Iterable[str] = ("mixture", "k-means"),
-    scenarios: Iterable[str] = tuple(SCENARIOS),
-    seed: int = 0,
-    **workers: Any,
-) -> pd.DataFrame:
-    """Race these policies by the benchmark's rules, with no use of stored results. Those have the seed 0."""
-    problems = [replace(each, rows_per_run=MOST_ROWS, columns_per_run=MOST_COLUMNS) for each in problems]
-    results = []
-    for clusterer, scenario in product(clusterers, scenarios):
-        # Each scenario has its own seed, so that a table's runs all draw other rows.
-        rules: dict[str, Any] = SCENARIOS[scenario] | {"seed": seed + list(SCENARIOS).index(scenario)}
-        rules |= {"clusterer": CLUSTERERS[clusterer], "budget": BUDGET, "n_rounds": N_ROUNDS}
-        runs = race(problems, policies, N_RUNS, READING, label=f"{clusterer}, {scenario}", **rules, **workers)
-        rounds = runs.pivot_table("ARI", ["dataset", "run", "policy"], "phase", sort=False).round(3) + 0.0
-        rounds = rounds.set_axis(ROUNDS, axis=1).rename_axis(KEYS[2:]).reset_index()
-        results.append(rounds.assign(clusterer=clusterer, scenario=scenario)[KEYS + ROUNDS])
-    return pd.concat(results, ignore_index=True)
-
-
 def store_baselines(**workers: Any) -> None:
-    """Run every built-in policy on the whole suite, and replace the stored results."""
-
-    def refuse(why: str) -> None:
-        raise ValueError(f"The baselines need every table. {why}")
-
-    results = measure(BUILT_IN, suite_problems(SUITE, refuse), **workers)
+    """Run the built-in policies on the whole suite, and replace the stored results."""
+    problems = [Problem(name, *labelled_table(name)) for name in SUITE]
+    results = pd.concat(measure(policies, problems, board, **workers) for board, policies in BOARDS.items())
     results.to_csv(BASELINES, index=False, lineterminator="\n", compression={"method": "gzip", "mtime": 0})
+
+
+def _in_scenario(problem: Problem, scenario: str, seed: int) -> Problem:
+    """A table with real prices keeps them in every scenario."""
+    if scenario == "unequal prices" and problem.costs is None:
+        problem = replace(problem, costs=partial(_random_prices, seed))
+    return replace(problem, rows_per_run=MOST_ROWS, columns_per_run=MOST_COLUMNS)
+
+
+def _random_prices(seed: int, table: pd.DataFrame, run: int) -> np.ndarray:
+    """A price for each column, drawn as in Figure 3 of Vu et al."""
+    return np.random.default_rng([seed, run, *table.shape]).uniform(*PRICE_RANGE, table.shape[1])
+
+
+def _line_per_run(runs: pd.DataFrame) -> pd.DataFrame:
+    """The scores of a race, with the rounds side by side. A table without classes has NaN for its ARI."""
+    scores = runs.rename(columns={"dataset": "table"}).set_index(["table", "run", "policy", "phase"])
+    scores = scores.reindex(columns=[*CURVES, "complete ARI"]).round(3) + 0.0  # no negative zero
+    lines = pd.concat([scores[score].unstack().set_axis(CURVES[score], axis=1) for score in CURVES], axis=1)
+    return lines.join(scores["complete ARI"].xs(0, level="phase")).reset_index()
+
+
+def _names_and_problems(tables: str | Iterable[str | Problem]) -> tuple[list[str], list[Problem]]:
+    """The names of the suite's tables among `tables`, and the user's own."""
+    entries = (SUITE if tables == "all" else as_list(tables)) if isinstance(tables, str) else list(tables)
+    problems = [entry for entry in entries if isinstance(entry, Problem)]
+    names = [entry for entry in entries if isinstance(entry, str)]
+    if taken := {problem.name for problem in problems} & set(SUITE):
+        raise ValueError(f"{min(taken)!r} is the name of a table in the suite. Give yours another.")
+    if unknown := set(names) - set(SUITE):
+        raise ValueError(f"The suite has no table {min(unknown)!r}. Enter a table of your own as a Problem.")
+    return names, problems
 
 
 def _known_clusterers(clusterers: str | Iterable[str]) -> list[str]:
@@ -141,3 +190,11 @@ def _known_clusterers(clusterers: str | Iterable[str]) -> list[str]:
     if not names or set(names) - set(CLUSTERERS):
         raise ValueError(f"clusterers is 'mixture', 'k-means' or both; got {clusterers!r}. `race` takes any.")
     return names
+
+
+def _refuse_other_rules(arguments: Iterable[str]) -> None:
+    if others := set(arguments) - {"n_jobs", "scheduler"}:
+        raise ValueError(
+            f"The benchmark's rules are fixed, so it takes no {min(others)}=. "
+            "Use `measure` for other seeds, and `race` for other rules."
+        )

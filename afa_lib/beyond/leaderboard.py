@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from afa_lib.beyond.benchmark import KEYS, ROUNDS
+from afa_lib.beyond.benchmark import CURVES, KEYS
 from afa_lib.companion import plots
 from afa_lib.companion.curves import BASELINE
 from afa_lib.companion.intervals import Estimate, interval, worst_tenth
 from afa_lib.companion.report import Report
 
-CEILING = "oracle (ceiling)"
+CEILING = "oracle"
+ROUNDS = CURVES["ARI"]
 
 
 def final_scores(results: pd.DataFrame) -> pd.DataFrame:
