@@ -27,12 +27,14 @@ def mutual_information(state: State, cells: Cells, rng: np.random.Generator) -> 
     Ma, Tschiatschek, Palla, Hernández-Lobato, Nowozin and Zhang, "EDDI: Efficient Dynamic Discovery of
     High-Value Information with Partial VAE".
     """
-    levels, labels = discretise(state.X, state), state.labels
+    levels = discretise(state.X, state)
+    labels = state.labels
     chances = level_chances(levels, labels, state.categorical)
     evidence = np.tile(np.log(np.bincount(labels) + 1.0), (len(labels), 1))
     for column, codes in enumerate(levels.codes.T):
         evidence[codes >= 0] += np.log(chances[column, codes[codes >= 0]])
-    posterior, within = softmax(evidence, axis=1), entr(chances).sum(axis=1)
+    posterior = softmax(evidence, axis=1)
+    within = entr(chances).sum(axis=1)  # H(xⱼ | z), as columns × clusters
     gains = np.empty(len(cells.rows))
     for column in np.unique(cells.columns):
         wanted = cells.columns == column
@@ -53,7 +55,8 @@ def level_chances(levels: Levels, labels: np.ndarray, categorical: np.ndarray) -
     shape = *levels.values.shape, labels.max() + 1
     seen = np.ravel_multi_index((columns, levels.codes[rows, columns], labels[rows]), shape)
     counts = np.bincount(seen, minlength=np.prod(shape)).reshape(shape)
-    sizes, values = counts.sum(axis=1, keepdims=True), levels.values[:, :, None]
+    sizes = counts.sum(axis=1, keepdims=True)
+    values = levels.values[:, :, None]
     exists = (np.arange(shape[1]) < levels.counts[:, None])[:, :, None]
 
     squares = (values - (counts * values).sum(axis=1, keepdims=True) / np.maximum(sizes, 1)) ** 2

@@ -1,4 +1,4 @@
-"""A ceiling for a race. It reads the hidden values, so nobody can use it to buy."""
+"""A policy that reads the hidden values, so nobody can use it to buy."""
 
 from copy import deepcopy
 
@@ -16,7 +16,7 @@ class Oracle:
 
     It tries two: the cells whose values most raise a row's chance of its cluster in the complete table, and
     those of `eddi-style`, which help a clusterer out of a poor grouping. It sees no class and looks one batch
-    ahead, so it shows what knowing the values is worth, and proves no bound.
+    ahead, so other policies can beat it.
 
     Parameters
     ----------
@@ -27,19 +27,18 @@ class Oracle:
     """
 
     def __init__(self, values: np.ndarray, complete: State, cluster: Cluster, until_spent: bool) -> None:
-        self.values, self.labels, self.cluster, self.until_spent = (
-            values,
-            complete.labels,
-            cluster,
-            until_spent,
-        )
-        shape = complete.geometry
-        within = np.mean((shape.points - shape.centres[self.labels]) ** 2, axis=0)
-        within = np.maximum(within, 0.01 * shape.points.var(axis=0)) + 1e-9  # a cluster may hold one value
-        log_density = -((shape.points[:, :, None] - shape.centres.T) ** 2) / (2 * within[:, None])
+        self.values = values
+        self.labels = complete.labels
+        self.cluster = cluster
+        self.until_spent = until_spent
+        points = complete.geometry.points
+        centres = complete.geometry.centres
+        within = np.mean((points - centres[self.labels]) ** 2, axis=0)
+        within = np.maximum(within, 0.01 * points.var(axis=0)) + 1e-9  # a cluster may hold one value
+        log_density = -((points[:, :, None] - centres.T) ** 2) / (2 * within[:, None])
         # Columns repeat each other. Untempered, most rows would seem settled, and nothing would rank them.
         tempering = 1 / np.sqrt(values.shape[1])
-        self.evidence = tempering * np.add.reduceat(log_density, shape.starts[:-1], axis=1)
+        self.evidence = tempering * np.add.reduceat(log_density, complete.geometry.starts[:-1], axis=1)
         self.log_prior = tempering * np.log(np.bincount(self.labels) + 1.0)
 
     def gains(self, state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:

@@ -30,18 +30,23 @@ READING = Reading(alpha=None, own_units=True)
 CLUSTERERS = {"mixture": MaskedMixture(), "k-means": MaskedKMeans()}
 SCENARIOS = "few known", "half at random", "panel", "empty columns", "unequal prices"
 
-BUILT_IN: dict[str, PolicyLike] = {
-    **{name: name for name in ("random", "information", "eddi-style", "eu", "eu-objective-printed")},
-    **{name: name for name in ("eu-objective", "cheapest-first", "oracle")},
-    **{name: name for name in ("whole-rows", "whole-columns", "telling-columns")},
-    # IBS is a way to choose candidates. Given every cell it would be EU or Random, so it keeps the paper's α.
-    **{name: POLICIES[name] for name in ("ibs-eu", "ibs-random")},
-}
 # A mixture takes some twenty times as long as k-means. Its time goes to more runs of fewer policies:
 # Random, the two leaders under version 1 of the rules, and the paper's method.
-BOARDS = {
-    "mixture": {name: name for name in ("random", "information", "eddi-style", "eu")},
-    "k-means": BUILT_IN,
+MAIN_POLICIES = "random", "information", "eddi-style", "eu"
+OTHER_POLICIES = (
+    "eu-objective-printed",
+    "eu-objective",
+    "cheapest-first",
+    "oracle",
+    "whole-rows",
+    "whole-columns",
+    "telling-columns",
+)
+# IBS is a way to choose candidates. Given every cell it would be EU or Random, so it keeps the paper's α.
+IBS_POLICIES = {name: POLICIES[name] for name in ("ibs-eu", "ibs-random")}
+BOARDS: dict[str, Mapping[str, PolicyLike]] = {
+    "mixture": {name: name for name in MAIN_POLICIES},
+    "k-means": {name: name for name in MAIN_POLICIES + OTHER_POLICIES} | IBS_POLICIES,
 }
 
 BASELINES = Path(__file__).with_name("baselines.csv.gz")

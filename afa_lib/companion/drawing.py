@@ -46,8 +46,8 @@ def _font_with(character: str) -> str:
     regular = [f for f in font_manager.fontManager.ttflist if f.style == "normal" and f.weight == 400]
     for font in sorted(regular, key=lambda font: (font.name != USUAL_FONT, font.name)):
         # matplotlib's own font of last resort draws a box for any character.
-        if "Last Resort" not in font.name and font_manager.get_font(font.fname).get_char_index(
-            ord(character)
-        ):
+        if "Last Resort" in font.name:
+            continue
+        if font_manager.get_font(font.fname).get_char_index(ord(character)):
             return font.name
     return ""

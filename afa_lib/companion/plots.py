@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from afa_lib.companion.drawing import COLOURS, MARKERS
+from afa_lib.companion.drawing import COLOURS, MARKERS, plot_text
 from afa_lib.companion.intervals import interval
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK, GREY = COLOURS
@@ -64,13 +64,16 @@ plt.rcParams.update(
 
 def style(name: str | int) -> dict[str, Any]:
     """Arguments for `plot`: a named method's own look, or the nth look for a number (a cluster, say)."""
-    if isinstance(name, str) and name.lower() in STYLES:
-        colour, dash, marker = STYLES[name.lower()]
+    if isinstance(name, str):
+        look = STYLES.get(name.lower()) or _nth_look(zlib.crc32(name.encode()), GUEST_COLOURS)
     else:
-        n = zlib.crc32(name.encode()) if isinstance(name, str) else int(name)
-        palette = GUEST_COLOURS if isinstance(name, str) else COLOURS
-        colour, dash, marker = palette[n % 8], DASHES[n % 4], MARKERS[(n + n // 8) % 8]
+        look = _nth_look(int(name), COLOURS)
+    colour, dash, marker = look
     return {"color": colour, "linestyle": dash, "marker": marker}
+
+
+def _nth_look(n: int, palette: list[str]) -> tuple[str, str, str]:
+    return palette[n % 8], DASHES[n % 4], MARKERS[(n + n // 8) % 8]
 
 
 def panels(
@@ -90,7 +93,8 @@ def panels(
 def band(ax: Axes, x: Sequence[float] | np.ndarray, runs: np.ndarray, name: str) -> pd.DataFrame:
     """Draw the mean of `runs` (one line each) with a 95% band, and return those numbers."""
     mean, low, high = interval(runs)
-    ax.plot(x, mean, label=name, markevery=max(1, len(mean) // 8), **style(name))
+    label = plot_text(name, width=80, otherwise=ascii(name))
+    ax.plot(x, mean, label=label, markevery=max(1, len(mean) // 8), **style(name))
     ax.fill_between(x, low, high, color=style(name)["color"], alpha=0.15, linewidth=0)
     return pd.DataFrame({"method": name, "x": x, "mean": mean, "low": low, "high": high})
 

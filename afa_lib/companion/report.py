@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,24 @@ from IPython.display import display, update_display
 from matplotlib.figure import Figure
 
 from afa_lib.companion.claims import Claim
-from afa_lib.companion.drawing import description
+from afa_lib.companion.drawing import description, with_fonts
 from afa_lib.companion.places import HOME, figures_folder, output_folder
 from afa_lib.companion.writing import guard, write_atomically
 
 SHOWN_ROWS = 12
 PRINTED_ROWS = 120  # a longer table holds the points of a picture, and is of no use as LaTeX
 CSV_FORMAT = "%.6g"
-IN_LATEX = {
-    **{"α": r"$\alpha$", "β": r"$\beta$", "γ": r"$\gamma$", "∞": r"$\infty$", "→": r"$\to$"},
-    **{"−": "$-$", "≥": r"$\geq$", "≤": r"$\leq$", "≈": r"$\approx$", "<": "$<$", ">": "$>$"},
-}
+# Characters that pdfLaTeX refuses or misprints, and the symbol of its mathematics for each.
+SYMBOLS = "αβγδεϵζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ∞→−≥≤≈≠√∑<>|"
+COMMANDS = r"""
+    \alpha \beta \gamma \delta \varepsilon \epsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi \pi
+    \rho \sigma \tau \upsilon \varphi \chi \psi \omega \Gamma \Delta \Theta \Lambda \Xi \Pi \Sigma \Phi \Psi
+    \Omega \infty \to - \geq \leq \approx \neq \surd \sum < > |
+"""
+IN_LATEX = {ord(symbol): f"${command}$" for symbol, command in zip(SYMBOLS, COMMANDS.split(), strict=True)}
+IN_LATEX |= {ord("["): "{[}", ord("*"): "{*}"}  # at the start of a line, they would join the last one's end
+# Without further packages, it has most Latin letters and some punctuation.
+NOT_IN_LATEX = r"[^\n -~\xa0-ž–—‘’“”…€]|[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų]"
 ANSWER = "answer"  # the name by which a notebook's last cell finds the place at its top
 
 
@@ -37,12 +45,18 @@ class Report:
     """Shows results in a form that nbval can compare, and saves them as `figures/<name>[_suffix]`.
 
     For use in a paper, each picture is also saved as PDF and each table as LaTeX.
+
+    Examples
+    --------
+    >>> Report("mine").say("It holds.")
+    It holds.
     """
 
     for_print = True
 
     def __init__(self, name: str, out: str | Path = "") -> None:
-        self.name, self.root = name, output_folder(out)
+        self.name = name
+        self.root = output_folder(out)
 
     def say(self, markdown: str) -> None:
         """Prose with computed numbers in it."""
@@ -55,8 +69,8 @@ class Report:
             update_display(_prose(markdown), raw=True, display_id=ANSWER)
 
     def show(self, table: pd.DataFrame, digits: int = 2) -> None:
-        """A table in full, never shortened by "…". An index is shown if it is named or is not a count."""
-        index = any(table.index.names) or not pd.api.types.is_integer_dtype(table.index)
+        """A table in full, never shortened by "…"."""
+        index = _has_labels(table.index)
         options = {"index": index, "na_rep": "", "float_format": lambda number: f"{number:z,.{digits}f}"}
         with pd.option_context("display.max_colwidth", None):
             html = table.to_html(classes="tex2jax_ignore mathjax_ignore", border=0, **options)
@@ -77,6 +91,7 @@ class Report:
 
     def picture(self, figure: Figure, suffix: str = "") -> None:
         """Show and save a picture whose numbers are shown in another way."""
+        figure = with_fonts(figure)
         picture = io.BytesIO()
         figure.savefig(picture, format="png", metadata={"Software": None, "Description": description(figure)})
         self._write(suffix, "png", picture.getvalue())
@@ -91,12 +106,11 @@ class Report:
         self.save(numbers, suffix, digits)
         if len(numbers) <= SHOWN_ROWS:
             self.show(numbers, digits)
-        else:
-            text = numbers.to_csv(float_format=lambda number: f"{number:z.4g}", lineterminator="\n")
-            checksum = hashlib.sha256(text.encode()).hexdigest()[:8]
-            self.say(
-                f"*Its {len(numbers):,} rows of numbers: `{self._caption(suffix)}.csv`, checksum {checksum}.*"
-            )
+            return
+        text = numbers.to_csv(float_format=lambda number: f"{number:z.4g}", lineterminator="\n")
+        checksum = hashlib.sha256(text.encode()).hexdigest()[:8]
+        file = f"{self._caption(suffix)}.csv"
+        self.say(f"*Its {len(numbers):,} rows of numbers: `{file}`, checksum {checksum}.*")
 
     def claims(self, claims: Iterable[Claim]) -> None:
         """Save verdicts, and show those of the default reading.
@@ -116,14 +130,13 @@ class Report:
 
     def save(self, table: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
         """Save a table without showing it."""
-        if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
+        if _has_labels(table.index):
             table = table.reset_index(allow_duplicates=True)
         if self.for_print and len(table) <= PRINTED_ROWS:
             self._write(suffix, "tex", _as_latex(table, digits).encode())
         safe = table.map(_as_text).rename(columns=_as_text)
-        self._write(
-            suffix, "csv", safe.to_csv(index=False, float_format=CSV_FORMAT, lineterminator="\n").encode()
-        )
+        text = safe.to_csv(index=False, float_format=CSV_FORMAT, lineterminator="\n")
+        self._write(suffix, "csv", text.encode())
 
     def _display(self, bundle: dict[str, Any]) -> None:
         if get_ipython():
@@ -146,14 +159,20 @@ class Report:
         write_atomically(figures_folder(self.root).parent / f"{self._stem(suffix)}.{extension}", content)
 
 
+def _has_labels(index: pd.Index) -> bool:
+    """An index is worth showing if it is named or is not a count."""
+    return any(index.names) or not pd.api.types.is_integer_dtype(index)
+
+
 def _prose(markdown: str) -> dict[str, str]:
     return {"text/markdown": markdown, "text/plain": markdown}
 
 
 def _as_latex(table: pd.DataFrame, digits: int) -> str:
-    """A `tabular` for the package booktabs, in characters that pdfLaTeX knows."""
+    """A `tabular` for the package booktabs. A character that pdfLaTeX lacks is given by its number."""
     options = {"index": False, "na_rep": "", "float_format": lambda number: f"{number:z.{digits}f}"}
-    return table.to_latex(escape=True, **options).translate(str.maketrans(IN_LATEX))
+    latex = table.to_latex(escape=True, **options).translate(IN_LATEX)
+    return re.sub(NOT_IN_LATEX, lambda match: f"(U+{ord(match[0]):04X})", latex)
 
 
 def _as_text(cell: Any) -> Any:

@@ -1,33 +1,42 @@
-from itertools import product
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 from afa_lib.beyond import benchmark as rules
-from afa_lib.beyond.benchmark import BUILT_IN, KEYS, ROUNDS, SCENARIOS, benchmark, measure, suite_problems
-from afa_lib.beyond.labelled_tables import SUITE
-from afa_lib.beyond.leaderboard import CEILING, against_rivals, budget_to_match, leaderboard
-from afa_lib.companion.acquisition_paper import Problem
+from afa_lib.beyond.benchmark import BOARDS, KEYS, SCENARIOS, SUITE, benchmark, measure, suite_problems
+from afa_lib.beyond.leaderboard import against_rivals, leaderboard
+from afa_lib.companion.acquisition_paper import Contender, Problem
 
-SAMPLE = zip(["iris", "wine", "penguins", "possums", "students"], SCENARIOS, strict=True)
+SAMPLE = list(zip(["iris", "wine", "penguins", "possums", "students"], SCENARIOS, strict=True))
+BLOBS = Problem("blobs", *make_blobs(60, 4, random_state=0))
 
 
 def tie_breaker(state, cells, rng):
-    first, second = np.argsort(state.distances[cells.rows], axis=1)[:, :2].T
+    first, second = state.distances[cells.rows].argsort(axis=1)[:, :2].T
     return state.separations[first, second, cells.columns]
+
+
+@pytest.fixture
+def few_rivals(monkeypatch):
+    monkeypatch.setitem(BOARDS, "k-means", {"random": "random", "eu": "eu"})
 
 
 def test_the_baselines_hold_every_run_of_every_table_once():
     stored = benchmark()
     assert set(stored.table) == set(SUITE) and not stored.duplicated(KEYS).any()
-    assert len(stored) == 2 * len(SCENARIOS) * len(SUITE) * rules.N_RUNS * len(BUILT_IN)
+    assert len(stored) == len(SCENARIOS) * len(SUITE) * rules.N_RUNS * sum(map(len, BOARDS.values()))
+    assert stored.notna().all(axis=None) and set(stored.rules) == {rules.RULES_VERSION}
 
 
-@pytest.mark.parametrize(("table", "scenario"), list(SAMPLE))
-def test_the_baselines_are_what_the_code_gives_today(table, scenario):
-    fresh = measure(BUILT_IN, suite_problems([table]), scenarios=[scenario], n_jobs=1).set_index(KEYS)
+@pytest.mark.parametrize("clusterer", BOARDS)
+@pytest.mark.parametrize(("table", "scenario"), SAMPLE)
+def test_the_baselines_are_what_the_code_gives_today(table, scenario, clusterer):
+    fresh = measure(BOARDS[clusterer], suite_problems([table]), clusterer, [scenario], n_jobs=1).set_index(
+        KEYS
+    )
     stored = benchmark(tables=[table]).set_index(KEYS).loc[fresh.index]
     pd.testing.assert_frame_equal(fresh, stored, obj="The baselines are stale: run `make baselines`. They")
 
@@ -35,25 +44,67 @@ def test_the_baselines_are_what_the_code_gives_today(table, scenario):
 def test_a_new_policy_is_paired_with_stored_runs_and_no_other_is_run(monkeypatch):
     raced = []
     monkeypatch.setattr(rules, "race", lambda *a, race=rules.race, **k: raced.extend(a[1]) or race(*a, **k))
-    results = benchmark({"mine": tie_breaker, "eu again": "eu"}, ["iris"], n_jobs=1)
-    assert set(raced) == {"mine", "eu again"}
-    assert results.groupby(KEYS[:-1])[ROUNDS[0]].nunique().eq(1).all()
-    same = against_rivals(results, "eu again").xs("eu", level="rival")
-    assert same.index.tolist() == ["mixture", "k-means"] and (same[["lead", "low", "high"]] == 0).all(
-        axis=None
+    results = benchmark({"mine": tie_breaker, "a copy": "eddi-style"}, ["iris"], "k-means", n_jobs=1)
+    assert set(raced) == {"mine", "a copy"}
+    assert results.groupby(KEYS[:-1])["ARI 0"].nunique().eq(1).all()
+    same = against_rivals(results, "a copy").loc["k-means", "eddi-style"]
+    assert same[["lead", "low", "high"]].tolist() == [0, 0, 0]
+
+
+def test_a_policy_with_state_scores_the_same_whatever_else_is_on_the_list():
+    class Restless:
+        calls = 0
+
+        def gains(self, state, cells, rng):
+            self.calls += 1
+            return (cells.columns + self.calls) % 3
+
+    alone, both = (
+        benchmark({"mine": Restless()}, tables, "k-means", n_jobs=1).set_index(KEYS)
+        for tables in (["iris"], ["wine", "iris"])
     )
+    pd.testing.assert_frame_equal(alone, both.loc[alone.index])
 
 
-def test_a_new_table_gets_the_built_in_policies(monkeypatch):
-    monkeypatch.setattr(rules, "BUILT_IN", {"random": "random", "eu": "eu"})
-    blobs = Problem("blobs", *make_blobs(60, 4, random_state=0))
-    board = leaderboard(benchmark({"mine": tie_breaker}, [blobs], "k-means", n_jobs=1)).loc["k-means"]
-    assert set(board.index) == {"random", "eu", "mine"} and board.ARI.min() > 50
+def test_a_new_table_gets_the_built_in_policies(few_rivals):
+    board = leaderboard(benchmark({"mine": tie_breaker}, [BLOBS], "k-means", n_jobs=1)).loc["k-means"]
+    assert set(board.index) == {"random", "eu", "mine", "complete table"} and board.ARI.min() > 50
+
+
+def test_a_table_without_classes_is_scored_by_agreement(few_rivals):
+    results = benchmark(None, [replace(BLOBS, classes=None, n_clusters=3)], "k-means", n_jobs=1)
+    assert leaderboard(results, "agreement").agreement.between(50, 100).all()
+    with pytest.raises(ValueError, match=r"without classes has no ARI.*agreement"):
+        leaderboard(results)
+
+
+def test_real_prices_hold_in_every_scenario():
+    seen = set()
+
+    def spy(state, cells, rng):
+        seen.add(tuple(state.costs[0]))
+        return cells.columns
+
+    measure({"spy": spy}, [replace(BLOBS, costs=[1, 2, 3, 4])], "k-means", n_jobs=1)
+    assert seen == {(1, 2, 3, 4)}
+
+
+@pytest.mark.parametrize("other_rule", [{"seed": 1000}, {"budget": "50%"}, {"scenarios": ["panel"]}])
+def test_other_rules_are_refused(other_rule):
+    with pytest.raises(ValueError, match=f"takes no {min(other_rule)}=.*`measure`.*`race`"):
+        benchmark({"a copy": "eddi-style"}, "iris", **other_rule)
+
+
+def test_other_seeds_cannot_be_paired_with_the_stored_runs_by_hand_either():
+    other = measure({"a copy": "eddi-style"}, suite_problems(["iris"]), "k-means", seed=1000, n_jobs=1)
+    with pytest.raises(ValueError, match="lacks runs"):
+        leaderboard(pd.concat([other, benchmark(tables="iris", clusterers="k-means")]))
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ([{"mine": Contender("random", KMeans())}, "iris", "k-means"], "clusterer of its own.*`race`"),
         ([{"eu": tie_breaker}], "built-in policy"),
         ([tie_breaker], "with their names"),
         ([None, ["irs"]], "no table 'irs'"),
@@ -64,29 +115,3 @@ def test_a_new_table_gets_the_built_in_policies(monkeypatch):
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         benchmark(*arguments)
-
-
-@pytest.mark.parametrize(
-    ("curve", "expected"),
-    [([0, 2, 6, 6, 6], 37.5), ([0, 1, 2, 3, 4], 100), ([0, 1, 2, 3, 3], np.inf), ([5, 0, 0, 0, 0], 0)],
-)
-def test_the_money_to_match_random_by_hand(curve, expected):
-    assert budget_to_match(np.array(curve, float), np.arange(5.0)) == expected
-
-
-def test_intervals_resample_tables_and_not_runs():
-    """A gain that every run of one table shows, and no other table, is no lead."""
-    gains = {"random": lambda table: 0, "lucky": lambda table: table == 0, "steady": lambda table: 0.02}
-    gains[CEILING] = lambda table: 0.5
-    lines = [
-        ("k-means", "panel", table, run, policy, 0, 0, 0, 0, gain(table))
-        for table, run, (policy, gain) in product(range(10), range(50), gains.items())
-    ]
-    results = pd.DataFrame(lines, columns=KEYS + ROUNDS).astype(dict.fromkeys(ROUNDS, float))
-    board = leaderboard(results).loc["k-means"]
-    assert board.gain.to_dict() == pytest.approx({CEILING: 50, "lucky": 10, "steady": 2, "random": 0})
-    assert board.low["lucky"] <= 0 < board.low["steady"]
-    assert board["worst tenth"][["lucky", "steady"]].tolist() == pytest.approx([0, 2])
-    assert board["mean rank"].dropna().to_dict() == pytest.approx(
-        {"lucky": 2.35, "steady": 1.1, "random": 2.55}
-    )
