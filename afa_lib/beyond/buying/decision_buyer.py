@@ -14,7 +14,9 @@ from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.beyond.buying.buyer import Buyer
 from afa_lib.beyond.buying.decision_policy import Planner
 from afa_lib.beyond.buying.value_of_information import Valuer
+from afa_lib.beyond.segments.allocation import prices_and_plans
 from afa_lib.beyond.segments.estimator import UtilityClustering
+from afa_lib.beyond.segments.limits import Resources
 from afa_lib.preprocessing import Encoder, as_table
 
 
@@ -51,10 +53,9 @@ class DecisionAcquisition(Buyer):
             raise ValueError(f"rounds must be a whole number, 1 or more; got {rounds!r}.")
         self.model_ = deepcopy(model)
         self._n_known = [len(model.encoder_.categories.get(name, ())) for name in model.encoder_.columns]
-        capacities = model.capacities(len(as_table(new)))
-        valuer = Valuer(
-            self.model_.assignment_, capacities, amount(worth, "worth"), by_rate=rounds is not None
-        )
+        self._resources = model.resources(len(as_table(new)))
+        charges = _charges(model, self._resources, len(as_table(new)))
+        valuer = Valuer(self.model_.assignment_, charges, amount(worth, "worth"))
         self._planner = Planner(valuer, rounds)
         super().__init__(
             new,
@@ -91,7 +92,7 @@ class DecisionAcquisition(Buyer):
         return self
 
     def _segments(self) -> np.ndarray:
-        return self.model_.assignment_.labels(self._loop.X, self.model_.capacities(len(self._rows)))
+        return self.model_.assignment_.labels(self._loop.X, self._resources)
 
     def _cluster(self, known: np.ndarray) -> tuple[np.ndarray, Any]:
         """The model stays as it is. A category that it has never seen tells it no more than a gap."""
@@ -114,6 +115,23 @@ class DecisionAcquisition(Buyer):
         cut = self._loop.row_fee and n < self._loop.on_offer.sum(axis=1).max()
         advice = " A larger batch would let more of a row's values share its fee." if cut else ""
         return f"No further value{within} is expected to earn more than its price.{advice}"
+
+
+def _charges(model: UtilityClustering, resources: Resources, n_rows: int) -> np.ndarray:
+    """What a row's action takes from the others, if `n_rows` rows like the fitted ones share the resources."""
+    assignment = model.assignment_
+    possible = [
+        action for action in np.unique(assignment.actions) if resources.suffice_for(np.array([action]))
+    ]
+    charges = np.full(len(model.all_actions_), np.inf)
+    charges[possible] = 0
+    if model.rationed_:
+        expected = assignment.expected(model.sample_codes_)[:, possible]
+        unit = np.ptp(expected) or 1
+        usage, available = resources.scaled(len(expected) / n_rows)
+        prices, _ = prices_and_plans(expected / unit, usage[:, possible], available)
+        charges[possible] = unit * prices @ usage[:, possible]
+    return charges
 
 
 def _prices_for(model: UtilityClustering, new: Any, costs: Any) -> np.ndarray:

@@ -4,8 +4,7 @@ The *value of information* of a set S of values is E[max over a of Q(a | row, S)
 where Q is the expected payoff. Valuing whole sets finds the values that are worthless alone.
 """
 
-from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,11 +13,6 @@ from afa_lib.beyond.segments.assignment import Assignment
 from afa_lib.beyond.segments.imputation import Completions
 from afa_lib.beyond.segments.rules import Rules
 
-OPENINGS = 4  # columns that are valued alone, to choose the first
-# A gain from a hundred donors is off by a tenth or two, so the best of several is often just the luckiest.
-# Another opening must beat forward selection's own by this factor.
-# Without it, typing a survey's rows took a tenth more questions.
-CLEARLY_BETTER = 1.3
 GROWTH = 1.25  # from the size of one set that is valued to that of the next, rounded down
 
 
@@ -45,21 +39,24 @@ class Offer(NamedTuple):
 class Valuer:
     """Values gaps under fitted segments, in money: a unit of payoff is `worth` so much.
 
-    Columns to open a row's sets with are compared by their profit; with `by_rate`, by their gain per cost.
+    It goes by the regression on the drawn segments, which is quick enough to average over a hundred donors.
+    Under scores, those are the best segments that the scores beat. `charges` is what each action is charged
+    for being scarce, and is infinite for one that no row can get.
     """
 
-    def __init__(self, assignment: Assignment, capacities: np.ndarray, worth: float, by_rate: bool) -> None:
-        if assignment.imputer is None:
-            raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
-        self.coordinates, self.imputer, self.worth = assignment.coordinates, assignment.imputer, worth
-        self._merit = attrgetter("rate" if by_rate else "profit")
-        self.partition, self.actions = assignment.partition, assignment.actions
+    def __init__(self, assignment: Assignment, charges: np.ndarray, worth: float) -> None:
+        self.coordinates = assignment.coordinates
+        self.imputer = assignment.checked_table().imputer
+        self.partition = self.imputer.regression.partition
+        self.charges = charges
+        self.worth = worth
         self.column_weights = np.sqrt(np.bincount(self.coordinates.columns, self.partition.weights() ** 2))
-        self.shadow_prices = np.where(capacities > 0, assignment.shadow_prices, np.inf)
-        self.rules, self.telling = None, self.imputer.telling
-        if assignment.rules_decide_gaps and isinstance(self.partition, Rules):
+        self.rules = None
+        self.telling = self.imputer.telling
+        if assignment.rules_decide_gaps and assignment.partition is self.partition:
             # Then a value counts only through the conditions that test it.
-            self.rules, self.telling = self.partition, self.partition.weights() > 0
+            self.rules = cast(Rules, self.partition)
+            self.telling = self.partition.weights() > 0
 
     def points(self, codes: np.ndarray) -> np.ndarray:
         """A value, once bought, is no gap. So nothing is counted on what being a gap may tell."""
@@ -75,8 +72,8 @@ class Valuer:
             if self.rules is None:
                 ceilings[rows] = value_of_information(weights, self._charged(payoffs))
             else:
-                payoffs = payoffs - np.nan_to_num(self.shadow_prices, posinf=0)
-                now = self.actions[self.rules.leaves(self.rules.held(codes[rows]))]
+                payoffs = payoffs - np.nan_to_num(self.charges, posinf=0)
+                now = self.partition.actions[self.rules.leaves(self.rules.held(codes[rows]))]
                 regrets = payoffs.max(axis=2) - payoffs[np.arange(len(rows)), :, now]
                 ceilings[rows] = (weights * regrets).sum(axis=1)
         return self.worth * ceilings
@@ -93,34 +90,17 @@ class Valuer:
 
         selection = self._selection(completions, prices)
 
-        def cost(columns: list[int]) -> float:
-            return prices[columns].sum() + fees[len(columns)]
-
-        def offer(columns: list[int]) -> Offer:
-            return Offer(columns, self._gain(codes, completions, columns), cost(columns))
-
-        openings = [offer([column]) for column in selection.ranking()[:OPENINGS]]
-        if not openings:
-            return []
-        offers = [self._opening(openings)]
-        columns = offers[0].columns
-        selection.add(columns[0])
+        offers: list[Offer] = []
+        columns: list[int] = []
         while ranking := selection.ranking():
             columns = [*columns, ranking[0]]
-            if ceiling - cost(columns) <= max(0, *(smaller.profit for smaller in offers)):
+            cost = prices[columns].sum() + fees[len(columns)]
+            if ceiling - cost <= max([0, *(smaller.profit for smaller in offers)]):
                 break
-            if len(ranking) == 1 or len(columns) >= int(GROWTH * len(offers[-1].columns)):
-                offers.append(offer(columns))
+            if not offers or len(ranking) == 1 or len(columns) >= int(GROWTH * len(offers[-1].columns)):
+                offers.append(Offer(columns, self._gain(codes, completions, columns), cost))
             selection.add(ranking[0])
         return offers
-
-    def _opening(self, openings: list[Offer]) -> Offer:
-        """The first of these single columns, unless another pays and is clearly better."""
-        paying = [opening for opening in openings if opening.profit > 0]
-        best = max(paying, key=self._merit, default=openings[0])
-        if openings[0].profit > 0 and self._merit(best) <= CLEARLY_BETTER * self._merit(openings[0]):
-            return openings[0]
-        return best
 
     def _selection(self, completions: Completions, prices: np.ndarray) -> "ForwardSelection":
         """What is to be explained are the terms that part the segments which the row may be in."""
@@ -137,7 +117,7 @@ class Valuer:
 
     def _charged(self, payoffs: np.ndarray) -> np.ndarray:
         """The payoffs of the actions that a row can get, less what their limits charge."""
-        return (payoffs - self.shadow_prices)[..., np.isfinite(self.shadow_prices)]
+        return (payoffs - self.charges)[..., np.isfinite(self.charges)]
 
     def _gain(self, codes: np.ndarray, completions: Completions, columns: list[int]) -> float:
         bought = np.zeros(len(codes), bool)
@@ -153,10 +133,10 @@ class Valuer:
     ) -> float:
         terms, held = self.imputer.regression.terms(completions.points), rules.held(codes[None])[0]
         answered = bought[[condition.column for condition in rules.conditions]]
-        now = self.actions[rules.leaves(held)]
-        after = self.actions[rules.leaves(np.where(answered, terms[:, :-1] > 0, held))]
-        after[np.isinf(self.shadow_prices[after])] = now
-        payoffs = self.imputer.regression.predict(terms) - np.nan_to_num(self.shadow_prices, posinf=0)
+        now = self.partition.actions[rules.leaves(held)]
+        after = self.partition.actions[rules.leaves(np.where(answered, terms[:, :-1] > 0, held))]
+        after[np.isinf(self.charges[after])] = now
+        payoffs = self.imputer.regression.predict(terms) - np.nan_to_num(self.charges, posinf=0)
         return float(completions.weights @ (payoffs[np.arange(len(after)), after] - payoffs[:, now]))
 
 

@@ -1,110 +1,94 @@
 """Giving any row its segment, gaps and limits included."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from afa_lib.beyond.segments.coordinates import Coordinates
-from afa_lib.beyond.segments.expected_payoffs import StackedRegression
-from afa_lib.beyond.segments.imputation import Imputer
-from afa_lib.beyond.segments.limits import rationed
+from afa_lib.beyond.segments.expected_payoffs import ExpectedPayoffs
+from afa_lib.beyond.segments.limits import Resources
 from afa_lib.beyond.segments.partition import Partition
-from afa_lib.preprocessing import one_hot
 
 
-@dataclass(frozen=True)
-class SearchedClusters:
-    """The clusterer at which a search ended. With `levels`, it takes the values as they are, not scaled."""
-
-    assign: Callable[[np.ndarray], np.ndarray]
-    categorical: np.ndarray
-    levels: np.ndarray | None
-
-    def labels(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
-        if self.levels is None:
-            return self.assign(points)
-        return self.assign(one_hot(codes, self.categorical, self.levels)[0])
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """A fitted partition, with the models that gaps and limits need.
+class Assignment(NamedTuple):
+    """A fitted decision.
 
     Attributes
     ----------
-    actions : per segment, a position among the actions. Under limits, segments may be added for the
-        rows that they turn away.
-    shadow_prices : what each action is charged for being scarce; infinite if no segment has it.
-    imputer, regression : the expected payoffs; None if a function valued whole clusters.
-    rules_decide_gaps : whether the rules alone decide. Otherwise a row with gaps gets the best expected
-        payoff, and the spare places under a limit go to the next best rows.
-    searched : after a search, its clusterer, which the partition only imitates.
+    partition : the drawn segments. None under scores, where a segment is the rows with one best action.
+    actions : per segment, a position among the actions. Segments for the rows that a limit turns away
+        follow those of the partition.
+    table : gives the expected payoffs; None if a function valued whole clusters.
+    rules_decide_gaps : whether the rules alone place a row with gaps. Otherwise the table does.
+    clusterer : after a search, it places the rows, and the partition only imitates it.
     """
 
     coordinates: Coordinates
-    partition: Partition
+    partition: Partition | None
     actions: np.ndarray
-    shadow_prices: np.ndarray
-    imputer: Imputer | None = None
-    regression: StackedRegression | None = None
+    table: ExpectedPayoffs | None
     rules_decide_gaps: bool = False
-    searched: SearchedClusters | None = None
+    clusterer: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
-    def labels(self, codes: np.ndarray, capacities: np.ndarray) -> np.ndarray:
-        """Each row's segment. A row that gets another action than its segment's joins the nearest with it."""
-        with_gaps = self.coordinates.points(codes)
-        if self.searched:
-            labels = self.searched.labels(codes, self.coordinates.fill(with_gaps))
-        else:  # right wherever the gaps do not matter; the other rows follow below
-            labels = self.partition.assign(codes, np.where(np.isnan(with_gaps), 0, with_gaps))
-        if self.imputer is None:
-            return labels
-
-        actions = self.actions[labels]
-        if not self.rules_decide_gaps:
-            unsure = self.partition.needed_gaps(codes, with_gaps)
-            chances, expected = self.imputer.chances_and_expected(with_gaps[unsure])
-            actions[unsure] = (expected - self.shadow_prices).argmax(axis=1)
-            if not self.searched:
-                with_action = self.actions[: chances.shape[1]] == actions[unsure, None]
-                labels[unsure] = np.where(with_action, chances.round(9), -1).argmax(axis=1)
-        if np.isfinite(capacities).any():
-            expected = self.expected(codes)
-            if self.rules_decide_gaps:
-                expected[~self._allowed_by_rules(actions, capacities)] = -np.inf
-            actions = rationed(expected, actions, self.shadow_prices, capacities)
-
-        moved = self.actions[labels] != actions
-        nearness = np.full((moved.sum(), len(self.actions)), np.finfo(float).min)
-        nearness[:, : len(self.partition.actions)] = self.partition.scores(
-            self.coordinates.fill(with_gaps[moved])
-        )
-        labels[moved] = np.where(self.actions == actions[moved, None], nearness, -np.inf).argmax(axis=1)
-        return labels
-
-    def _allowed_by_rules(self, wanted: np.ndarray, capacities: np.ndarray) -> np.ndarray:
-        """Rows × actions. A row leaves its rule's action only when a limit turns it away."""
-        for_the_rest = np.isinf(capacities)
-        for_the_rest[self.actions[len(self.partition.actions) :]] = True
-        allowed = np.outer(np.isfinite(capacities[wanted]), for_the_rest)
-        allowed[np.arange(len(wanted)), wanted] = True
-        return allowed
-
-    def keeping_chances(self, codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The chance that each row would keep its segment's action if its gaps were filled in."""
-        points, chances = self.coordinates.points(codes), np.ones(len(codes))
-        unsure = np.flatnonzero(self.partition.needed_gaps(codes, points))
-        if self.imputer and len(unsure):
-            actions = self.actions[labels[unsure]]
-            for rows, weights, terms in self.imputer.by_donor(points[unsure]):
-                once_filled = self.actions[self.partition.memberships(terms[..., :-1]).argmax(axis=-1)]
-                chances[unsure[rows]] = (weights * (once_filled == actions[rows, None])).sum(axis=1)
-        return chances
+    def checked_table(self) -> ExpectedPayoffs:
+        if self.table is None:
+            raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
+        return self.table
 
     def expected(self, codes: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected payoffs."""
-        if self.imputer is None or self.regression is None:
-            raise ValueError("The model was fitted to a function of a cluster. Fit it to a payoff per row.")
+        return self.checked_table()(self.coordinates.points(codes))
+
+    def labels(
+        self, codes: np.ndarray, resources: Resources, expected: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each row's segment. A row that gets another action than its segment's joins the nearest with it.
+
+        `expected` is these rows' table, if it is at hand.
+        """
+        if self.partition is None:
+            expected = self.expected(codes) if expected is None else expected
+            actions = resources.rationed(self._best(expected), expected, self.actions)
+            return (actions[:, None] == self.actions).argmax(axis=1)
+
         with_gaps = self.coordinates.points(codes)
-        return self.regression.predict(self.coordinates.fill(with_gaps), self.imputer.expected(with_gaps))
+        points = self.coordinates.fill(with_gaps)
+        labels = (self.clusterer or self.partition.assign)(codes, points)
+        actions = self.actions[labels]
+        unsure = self.partition.needed_gaps(codes, with_gaps)
+        if self.table and not self.rules_decide_gaps and unsure.any():
+            actions[unsure] = self._best(self.table(with_gaps[unsure]))
+        if not resources.suffice_for(actions):
+            expected = self.expected(codes) if expected is None else expected
+            actions = resources.rationed(actions, expected, self.actions)
+
+        moved = self.actions[labels] != actions
+        nearness = np.full((moved.sum(), len(self.actions)), np.finfo(float).min)
+        nearness[:, : len(self.partition.actions)] = self.partition.scores(points[moved])
+        labels[moved] = np.where(self.actions == actions[moved, None], nearness, -np.inf).argmax(axis=1)
+        return labels
+
+    def keeping_chances(self, codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The chance that each row would keep its segment's action if its gaps were filled in."""
+        chances = np.ones(len(codes))
+        points = self.coordinates.points(codes)
+        unsure = np.arange(len(codes))
+        if self.partition:
+            unsure = unsure[self.partition.needed_gaps(codes, points)]
+        if self.table is None or not len(unsure):
+            return chances
+        imputer = self.table.imputer
+        points = points[unsure]
+        for rows, weights, terms in imputer.by_donor(points):
+            if self.partition:
+                once_filled = self.actions[self.partition.memberships(terms[..., :-1]).argmax(axis=-1)]
+            else:  # the gaps are taken to move the expected payoffs as far as they move the segments' part
+                others_part = self.table(points[rows]) - imputer.expected(points[rows])
+                once_filled = self._best(others_part[:, None] + imputer.regression.predict(terms))
+            kept = once_filled == self.actions[labels[unsure[rows]], None]
+            chances[unsure[rows]] = (weights * kept).sum(axis=1)
+        return chances
+
+    def _best(self, expected: np.ndarray) -> np.ndarray:
+        return self.actions[expected[..., self.actions].argmax(axis=-1)]

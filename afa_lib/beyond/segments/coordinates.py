@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import chi2
 from sklearn.covariance import ledoit_wolf
 
-from afa_lib.beyond.segments.stakes import advantages
+from afa_lib.beyond.segments.advantages import advantages
 from afa_lib.beyond.segments.target_encoding import MANY_CATEGORIES, WideColumn
 from afa_lib.clustering.compiled import BLOCK_ROWS
 from afa_lib.preprocessing import Scaler

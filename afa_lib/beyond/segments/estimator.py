@@ -1,7 +1,7 @@
 """`UtilityClustering`: segments with an action each, as a scikit-learn estimator."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from copy import deepcopy
+from contextlib import suppress
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -10,31 +10,34 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from afa_lib.beyond.profiles import Profiles
-from afa_lib.beyond.segments.expected_payoffs import within
-from afa_lib.beyond.segments.experiments.arms import suspected_arms
-from afa_lib.beyond.segments.experiments.logs import log_of
-from afa_lib.beyond.segments.fitting import EVIDENCE, learn_segments, search_segments
-from afa_lib.beyond.segments.limits import capacities_of
+from afa_lib.beyond.new_rows import FittedRows
+from afa_lib.beyond.profiles import Profiles, listed
+from afa_lib.beyond.segments.evidence import EVIDENCE
+from afa_lib.beyond.segments.experiments.arms import refuse_columns_of_actions, suspected_arms
+from afa_lib.beyond.segments.experiments.logs import Log
+from afa_lib.beyond.segments.inputs import aligned, features_and_groups, vetted_columns
+from afa_lib.beyond.segments.learning import CrossValidation, learn
+from afa_lib.beyond.segments.limits import Resources, checked_costs, resources_for
 from afa_lib.beyond.segments.partition import Screened
-from afa_lib.beyond.segments.problem import Problem, aligned, pose
 from afa_lib.beyond.segments.prototypes import Prototypes
 from afa_lib.beyond.segments.rule_text import in_sql, in_words, under_limits
 from afa_lib.beyond.segments.rules import Rules
-from afa_lib.beyond.segments.scoring import best_single, importances, share
-from afa_lib.beyond.segments.stakes import Shape
-from afa_lib.beyond.segments.summary import describable, descriptions, picture, status, summary_html
-from afa_lib.preprocessing import as_table, has_column_names
+from afa_lib.beyond.segments.scoring import gain_per_row, importances, share
+from afa_lib.beyond.segments.searched import SearchedClusters
+from afa_lib.beyond.segments.summary import status
+from afa_lib.beyond.segments.training import TrainingRows
+from afa_lib.preprocessing import Encoder, as_table, has_column_names
 from afa_lib.utility.clusterers import AnyClusterer, WeightedKMeans
-from afa_lib.utility.decisions import Valuation, best_action, one_to_one
+from afa_lib.utility.decisions import ClusterFunction, SummedPayoff, Valuation, best_action, one_to_one
 from afa_lib.utility.knobs import Features, Knob, Weights
-from afa_lib.utility.payoffs import earned
+from afa_lib.utility.payoffs import NothingAttainable
 from afa_lib.utility.search import SearchResult, best_with_momentum, first_improvement, search
 
-LEARNT = ("auto", "prototypes", "rules")
+LEARNT = ("auto", "prototypes", "rules", "scores")
 METHODS = (*LEARNT, "weights", "features")
 METHOD_NAMES = {Rules: "rules", Prototypes: "prototypes", Screened: "screened prototypes"}
 MOST_DESCRIBED = 5000  # fitted rows that the model keeps for its summary and its picture
@@ -49,36 +52,47 @@ class UtilityClustering(BaseEstimator):
     ----------
     n_clusters : the most segments to form. There are fewer where more would earn no more.
     method : "rules" gives segments that are short conditions, and "prototypes" segments with flat boundaries
-        in any direction. "auto" lets cross-validation choose rules, prototypes, or prototypes behind one
-        screening rule; it is "weights" where the payoff or another parameter needs a search. "weights" and
-        "features" are the two searches of Raj and Ravindran; `{parameter: knob}` searches any parameters,
-        and `{}` none.
+        in any direction. Under "scores", a segment is the rows whose best expected payoff comes from the
+        same action. "auto" lets cross-validation choose among these, and prototypes behind one screening
+        rule; it is "weights" where the payoff or another parameter needs a search. "weights" and "features"
+        are the two searches of Raj and Ravindran; `{parameter: knob}` searches any parameters, and `{}` none.
     clusterer : a scikit-learn clusterer for a search to tune, in place of k-means.
     one_to_one : whether each segment must get an action of its own.
     starts : settings that a search may begin from.
     scale : False gives a search the values as they are, as in the paper.
     categorical : columns of numbers that stand for categories.
     limits : `{action: most}`, the rows (an int) or the share of rows (a float) that one call may give it.
-    evidence : the standard errors by which rules or prototypes must beat one action for all, on held-out
-        rows, to be kept. 0 keeps any that did better at all, and −∞ keeps them untested.
+    action_budget : the most money that one call's actions may cost.
+    action_costs : `{action: cost}`, for the budget; by default a `Log`'s. The payoff must be net of them.
+    evidence : the standard errors by which segments must beat one action for all, on held-out rows, to be
+        kept. 0 keeps any that did better at all, and −∞ keeps them untested.
     known_before : columns that look as if they recorded an action, but that are known before it is chosen.
     random_state : seeds the folds and the starts.
 
     Attributes
     ----------
     labels_, actions_ : the segment of each fitted row, and the action of each segment.
-    method_ : what was fitted: "rules", "prototypes", "screened prototypes" or "search".
+    method_ : what was fitted: "rules", "prototypes", "screened prototypes", "scores" or "search".
     rules_, rule_columns_ : each segment's condition in words, and their columns, if `method_` is "rules".
-    gain_ : the cross-validated `score`; NaN after a search or under a limit that binds.
+    gain_ : the cross-validated `score`; NaN after a search.
     evidence_ : the standard errors by which the best segments beat one action, kept or not.
     suspected_arms_ : columns that the segments lean on, and that look like the arms of an experiment.
     status_ : all that in a sentence, which also says when nothing was gained or attainable.
-    feature_importances_ : each column's part in the payoff that is lost when columns are shuffled.
+    feature_importances_ : each column's part in the expected payoff that is lost when columns are shuffled.
+    fitted_rows_ : what new rows are compared with. A difference in a column that matters gives a warning.
     setting_, path_ : where a search ended, and its steps.
 
     References
     ----------
     Raj and Ravindran, "Utility Driven Clustering" (2011), for the objective and the searches.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"age": range(20, 80)})
+    >>> payoff = pd.DataFrame({"call": table.age - 49.5, "wait": 0})
+    >>> model = UtilityClustering(2, method="rules", random_state=0).fit(table, payoff)
+    >>> model.decide(pd.DataFrame({"age": [30, 70]})).tolist()
+    ['wait', 'call']
     """
 
     def __init__(
@@ -92,6 +106,8 @@ class UtilityClustering(BaseEstimator):
         scale: bool = True,
         categorical: Iterable[Hashable] = (),
         limits: Mapping[Hashable, float] | None = None,
+        action_budget: float | None = None,
+        action_costs: Mapping[Hashable, float] | pd.Series | None = None,
         evidence: float = EVIDENCE,
         known_before: Iterable[Hashable] = (),
         random_state: int | np.random.RandomState | None = None,
@@ -104,6 +120,8 @@ class UtilityClustering(BaseEstimator):
         self.scale = scale
         self.categorical = categorical
         self.limits = limits
+        self.action_budget = action_budget
+        self.action_costs = action_costs
         self.evidence = evidence
         self.known_before = known_before
         self.random_state = random_state
@@ -119,86 +137,111 @@ class UtilityClustering(BaseEstimator):
             column, which is then no feature. A group's rows, like copies of a row, share a fold. A log
             brings its own groups.
         """
-        self._forget()
-        self._checked_method(len(as_table(X)), callable(payoff))
-        return self.solve(pose(X, payoff, groups, self.categorical, self.known_before, self.random_state))
-
-    def solve(self, problem: Problem) -> Self:
-        """The part of `fit` that depends on the method. Models that solve one problem share the rest."""
-        self._forget()
-        training, rng = problem.training, deepcopy(problem.rng)
-        method = self._checked_method(len(training.codes), problem.payoff is None)
-        self.encoder_, self.n_features_in_ = problem.encoder, training.codes.shape[1]
-        self.all_actions_, self._payoff_range = problem.valuation.actions, problem.payoff_range
-        capacities = self.capacities(len(training.codes))
-
-        with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
-            if method in LEARNT:
-                labels = self._learn(problem, capacities, rng)
-            else:
-                labels = self._search(problem, capacities, rng)
-            self.feature_importances_ = importances(self.assignment_.partition, training, rng)
-
-        self.actions_ = self.all_actions_.to_numpy()[self.assignment_.actions]
-        arms = suspected_arms(training, self.encoder_.columns, self.feature_importances_)
-        self.suspected_arms_ = [name for name in arms if name not in problem.vetted]
-        self.status_ = status(self, problem)
-        if isinstance(self.assignment_.partition, Rules):
-            self._write_rules(self.assignment_.partition, problem)
-        self._sample = rng.permutation(len(labels))[:MOST_DESCRIBED]
-        self._sample_codes, self.labels_ = training.codes[self._sample], labels
+        self._fit(X, payoff, groups)
         return self
 
-    def _forget(self) -> None:
-        """So that a failed fit leaves no half of an earlier one."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+    def _fit(self, X: Any, payoff: Any, groups: Any) -> CrossValidation | None:
+        """The fit's cross-validation is returned for `HeldOut`. The model does not keep it."""
+        for name in [name for name in dir(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)  # so that a failed fit leaves no half of an earlier one
+        method = self._checked_method(len(as_table(X)), callable(payoff))
+        vetted = vetted_columns(X, payoff, self.known_before)
+        features, groups = features_and_groups(X, payoff, groups)
+        self.encoder_ = Encoder(features, self.categorical)
+        self.n_features_in_ = len(self.encoder_.columns)
+        features = as_table(features)
+        codes = self.encoder_.encode(features)
+        valuation, values, bounds = _valued(X, features.drop(columns=vetted, errors="ignore"), payoff)
+        self.all_actions_ = valuation.actions
+        from_log = isinstance(payoff, Log)
+        costs = payoff.costs if from_log and self.action_costs is None else self.action_costs
+        self.action_costs_ = checked_costs(costs, self.all_actions_, "action_costs")
+        usage, available = self._resources(len(codes))
+        # A budget is meant for the rows of a later call, and need not cover the fitted ones.
+        resources = Resources(usage, available.clip(0))
 
-    def _learn(self, problem: Problem, capacities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        shape = Shape(self.n_clusters, self.one_to_one)
-        with config_context(skip_parameter_validation=True):  # of hundreds of small trees, all our own
-            learnt = learn_segments(
-                problem.regressions, capacities, shape, str(self.method), self.evidence, rng
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        # On tables this small, threads only wait for each other. The hundreds of small trees are all ours.
+        with threadpool_limits(1), config_context(skip_parameter_validation=True):
+            training = TrainingRows(codes, self.encoder_.categorical, values, groups, from_log, rng)
+            tested = None
+            if method in LEARNT:
+                tested = self._learn(training, bounds, resources, rng)
+            else:
+                self._search(training, valuation, bounds, resources, rng)
+            self.actions_ = self.all_actions_.to_numpy()[self.assignment_.actions]
+            self.rationed_ = bool(resources.scarce[self.assignment_.actions].any())
+            self.feature_importances_ = importances(self.assignment_, self.rationed_, training, rng)
+
+        arms = suspected_arms(training, self.encoder_.columns, self.feature_importances_)
+        self.suspected_arms_ = [name for name in arms if name not in vetted]
+        self.status_ = status(self, training, resources, bool(tested and tested.proven))
+        if isinstance(self.assignment_.partition, Rules):
+            self._write_rules(self.assignment_.partition, features, codes, resources)
+        self.fitted_rows_ = FittedRows.of(features, self.encoder_.categories | self.encoder_.orders)
+        self.sample_ = rng.permutation(len(codes))[:MOST_DESCRIBED]
+        self.sample_codes_ = codes[self.sample_]
+        return tested
+
+    def _learn(
+        self, training: TrainingRows, bounds: np.ndarray, resources: Resources, rng: np.random.Generator
+    ) -> CrossValidation:
+        if self.one_to_one and self.n_clusters > len(self.all_actions_):
+            raise ValueError(
+                f"one_to_one needs an action per cluster, but there are {self.n_clusters} clusters and "
+                f"{len(self.all_actions_)} actions."
             )
-        self.assignment_, self.evidence_ = learnt.assignment, learnt.evidence
-        self.method_ = METHOD_NAMES[type(learnt.assignment.partition)]
-        if len(learnt.assignment.actions) == 1:
-            self.gain_ = 0.0
-        elif learnt.limit_binds or len(learnt.assignment.partition.actions) == 1:
-            self.gain_ = np.nan  # the folds know no limits
-        else:
-            unlimited, in_money = np.full(len(capacities), np.inf), problem.training.from_log
-            self.gain_ = self._gain(problem.payoff, learnt.held_out_actions, unlimited, in_money)
-        return self.assignment_.labels(problem.training.codes, capacities)
+        options = str(self.method), self.n_clusters, self.one_to_one, self.evidence
+        self.assignment_, tested = learn(training, bounds, resources, *options, rng)
+        self.method_ = METHOD_NAMES.get(type(self.assignment_.partition), "scores")
+        self.evidence_ = tested.evidence
+        self.gain_ = 0.0
+        if len(self.assignment_.actions) > 1:
+            actions = tested.rationed(tested.decided)
+            with suppress(NothingAttainable):
+                self.gain_ = self._score(training.payoff, actions, resources, training.from_log)
+        self.labels_ = self.assignment_.labels(training.codes, resources)
+        return tested
 
-    def _search(self, problem: Problem, capacities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        training, climb = problem.training, partial(self._climb, problem.valuation)
-        regressions = None if problem.payoff is None else problem.regressions
-        self.assignment_, found = search_segments(training, regressions, capacities, climb, self.scale, rng)
-        self.method_, self.gain_, self.evidence_ = "search", np.nan, np.nan
-        self.setting_, self.path_ = found.setting, found.path
-        if self.limits:
-            return self.assignment_.labels(training.codes, capacities)
-        return found.clustering.labels  # only these obey the clusterer's constraints
+    def _search(
+        self,
+        training: TrainingRows,
+        valuation: Valuation,
+        bounds: np.ndarray,
+        resources: Resources,
+        rng: np.random.Generator,
+    ) -> None:
+        with config_context(skip_parameter_validation=False):  # the clusterer is the user's
+            clusters = SearchedClusters(training, partial(self._climb, valuation), self.scale)
+        self.assignment_ = clusters.assignment(training, bounds, resources, rng)
+        self.method_ = "search"
+        self.gain_ = self.evidence_ = np.nan
+        self.setting_ = clusters.result.setting
+        self.path_ = clusters.result.path
+        self.labels_ = clusters.result.clustering.labels  # only these obey the clusterer's constraints
+        if resources.scarce.any():
+            self.labels_ = self.assignment_.labels(training.codes, resources)
 
-    def _write_rules(self, rules: Rules, problem: Problem) -> None:
-        encoder, fitted, codes = self.encoder_, self.assignment_, problem.training.codes
-        with_gaps = follow_rules = np.isnan(codes).any(axis=0)
-        if not fitted.rules_decide_gaps:  # then only the gaps that go with the payoff follow the rules
-            telling = fitted.coordinates.columns[fitted.coordinates.of_gaps]
-            follow_rules = np.isin(range(len(with_gaps)), telling)
-        self.rules_ = in_words(rules, encoder, codes, follow_rules, with_gaps & ~follow_rules)
-        if self.limits:
-            self.rules_ = under_limits(self.rules_, self.actions_, self.limits, fitted.rules_decide_gaps)
+    def _write_rules(
+        self, rules: Rules, features: pd.DataFrame, codes: np.ndarray, resources: Resources
+    ) -> None:
+        encoder = self.encoder_
+        coordinates = self.assignment_.coordinates
+        follow_rules = range(len(encoder.columns))
+        if not self.assignment_.rules_decide_gaps:  # then only the gaps that go with the payoff do
+            follow_rules = coordinates.columns[coordinates.of_gaps]
+        conditions = in_words(rules, encoder, codes, follow_rules)
+        self.rules_ = under_limits(conditions, resources.scarce[self.assignment_.actions])
         self.rule_columns_ = encoder.columns[sorted({test.column for test in rules.conditions})].tolist()
         numbers = [name for name in self.rule_columns_ if name not in encoder.categories | encoder.orders]
-        kinds = {name: pd.api.types.infer_dtype(problem.features[name]) for name in numbers}
-        self._held_as_text = [name for name in numbers if kinds[name] in ("string", "mixed")]
+        self._held_as_text = [
+            name for name in numbers if pd.api.types.infer_dtype(features[name]) in ("string", "mixed")
+        ]
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's segment."""
         codes = self._codes(X)
-        return self.assignment_.labels(codes, self.capacities(len(codes)))
+        return self.assignment_.labels(codes, self.resources(len(codes)))
 
     def fit_predict(self, X: Any, payoff: Any, groups: Any = None) -> np.ndarray:
         return self.fit(X, payoff, groups).labels_
@@ -210,43 +253,43 @@ class UtilityClustering(BaseEstimator):
 
     def confidence(self, X: Any) -> np.ndarray:
         """The chance that each row would keep its action if its gaps were filled in; 1 if none matters."""
-        if self.limits:
-            raise ValueError(
-                "Under `limits` a row's action depends on the other rows, so it has no confidence."
-            )
         codes = self._codes(X)
-        labels = self.assignment_.labels(codes, self.capacities(len(codes)))
+        if self.rationed_:
+            raise ValueError(
+                "Under `limits` or `action_budget` a row's action depends on the other rows, so it has no "
+                "confidence."
+            )
+        labels = self.assignment_.labels(codes, self.resources(len(codes)))
         return self.assignment_.keeping_chances(codes, labels)
 
     def expected_payoff(self, X: Any) -> pd.DataFrame:
         """Rows × actions: what each action is expected to earn on each row, whatever the limits.
 
-        The estimate blends the row's segment, a ridge regression and a random forest, with weights fitted
-        out of fold. It varies within a segment, so the difference of two columns ranks a call list. It
-        stays between the least and the most that the action earned on the fitted rows.
+        The estimate blends the row's segment with general regressions, with weights fitted out of fold, and
+        is averaged over what the gaps may hold. It varies within a segment, so the difference of two columns
+        ranks a call list. It stays between the least and the most that the action earned on the fitted rows.
         """
         codes = self._codes(X)
-        expected = within(self.assignment_.expected(codes), *self._payoff_range)
-        return pd.DataFrame(expected, as_table(X).index, self.all_actions_)
+        return pd.DataFrame(self.assignment_.expected(codes), as_table(X).index, self.all_actions_)
 
     def score(self, X: Any, payoff: Any) -> float:
         """The share of the attainable payoff: 0 is the best single action, 1 the best action for each row.
 
-        Under limits, 0 is the best action that has none, and 1 the best choice that keeps to them. A payoff
-        from a log is too noisy to say what is attainable, so there the score is the gain per row over the
-        best single action, in the payoff's unit.
+        Under limits or a budget, 0 is the best action that all rows may get, and 1 the best choice that
+        keeps to them. A `Log` is too noisy to say what is attainable, so there the score is the gain per row
+        over the best single action, in the unit of the reward.
         """
         labels = self.predict(X)
         if callable(payoff):
             raise ValueError("A share of the attainable payoff needs a payoff per row, not a function.")
         values = aligned(payoff, X, self.all_actions_).to_numpy()
-        in_money = log_of(payoff) is not None
-        return self._gain(values, self.assignment_.actions[labels], self.capacities(len(values)), in_money)
+        actions = self.assignment_.actions[labels]
+        return self._score(values, actions, self.resources(len(values)), isinstance(payoff, Log))
 
-    def _gain(self, payoff: np.ndarray, chosen: np.ndarray, capacities: np.ndarray, in_money: bool) -> float:
-        if not in_money:
-            return share(payoff, chosen, capacities, self.all_actions_)
-        return float((earned(payoff, chosen) - payoff[:, best_single(payoff, capacities)]).mean())
+    def _score(self, payoff: np.ndarray, actions: np.ndarray, resources: Resources, from_log: bool) -> float:
+        if from_log:
+            return gain_per_row(payoff, actions, resources)
+        return share(payoff, actions, resources, self.all_actions_)
 
     def to_sql(
         self,
@@ -273,41 +316,43 @@ class UtilityClustering(BaseEstimator):
         rules = self.assignment_.partition
         if not isinstance(rules, Rules):
             raise ValueError(f'SQL cannot express segments from {self.method_}. Fit with method="rules".')
-        if any(action in (self.limits or {}) for action in self.actions_):
+        if self.rationed_:
             raise ValueError(
-                "SQL cannot express limits, under which a row's action depends on the other rows. Fit "
-                "without limits, or rank the rows by expected_payoff."
+                "SQL cannot express limits or a budget, under which a row's action depends on the other "
+                "rows. Fit without them, or rank the rows by expected_payoff."
             )
         if rules.conditions and not self.assignment_.rules_decide_gaps:
             raise ValueError(
                 'SQL cannot express how method="auto" decides a row with gaps. Fit with method="rules", '
                 "which finds the same rules and lets them decide such rows too."
             )
-        actions, added = self.actions_.tolist(), (segment, action)
-        return in_sql(rules, self.encoder_, actions, table, added, self._held_as_text, cleaning or {})
+        actions = self.actions_.tolist()
+        return in_sql(
+            rules, self.encoder_, actions, table, (segment, action), self._held_as_text, cleaning or {}
+        )
 
     def profile(self, X: Any) -> pd.DataFrame:
         """Who of these rows is in each segment: its action, a description, and its typical values.
 
         The most telling column comes first. Columns that the model does not use are shown too, so an
-        outcome in `X` gives its rate. Segments that share an action are told apart in their descriptions.
+        outcome in `X` gives its rate.
         """
-        labels, table = self.predict(X), self._with_further_columns(X)
-        typical = Profiles(table, labels, "segment", self.encoder_.categories).typical()
-        present = np.unique(labels)
-        head = {
-            "action": self.actions_[present].astype(str),
-            "description": descriptions(self, table, labels),
-        }
+        profiles = self._profiles(X)
+        typical = profiles.typical()
+        head = {"action": self.actions_[profiles.clusters].astype(str), "description": profiles.sentences()}
         if self.method_ == "rules":
-            head["rule"] = np.array(self.rules_)[present]
+            head["rule"] = np.array(self.rules_)[profiles.clusters]
         lines = pd.DataFrame([[*line, ""] for line in head.values()], list(head), typical.columns)
         return pd.concat([lines, typical])
 
+    def describe(self, X: Any = None) -> pd.Series:
+        """For each segment that has rows of `X`, or fitted rows: its rule, or else what sets it apart."""
+        return self._descriptions(self._profiles(X))
+
     def plot(self, X: Any = None) -> Any:
         """A matplotlib figure of the segments of `X`, or of the fitted rows: a map, and typical values."""
-        table, labels = self._described() if X is None else (self._with_further_columns(X), self.predict(X))
-        return picture(self, table, labels)
+        profiles = self._profiles(X)
+        return profiles.plot(dict(enumerate(self.actions_)))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not hasattr(self, "labels_"):
@@ -315,31 +360,59 @@ class UtilityClustering(BaseEstimator):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _repr_html_(self) -> str:
-        return summary_html(self, *self._described()) if hasattr(self, "labels_") else self._repr_html_inner()
-
-    def _described(self) -> tuple[pd.DataFrame, np.ndarray]:
-        check_is_fitted(self, "labels_")
-        return self.encoder_.decode(self._sample_codes, pd.Index(self._sample)), self.labels_[self._sample]
-
-    def _with_further_columns(self, X: Any) -> pd.DataFrame:
-        """The model's columns, and those others of `X` that can be described: no names, and no dates."""
-        table, own = as_table(X), self.encoder_.align(X)
-        further = table.columns.difference(own.columns, sort=False) if self.matches_by_label(X) else []
-        return (
-            table[[*own.columns, *(n for n in further if describable(table[[n]]))]] if len(further) else own
+        if not hasattr(self, "labels_"):
+            return self._repr_html_inner()
+        profiles = self._profiles(None)
+        headline = self.status_
+        if len(self.labels_) > MOST_DESCRIBED:
+            headline += (
+                f" The counts are of a random {MOST_DESCRIBED:,} of the {len(self.labels_):,} fitted rows."
+            )
+        descriptions = self._descriptions(profiles).items()
+        return profiles.html(
+            headline, [f"{self.actions_[segment]} for {text}" for segment, text in descriptions]
         )
 
-    def capacities(self, n_rows: int) -> np.ndarray:
-        """How many of `n_rows` rows each action may get."""
-        return capacities_of(self.limits, self.all_actions_, n_rows)
+    def _descriptions(self, profiles: Profiles) -> pd.Series:
+        if self.method_ == "rules":
+            return pd.Series(self.rules_)[profiles.clusters]
+        return pd.Series({segment: listed(profiles.differences(segment)) for segment in profiles.clusters})
+
+    def _profiles(self, X: Any) -> Profiles:
+        """Of the fitted rows; or of `X`, with those of its further columns that are no names or dates."""
+        check_is_fitted(self, "labels_")
+        if X is None:
+            table = self.encoder_.decode(self.sample_codes_, pd.Index(self.sample_))
+            return Profiles(table, self.labels_[self.sample_], "segment", self.encoder_.categories)
+        table = self.encoder_.align(X)
+        if self.matches_by_label(X):
+            further = as_table(X).drop(columns=table.columns)
+            table = table.join(further[[name for name in further if _describable(further[[name]])]])
+        return Profiles(table, self.predict(X), "segment", self.encoder_.categories)
+
+    def resources(self, n_rows: int) -> Resources:
+        """The places and the money that one call with so many rows has to share."""
+        resources = self._resources(n_rows)
+        if (resources.available < 0).any():
+            raise ValueError(
+                f"action_budget is {self.action_budget:g}, but even the cheapest action without a limit costs "
+                f"{self.action_budget - resources.available.min():g} for these {n_rows:,} rows."
+            )
+        return resources
+
+    def _resources(self, n_rows: int) -> Resources:
+        return resources_for(n_rows, self.all_actions_, self.limits, self.action_budget, self.action_costs_)
 
     def matches_by_label(self, X: Any) -> bool:
         """Columns go by name if both `X` and the fitted table have names, or else by position."""
         return self.encoder_.has_names and has_column_names(X)
 
     def _codes(self, X: Any) -> np.ndarray:
+        """New rows, encoded, with a warning if they are unlike the fitted ones in a column that matters."""
         check_is_fitted(self, "labels_")
-        return self.encoder_.encode(X)
+        codes = self.encoder_.encode(X)
+        self.fitted_rows_.warn(self.encoder_.align(X), self.encoder_.columns[self.feature_importances_ > 0])
+        return codes
 
     def _checked_method(self, n_rows: int, by_function: bool) -> str | Mapping[str, Knob]:
         if not isinstance(self.n_clusters, Integral) or not 1 <= self.n_clusters <= n_rows:
@@ -349,7 +422,11 @@ class UtilityClustering(BaseEstimator):
                 f"method is {self.method!r}; choose from {METHODS}, or give {{parameter: knob}}."
             )
         if not isinstance(self.evidence, Real) or np.isnan(float(self.evidence)):
-            raise ValueError(f"evidence is {self.evidence!r}; give a number of standard errors, such as 2.")
+            raise ValueError(f"evidence is {self.evidence!r}; give a number of standard errors, such as 1.")
+        if by_function and (self.limits or self.action_budget is not None):
+            raise ValueError(
+                "limits and budgets need a payoff per row, not a function, to tell who gives way."
+            )
         for_searches = {
             "A function of a cluster": by_function,
             "clusterer": self.clusterer is not None,
@@ -357,12 +434,10 @@ class UtilityClustering(BaseEstimator):
             "scale=False": not self.scale,
         }
         for option, given in for_searches.items():
-            if given and self.method in ("prototypes", "rules"):
+            if given and self.method == "auto":
+                return "weights"
+            if given and self.method in LEARNT:
                 raise ValueError(f'{option} needs a search: set method to "weights", "features" or knobs.')
-        if by_function and self.limits:
-            raise ValueError("limits need a payoff per row, not a function, to tell which rows give way.")
-        if self.method == "auto":
-            return "weights" if any(for_searches.values()) else "auto"
         return self.method
 
     def _climb(self, valuation: Valuation, X: np.ndarray) -> SearchResult:
@@ -386,3 +461,22 @@ class UtilityClustering(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.target_tags.required = True
         return tags
+
+
+def _valued(X: Any, unvetted: pd.DataFrame, payoff: Any) -> tuple[SummedPayoff | ClusterFunction, Any, Any]:
+    """What values a cluster; the payoff per row; and the least and the most that each action has earned."""
+    if callable(payoff):
+        table = as_table(X)
+        return ClusterFunction(payoff, table if has_column_names(X) else table.to_numpy()), None, None
+    frame = aligned(payoff, X)
+    refuse_columns_of_actions(unvetted, frame)
+    bounds = payoff.payoff_range() if isinstance(payoff, Log) else np.array([frame.min(), frame.max()])
+    return SummedPayoff(frame), frame.to_numpy(), bounds
+
+
+def _describable(table: pd.DataFrame) -> bool:
+    try:
+        Encoder(table).encode(table)
+    except ValueError:
+        return False
+    return True

@@ -17,8 +17,8 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from afa_lib.beyond.segments.coordinates import precision
-from afa_lib.beyond.segments.expected_payoffs import SegmentRegression
-from afa_lib.beyond.segments.training import Training
+from afa_lib.beyond.segments.segment_regression import SegmentRegression
+from afa_lib.beyond.segments.training import TrainingRows
 from afa_lib.clustering.lloyd import cluster_means
 
 DONORS = 100
@@ -42,8 +42,11 @@ class Conditional(NamedTuple):
 class Imputer:
     """Averages a `SegmentRegression` over what a row's gaps may hold."""
 
-    def __init__(self, regression: SegmentRegression, training: Training, rng: np.random.Generator) -> None:
-        self.regression, partition = regression, regression.partition
+    def __init__(
+        self, regression: SegmentRegression, training: TrainingRows, rng: np.random.Generator
+    ) -> None:
+        self.regression = regression
+        partition = regression.partition
         drawn = training.coordinates.fill(training.with_gaps, rng)
         terms = regression.terms(drawn)[:, :-1]
         labels = np.unique(partition.memberships(terms).argmax(axis=1), return_inverse=True)[1]
@@ -55,8 +58,7 @@ class Imputer:
 
         groups = _normal_mixture(drawn, labels, cluster_means(drawn, labels, len(sizes))[0])
         cloud = _normal_mixture(drawn, labels, np.tile(drawn.mean(axis=0), (len(sizes), 1)))
-        self.separate = bool(groups[0] > cloud[0])
-        _, self.means, self.precision = groups if self.separate else cloud
+        _, self.means, self.precision = groups if groups[0] > cloud[0] else cloud
         self._slopes = np.hstack([regression.slopes, self.precision @ self.means.T])
         self._donor_terms = regression.terms(self.donors)
 
@@ -67,19 +69,10 @@ class Imputer:
 
     def expected(self, points: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected advantages of rows that may have gaps."""
-        return self.chances_and_expected(points)[1]
-
-    def chances_and_expected(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's chance of each segment, and its expected advantage from each action."""
-        regression = self.regression
-        terms = regression.terms(points)  # NaN for the rows with gaps, which the donors then supply
-        chances = regression.partition.memberships(terms[:, :-1])
-        times_stake = chances * terms[:, -1:]
+        expected = self.regression.predict(self.regression.terms(points))  # NaN until the donors supply it
         for rows, weights, terms in self.by_donor(points):
-            memberships = regression.partition.memberships(terms[..., :-1])
-            chances[rows] = (weights[:, None] @ memberships)[:, 0]
-            times_stake[rows] = ((weights * terms[..., -1])[:, None] @ memberships)[:, 0]
-        return chances, np.hstack([chances, times_stake]) @ regression.table
+            expected[rows] = (weights[:, None] @ self.regression.design(terms))[:, 0] @ self.regression.table
+        return expected
 
     def by_donor(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The rows with gaps, some at a time: their positions, each donor's weight, and its terms."""

@@ -1,117 +1,120 @@
-"""Limits on how many rows an action may get."""
+"""Limits on how many rows an action may get, and on the money that all actions may cost."""
 
 import math
 from collections.abc import Hashable, Mapping
-from heapq import heappop, heappush
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from afa_lib.acquisition.prices import amount
+from afa_lib.beyond.segments.allocation import allocate
 
-class Allocation(NamedTuple):
-    actions: np.ndarray  # per row, a position among the actions
-    shadow_prices: np.ndarray  # per action, what one more row of its limit would earn
+LIFT = 1e-4  # of the largest payoff: too little to weigh against real gains, enough for the solver to see
 
 
-def rationed(
-    expected: np.ndarray, wanted: np.ndarray, shadow_prices: np.ndarray, capacities: np.ndarray
-) -> np.ndarray:
-    """Each row's action within the limits: the rows whose `expected` payoffs differ least give way.
+class Resources(NamedTuple):
+    """What the rows of one call have to share: the places under each limit, and the money of a budget."""
 
-    `wanted` was chosen at the `shadow_prices`, so at those it counts as just the best, whatever is expected.
-    They are then paid back, so that spare capacity gets used. An expected payoff of −∞ bars the action.
+    usage: np.ndarray  # resources × actions: what one row takes. Some action takes nothing
+    available: np.ndarray  # of each resource
+
+    @property
+    def scarce(self) -> np.ndarray:
+        """A mask of the actions that take some resource."""
+        return self.usage.any(axis=0)
+
+    def open_to_all(self, n_rows: int) -> np.ndarray:
+        """A mask of the actions that so many rows could all get."""
+        return (n_rows * self.usage.T <= self.available).all(axis=1)
+
+    def scaled(self, factor: float) -> "Resources":
+        """As much per row, for `factor` times as many rows."""
+        return Resources(self.usage, factor * self.available)
+
+    def suffice_for(self, actions: np.ndarray) -> bool:
+        return bool((self.usage[:, actions].sum(axis=1) <= self.available).all())
+
+    def offered(self, actions: np.ndarray, payoff: np.ndarray, most: int) -> np.ndarray:
+        """The segments' `actions`, followed by others for the rows that are turned away.
+
+        One of them all is not scarce. The rest are added while there are fewer than `most`.
+        """
+        if not self.scarce[actions].any():
+            return actions
+        ranked = np.argsort(-payoff.sum(axis=0), kind="stable")
+        if self.scarce[actions].all():
+            actions = np.append(actions, ranked[~self.scarce[ranked]][0])
+        others = ranked[~np.isin(ranked, actions)]
+        return np.append(actions, others[: max(most - len(actions), 0)])
+
+    def rationed(self, wanted: np.ndarray, expected: np.ndarray, offered: np.ndarray) -> np.ndarray:
+        """Each row's action. Where the `wanted` ones take too much, the rows that lose least give way.
+
+        A wanted action that is not the row's best in `expected` counts as just better than the best. So the
+        row is among the first to give way, but keeps its action while there is room.
+        """
+        if self.suffice_for(wanted):
+            return wanted
+        offered = np.union1d(offered, wanted)
+        rows = self.scarce[wanted]
+        values = expected[rows][:, offered]
+        values = values - values.max(axis=1, keepdims=True)
+        values /= np.abs(values).max() or 1
+        values += (offered == wanted[rows, None]) * (values < 0) * (LIFT * np.exp(values) - values)
+        actions = wanted.copy()
+        actions[rows] = offered[allocate(values, self.usage[:, offered], self.available)]
+        return actions
+
+
+def resources_for(
+    n_rows: int, actions: pd.Index, limits: Any, budget: float | None, costs: pd.Series
+) -> Resources:
+    """The `limits` and the `budget` of one call with so many rows.
+
+    Every row costs at least as much as the cheapest action without a limit. Only the rest of the budget is
+    shared out, and is negative if even that action is too dear.
     """
-    unit = np.abs(expected[np.isfinite(expected)]).max() or 1.0
-    values, rows = (expected - shadow_prices) / unit, np.arange(len(expected))
-    best = values.max(axis=1)
-    values[rows, wanted] = best + 1e-6 * np.exp(values[rows, wanted] - best)  # keeps their order
-    return allocate(values + np.nan_to_num(shadow_prices / unit, posinf=0), capacities).actions
-
-
-def capacities_of(limits: Mapping[Hashable, float] | None, actions: pd.Index, n_rows: int) -> np.ndarray:
-    """The most rows that each action may get. A whole number counts rows; a float is a share of them."""
     if not isinstance(limits, Mapping | None):
         raise ValueError(f"limits is {limits!r}; write it as {{action: rows or share}}.")
-    capacities = np.full(len(actions), np.inf)
-    for action, limit in (limits or {}).items():
-        if action not in actions:
-            raise ValueError(f"limits names {action!r}, but the actions are {actions.tolist()}.")
-        counted = isinstance(limit, Integral)
-        if (
-            isinstance(limit, bool)
-            or not isinstance(limit, Real)
-            or not (limit >= 0 and (counted or limit <= 1))
-        ):
-            raise ValueError(
-                f"The limit on {action!r} is {limit!r}; give a whole number of rows, such as 200, "
-                "or a share from 0.0 to 1.0."
-            )
-        capacities[actions.get_loc(action)] = limit if counted else math.floor(round(limit * n_rows, 9))
-    if np.isfinite(capacities).all():
+    limits = limits or {}
+    available: list[float] = [_places(action, limit, actions, n_rows) for action, limit in limits.items()]
+    usage = np.eye(len(actions))[[actions.get_loc(action) for action in limits]]
+    unlimited = ~usage.any(axis=0)
+    if not unlimited.any():
         raise ValueError("Every action has a limit. Leave one without, for the rows that remain.")
-    return capacities
+    if budget is not None:
+        if not costs.any():
+            raise ValueError("action_budget needs action_costs, as {action: cost}, or a Log with costs.")
+        cheapest = costs[unlimited].min()
+        usage = np.vstack([usage, np.maximum(costs - cheapest, 0)])
+        available.append(amount(budget, "action_budget") - n_rows * cheapest)
+    return Resources(usage, np.array(available))
 
 
-def allocate(values: np.ndarray, capacities: np.ndarray) -> Allocation:
-    """The actions with the largest total of `values` (rows × actions) that keep to the capacities."""
-    actions, prices = values.argmax(axis=1), np.zeros(len(capacities))
-    if (np.bincount(actions, minlength=len(capacities)) <= capacities).all():
-        return Allocation(actions, prices)
-    limited = np.flatnonzero(capacities < len(values))
-    if len(limited) > 1:
-        return _by_shortest_paths(values, capacities)
-    scarce, rows = limited[0], np.flatnonzero(actions == limited[0])
-    others = np.where(np.arange(len(capacities)) == scarce, -np.inf, values[rows])
-    gains = values[rows, scarce] - others.max(axis=1)
-    turned_away = np.argsort(-gains, kind="stable")[int(capacities[scarce]) :]
-    actions[rows[turned_away]] = others[turned_away].argmax(axis=1)
-    prices[scarce] = gains[turned_away[0]]
-    return Allocation(actions, prices)
+def checked_costs(costs: Any, actions: pd.Index, option: str) -> pd.Series:
+    """The cost of each action, from `{action: cost}`. One that is not named is free."""
+    if not isinstance(costs, Mapping | pd.Series | None):
+        raise ValueError(f"{option} is {costs!r}; write it as {{action: cost}}.")
+    costs = {} if costs is None else dict(costs.items())
+    for name, cost in costs.items():
+        if name not in actions:
+            raise ValueError(f"{option} names {name!r}, but the actions are {actions.tolist()}.")
+        if not isinstance(cost, Real) or not float(cost) > -np.inf:
+            raise ValueError(f"The cost of {name!r} is {cost!r}; give a number.")
+    return pd.Series([costs.get(name, 0) for name in actions], actions, float)
 
 
-def _by_shortest_paths(values: np.ndarray, capacities: np.ndarray) -> Allocation:
-    """A transportation problem, by successive shortest paths among the actions.
-
-    Every row starts at its best action. While one has too many, the cheapest chain of moves that ends at an
-    action with room is carried out, and the prices rise so that every row is still at its best.
-    """
-    start, everyone = values.argmax(axis=1), range(len(capacities))
-    room = (capacities - np.bincount(start, minlength=len(capacities))).tolist()
-    actions, prices = start.tolist(), [0.0] * len(capacities)
-    # moves[a][b] is a heap of the rows at a, by what they lose at b. Of equal rows, the last gives way.
-    moves = []
-    for action in everyone:
-        rows = np.flatnonzero(start == action)
-        losses = values[rows, action] - values[rows].T
-        moves.append([sorted(zip(loss.tolist(), (-rows).tolist(), strict=True)) for loss in losses])
-
-    def cheapest(source: int, target: int) -> tuple[float, int]:
-        heap = moves[source][target]
-        while heap and actions[-heap[0][1]] != source:
-            heappop(heap)
-        return (heap[0][0] - prices[source] + prices[target], -heap[0][1]) if heap else (math.inf, 0)
-
-    for overfull in everyone:
-        while room[overfull] < 0:
-            # Dijkstra's algorithm, until it reaches an action with room.
-            ahead = dict.fromkeys(everyone, math.inf) | {overfull: 0.0}
-            passed, came_by = {}, {}
-            while room[nearest := min(ahead, key=ahead.__getitem__)] <= 0:
-                passed[nearest] = ahead.pop(nearest)
-                for target in ahead:
-                    loss, row = cheapest(nearest, target)
-                    if passed[nearest] + loss < ahead[target]:
-                        ahead[target], came_by[target] = passed[nearest] + loss, row
-            for action, distance in passed.items():
-                prices[action] += ahead[nearest] - distance
-            room[overfull] += 1
-            room[nearest] -= 1
-            while nearest != overfull:
-                row = came_by[nearest]
-                if capacities[nearest] < math.inf:
-                    for heap, loss in zip(moves[nearest], values[row, nearest] - values[row], strict=True):
-                        heappush(heap, (float(loss), -row))
-                actions[row], nearest = nearest, actions[row]
-    return Allocation(np.array(actions), np.maximum(prices, 0))
+def _places(action: Hashable, limit: Any, actions: pd.Index, n_rows: int) -> int:
+    """A whole number counts rows, and a float is a share of them."""
+    if action not in actions:
+        raise ValueError(f"limits names {action!r}, but the actions are {actions.tolist()}.")
+    if isinstance(limit, Integral) and not isinstance(limit, bool) and limit >= 0:
+        return int(limit)
+    if isinstance(limit, float | np.floating) and 0 <= limit <= 1:
+        return math.floor(round(limit * n_rows, 9))
+    raise ValueError(
+        f"The limit on {action!r} is {limit!r}; give a whole number of rows, such as 200, "
+        "or a share from 0.0 to 1.0."
+    )

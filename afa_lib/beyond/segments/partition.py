@@ -41,9 +41,6 @@ class Partition(Protocol):
     def weights(self) -> np.ndarray:
         """How strongly each coordinate tells the segments apart."""
 
-    def sharpnesses(self, points: np.ndarray) -> np.ndarray:
-        """Factors for the terms that take `memberships` from soft to sharp."""
-
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         """How far a row with these terms (the last axis) belongs to each segment; they add up to 1."""
 
@@ -83,9 +80,6 @@ class Screened:
 
     def weights(self) -> np.ndarray:
         return self.prototypes.weights() + self.screen.weights()
-
-    def sharpnesses(self, points: np.ndarray) -> np.ndarray:
-        return self.prototypes.sharpnesses(points)
 
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         screened_out = np.eye(len(self.actions))[self.segment]

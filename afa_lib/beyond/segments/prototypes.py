@@ -13,12 +13,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from afa_lib.beyond.segments.advantages import segment_actions, useful_actions
 from afa_lib.beyond.segments.relevance import relevance
-from afa_lib.beyond.segments.stakes import Shape, segment_actions
-from afa_lib.clustering.lloyd import Tiles, cluster_means, lloyd
+from afa_lib.clustering.lloyd import Tiles, lloyd
 
 SMOOTHING = 0.1  # a coordinate's slopes count as zero well below this size
-FINE, COARSE = 2.0**-20, 2.0**-14
+FINE = 2.0**-20
+COARSE = 2.0**-14
 SPARE_PROTOTYPES = 3
 START_ROWS = 400
 
@@ -52,12 +53,6 @@ class Prototypes(NamedTuple):
 
     def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
         return np.isnan(with_gaps[:, self.weights() > 0]).any(axis=1)
-
-    def sharpnesses(self, points: np.ndarray) -> np.ndarray:
-        scores = self.scores(points)
-        return 2.0 ** np.arange(-1, 6) / (
-            (scores - scores.mean(axis=1, keepdims=True)).std(axis=0).max() or 1
-        )
 
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         return softmax(terms, axis=-1)
@@ -127,7 +122,8 @@ def descend(
         gradient = (shares * (earned - merit) * (stakes * raised / floored)) @ design.T
 
         sizes = np.sqrt((terms[:, :-1] ** 2).sum(axis=0) + SMOOTHING**2)
-        cost, rate = (2 * np.log1p(sizes), 2 / (1 + sizes)) if stage.concave else (sizes, 1.0)
+        cost = 2 * np.log1p(sizes) if stage.concave else sizes
+        rate = 2 / (1 + sizes) if stage.concave else 1.0
         gradient[:, :-1] += charge * rate / sizes * terms[:, :-1]
         return float(_snapped(charge @ cost - value)), _snapped(gradient * step_size, COARSE).ravel()
 
@@ -144,42 +140,34 @@ def _snapped(numbers: np.ndarray, grid: float = FINE) -> np.ndarray:
 
 def imitate(points: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> Prototypes:
     """Prototypes whose cells come as near as they can to a given clustering."""
-    count, width = len(actions), points.shape[1]
+    count = len(actions)
+    width = points.shape[1]
     blank = Prototypes(np.zeros((count, width)), np.zeros(count), np.arange(count))
     found = descend(blank, points, np.eye(count)[labels], np.ones(width), Stage(0.1, 0.0, False, 30))
     return found._replace(actions=actions)
 
 
 def fit_prototypes(
-    points: np.ndarray, payoff: np.ndarray, shape: Shape, rng: np.random.Generator
+    points: np.ndarray,
+    payoff: np.ndarray,
+    k: int,
+    one_to_one: bool,
+    least_rows: int,
+    rng: np.random.Generator,
 ) -> Iterator[Prototypes]:
     """Simplest first: one prototype per action, then several; each with smooth, then sharp boundaries."""
-    relevant, k = relevance(points, payoff), shape.n_segments
-    actions = _useful_actions(payoff, k)
+    relevant = relevance(points, payoff)
+    actions = useful_actions(payoff, k)
     counts = [len(actions)]
-    if not shape.one_to_one:  # or no action could have a second prototype
+    if not one_to_one:  # or no action could have a second prototype
         counts.append(k + SPARE_PROTOTYPES)
     for count in counts:
         fit = _from_k_means(points, payoff, actions, count, relevant, rng)
         fit = descend(fit, points, payoff, relevant, ROUGH if count == len(actions) else SMOOTH)
-        fit = _pruned(_settled(fit, points, payoff, shape), points, payoff, k)
+        fit = _pruned(_settled(fit, points, payoff, one_to_one, least_rows), points, payoff, k)
         for stage in (SMOOTH, SHARP):
             fit = descend(fit, points, payoff, relevant, stage)
-            yield _settled(fit, points, payoff, shape)
-
-
-def _useful_actions(payoff: np.ndarray, k: int) -> np.ndarray:
-    """Up to `k` actions, each adding the most to what those before it can earn, and then the hedges."""
-    ranked = np.argsort(-payoff.sum(axis=0), kind="stable")
-    actions = [ranked[0]]
-    while len(actions) < k:
-        added = np.maximum(payoff - payoff[:, actions].max(axis=1, keepdims=True), 0).sum(axis=0)
-        # A hedge is best for no row in hindsight, yet may be best for a segment of mixed rows.
-        hedges = [action for action in ranked if (payoff[:, [action]] > payoff[:, actions]).any(axis=0).all()]
-        if not hedges:
-            break
-        actions.append(added.argmax() if added.any() else hedges[0])
-    return np.array(actions)
+            yield _settled(fit, points, payoff, one_to_one, least_rows)
 
 
 def _from_k_means(
@@ -223,15 +211,11 @@ def _pruned(fit: Prototypes, points: np.ndarray, payoff: np.ndarray, k: int) -> 
     return fit
 
 
-def _settled(fit: Prototypes, points: np.ndarray, payoff: np.ndarray, shape: Shape) -> Prototypes:
+def _settled(
+    fit: Prototypes, points: np.ndarray, payoff: np.ndarray, one_to_one: bool, least_rows: int
+) -> Prototypes:
     """Drop idle coordinates and prototypes with too few rows, and choose the actions anew."""
     fit = fit._replace(slopes=fit.slopes * (fit.weights() > SMOOTHING / 3))
     sizes = np.bincount(fit.nearest(points), minlength=len(fit.actions))
-    fit = fit.keep(sizes >= min(shape.least_rows, sizes.max()))
-    labels = fit.nearest(points)
-    return fit._replace(actions=segment_actions(_totals(payoff, labels), shape.one_to_one))
-
-
-def _totals(payoff: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    means, counts = cluster_means(payoff, labels, labels.max() + 1)
-    return means * counts
+    fit = fit.keep(sizes >= min(least_rows, sizes.max()))
+    return fit._replace(actions=segment_actions(fit.nearest(points), len(fit.actions), payoff, one_to_one))

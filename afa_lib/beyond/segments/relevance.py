@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from afa_lib.beyond.segments.stakes import advantages
+from afa_lib.beyond.segments.advantages import advantages
 
 BINS = 8
 MAX_PAIRED = 300  # coordinates; pairs take memory in their square

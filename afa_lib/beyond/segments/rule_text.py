@@ -1,6 +1,7 @@
 """Rules written out: as conditions for people, and as SQL."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,71 +13,50 @@ from afa_lib.preprocessing import Encoder
 Step = tuple[Condition, bool]  # a condition on a segment's path, and whether it must hold
 
 
-def in_words(
-    rules: Rules, encoder: Encoder, codes: np.ndarray, with_gaps: np.ndarray, estimated: np.ndarray
-) -> list[str]:
-    """A condition for each segment, with one clause per column.
+def in_words(rules: Rules, encoder: Encoder, codes: np.ndarray, follow_rules: Container[int]) -> list[str]:
+    """A condition for each segment, with one clause per column. It is true of any row, gaps included.
 
     Parameters
     ----------
     codes : the fitted rows, which show the columns that hold only 0 and 1.
-    with_gaps : marks the columns for which a clause says that it takes the gaps too.
-    estimated : marks those in which a gap is decided by the expected payoff, and not by the rule.
+    follow_rules : the columns whose gaps the rules place. The expected payoff places the others'.
     """
     flags = (np.isin(codes, (0, 1)) | np.isnan(codes)).all(axis=0)
-
-    def clauses(steps: list[Step]) -> Iterator[str]:
-        columns = dict.fromkeys(condition.column for condition, _ in steps)
-        for column in columns:
-            own, name = [step for step in steps if step[0].column == column], encoder.columns[column]
-            levels = _levels(encoder, column)
-            clause = _between(name, own, flags[column]) if levels is None else _among(name, levels, own)
-            takes_gaps = not any(holds for _, holds in own)
-            if not clause:
-                yield f"{name} is {'missing' if takes_gaps else 'known'}"
-            elif takes_gaps and with_gaps[column]:
-                yield f"({clause} or missing)" if len(columns) > 1 else f"{clause} or missing"
-            elif estimated[column]:
-                yield f"{clause} (estimated where missing)"
-            else:
-                yield clause
-
-    paths = [
-        [(c, need > 0) for c, need in zip(rules.conditions, path, strict=True) if need]
-        for path in rules.paths
-    ]
-    return [" and ".join(clauses(steps)) or "all rows" for steps in paths]
-
-
-def under_limits(
-    conditions: list[str], actions: np.ndarray, limits: Mapping[Hashable, float], rules_alone: bool
-) -> list[str]:
-    """Who is in each segment once the limits are kept. Segments beyond the `conditions` take the rest.
-
-    Unless the rules alone decide, the places that a rule leaves spare go to other rows.
-    """
     texts = []
-    for segment, action in enumerate(actions):
-        condition = conditions[segment] if segment < len(conditions) else None
-        if action not in limits:
-            text = "rows that a limit turns away"
-            if condition and not any(other in limits for other in actions):
-                text = condition
-            elif condition:
-                spare = "" if rules_alone else " unless given a spare place"
-                text = f"{condition}{spare}, and {text}"
-            texts.append(text)
-            continue
-        limit = limits[action]
-        amount = f"{limit:,} rows" if isinstance(limit, Integral) else f"{100 * limit:.3g}% of all rows"
-        text = f"at most the best {amount}"
-        if sharing := [str(other) for other in np.flatnonzero(actions == action) if other != segment]:
-            text += f" (together with segment {' and '.join(sharing)})"
-        if condition is None:
-            text += ", among those that another limit turns away"
-        elif len(conditions) > 1:
-            text += f", {'among' if rules_alone else 'first among'} those with {condition}"
-        texts.append(text)
+    for path in rules.paths:
+        by_column: dict[int, list[Step]] = defaultdict(list)
+        for place in np.flatnonzero(path):
+            condition = rules.conditions[place]
+            by_column[condition.column].append((condition, path[place] > 0))
+        clauses = []
+        for column, steps in by_column.items():
+            name = encoder.columns[column]
+            levels = _levels(encoder, column)
+            clause = _between(name, steps, flags[column]) if levels is None else _among(name, levels, steps)
+            takes_gaps = not any(holds for _, holds in steps)
+            if not clause:
+                clause = f"{name} is {'missing' if takes_gaps else 'known'}"
+            elif takes_gaps and column in follow_rules:
+                clause += " or missing" if levels is None else " or missing or unseen"
+                clause = f"({clause})" if len(by_column) > 1 else clause
+            clauses.append(clause)
+        estimated = (
+            "" if all(column in follow_rules for column in by_column) else " (estimated where missing)"
+        )
+        texts.append((" and ".join(clauses) or "all rows") + estimated)
+    return texts
+
+
+def under_limits(conditions: list[str], scarce: np.ndarray) -> list[str]:
+    """Who is in each segment, if some have a `scarce` action. Those beyond the `conditions` take the rest."""
+    texts = []
+    for segment, is_scarce in enumerate(scarce):
+        members = conditions[segment : segment + 1]
+        if is_scarce:
+            members = [f"{condition}, best first while there is room" for condition in members]
+        if np.delete(scarce[: len(conditions)], [segment] * len(members)).any():
+            members.append("rows that a limit turns away")
+        texts.append(", and ".join(members))
     return texts
 
 
@@ -172,7 +152,11 @@ def in_sql(
     ]
     lines = [f"  {column} AS {sql_name(name)}" for column, name in zip(columns, added, strict=True)]
     source = ".".join(map(sql_name, table if isinstance(table, tuple) else [table]))
-    return "SELECT\n" + ",\n".join(lines) + f",\n  t.*\nFROM {source} t"
+    return (
+        "SELECT  -- NULL, and a value that no test lists, take the ELSE\n"
+        + ",\n".join(lines)
+        + f",\n  t.*\nFROM {source} t"
+    )
 
 
 def _test(condition: Condition, name: Hashable, column: str, levels: list[Any] | None) -> str:

@@ -1,7 +1,7 @@
 """Segments as the leaves of a small tree, whose tests are in the user's own units.
 
 scikit-learn's trees split where the payoffs differ most, which need not be where the best action changes. So
-several trees are grown too large, each is cut back to the subtree that earns most, and then each cut is moved
+two trees are grown too large, each is cut back to the subtree that earns most, and then each cut is moved
 to where it earns most, given the rest of the tree.
 """
 
@@ -12,12 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from afa_lib.beyond.segments.advantages import advantages, segment_actions
 from afa_lib.beyond.segments.coordinates import LEAST_CATEGORY, Coordinates
-from afa_lib.beyond.segments.stakes import Shape, advantages, segment_actions
 from afa_lib.utility.payoffs import earned
 
-N_TREES = 6
-LOOKAHEAD, ROOTS = 2, 4  # the levels that look ahead, and the splits that each of them tries
 OVERGROWTH = 3  # leaves grown for each leaf kept
 LEAST_LEAF = 3  # rows
 
@@ -48,7 +46,9 @@ class Rules:
     def __init__(
         self, conditions: list[Condition], paths: np.ndarray, actions: np.ndarray, coordinates: Coordinates
     ) -> None:
-        self.conditions, self.paths, self.actions = conditions, paths, actions
+        self.conditions = conditions
+        self.paths = paths
+        self.actions = actions
         self.slopes = np.zeros((len(conditions), len(coordinates.columns)))
         self.intercepts = np.zeros(len(conditions))
         for place, condition in enumerate(conditions):
@@ -92,9 +92,6 @@ class Rules:
     def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
         return slopes * np.sqrt((chances @ (self.paths > 0)) * (chances @ (self.paths < 0)))[:, None]
 
-    def sharpnesses(self, points: np.ndarray) -> np.ndarray:
-        return np.ones(1)
-
     def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
         tested = self.paths[self.assign(codes, with_gaps)] != 0
         return (tested & (np.isnan(with_gaps) @ (self.slopes != 0).T)).any(axis=1)
@@ -132,27 +129,31 @@ class Feature(NamedTuple):
 
 
 def fit_rules(
-    codes: np.ndarray, coordinates: Coordinates, payoff: np.ndarray, shape: Shape, seed: int
-) -> list[Rules]:
-    """The best rules found with at most 2, 3, … segments."""
-    k, one_to_one, least = shape.n_segments, shape.one_to_one, max(shape.least_rows, LEAST_LEAF)
+    codes: np.ndarray,
+    coordinates: Coordinates,
+    payoff: np.ndarray,
+    k: int,
+    one_to_one: bool,
+    least_rows: int,
+    seed: int,
+) -> Iterator[Rules]:
+    """The best rules found with at most 2, 3, … `k` segments, each of `least_rows` or more."""
+    least = max(least_rows, LEAST_LEAF)
     advantage = advantages(payoff)
     advantage = np.round(advantage / (np.abs(advantage).max() or 1), 9)  # the same in any unit of money
     features = list(_features(codes, coordinates.categorical, advantage))
     ranks = np.column_stack([feature.ranks(codes) for feature in features]).astype(np.float32)
-    trees = list(_grown(ranks, advantage, k, least, seed))
-    subtrees = [_pruned(tree, ranks, advantage, k, least) for tree in trees]
-    fits = []
+    subtrees = [
+        _pruned(tree, ranks, advantage, k, least) for tree in _grown(ranks, advantage, k, least, seed)
+    ]
     for size in range(2, k + 1):
         tree = max((by_size[size - 1] for by_size in subtrees), key=lambda option: option[0])[1]
         for _ in range(2):
             tree = _refined(tree, ranks, advantage, least)
         tree = _pruned(tree, ranks, advantage, size, least)[-1][1]
-        conditions, paths = _written(tree, features, codes, ranks, advantage)
-        labels = Rules(conditions, paths, np.zeros(len(paths), int), coordinates).assign(codes, ranks)
-        actions = segment_actions(np.eye(len(paths))[labels].T @ payoff, one_to_one)
-        fits.append(Rules(conditions, paths, actions, coordinates))
-    return fits
+        rules = Rules(*_written(tree, features, codes, ranks, advantage), np.empty(0), coordinates)
+        rules.actions = segment_actions(rules.assign(codes, ranks), len(rules.paths), payoff, one_to_one)
+        yield rules
 
 
 def _features(codes: np.ndarray, categorical: np.ndarray, advantage: np.ndarray) -> Iterator[Feature]:
@@ -171,57 +172,12 @@ def _features(codes: np.ndarray, categorical: np.ndarray, advantage: np.ndarray)
 
 
 def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: int) -> Iterator[Tree]:
-    """Regression trees of the payoffs and cost-weighted trees of the best action; all but two randomised."""
-    for number in range(N_TREES):
-        options = {
-            "max_leaf_nodes": OVERGROWTH * k,
-            "min_samples_leaf": least,
-            "max_features": None if number < 2 else 0.5,
-            "random_state": seed + number,
-        }
-        if number % 2 and advantage.any():
-            learner = DecisionTreeClassifier(criterion="entropy", **options)
-            tree = _learnt(learner, ranks, advantage.argmax(axis=1), np.ptp(advantage, axis=1))
-        else:
-            tree = _learnt(DecisionTreeRegressor(**options), ranks, advantage)
-        yield _copied(tree, 0)
-    yield _with_lookahead(ranks, advantage, k, least, seed, LOOKAHEAD)
-
-
-def _learnt(learner: Any, ranks: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Any:
-    """The learner's tree. scikit-learn's checks take longer than a small fit, but they also find the gaps."""
-    return learner.fit(ranks, target, weights, check_input=np.isnan(ranks).any()).tree_
-
-
-def _with_lookahead(
-    ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: int, levels: int
-) -> Tree:
-    """A tree whose top `levels` are chosen for what they achieve together with the next split.
-
-    A greedy tree comes late to a column that only says which other column matters. So the first split on each
-    of its first few features is tried at the root.
-    """
-
-    def greedy(rows: Any, leaves: int) -> Any:
-        learner = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=least, random_state=seed)
-        return _learnt(learner, ranks[rows], advantage[rows])
-
-    def error_below(root: Any) -> float:
-        stumps = [greedy(rows, 2) for rows in (root.goes_low(ranks), ~root.goes_low(ranks))]
-        return round(
-            sum((stump.impurity * stump.n_node_samples)[stump.feature < 0].sum() for stump in stumps), 7
-        )
-
-    tree = greedy(slice(None), OVERGROWTH * k)
-    if not levels or tree.node_count == 1:
-        return _copied(tree, 0)
-    firsts = np.sort(np.unique(tree.feature, return_index=True)[1])
-    root: Any = min(
-        (_copied(tree, node) for node in firsts[tree.feature[firsts] >= 0][:ROOTS]), key=error_below
-    )
-    sides = root.goes_low(ranks), ~root.goes_low(ranks)
-    low, high = (_with_lookahead(ranks[rows], advantage[rows], k, least, seed, levels - 1) for rows in sides)
-    return root._replace(low=low, high=high)
+    """A regression tree of the payoffs, and a tree of the best action in which rows count by their stakes."""
+    options = {"max_leaf_nodes": OVERGROWTH * k, "min_samples_leaf": least, "random_state": seed}
+    yield _copied(DecisionTreeRegressor(**options).fit(ranks, advantage).tree_, 0)
+    if advantage.any():
+        classifier = DecisionTreeClassifier(criterion="entropy", **options)
+        yield _copied(classifier.fit(ranks, advantage.argmax(axis=1), np.ptp(advantage, axis=1)).tree_, 0)
 
 
 def _copied(tree: Any, node: int) -> Tree:

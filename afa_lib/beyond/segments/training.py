@@ -1,60 +1,60 @@
 """The fitted rows, in the forms that the steps of a fit need."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from afa_lib.beyond.segments.advantages import winsorised
 from afa_lib.beyond.segments.coordinates import Coordinates
 from afa_lib.beyond.segments.folds import assign_folds, independent_groups, numbered_owners
-from afa_lib.beyond.segments.stakes import winsorised
 
-FEW_GROUPS = 300  # below this, five folds in place of three, so that each fit sees more of them
-
-
-@dataclass(frozen=True)
-class Training:
-    """Encoded rows and their payoff. No step of a fit changes them."""
-
-    codes: np.ndarray
-    coordinates: Coordinates
-    with_gaps: np.ndarray  # the rows' coordinates, with NaN in the gaps
-    points: np.ndarray  # the same, with the gaps filled by regression
-    payoff: Any  # rows × actions, winsorised; None where a function values whole clusters
-    from_log: bool  # whether the payoff was estimated from a log, and so is mostly noise
-    groups: np.ndarray  # a number per row, which rows that are not independent share
-    folds: list[np.ndarray]  # a mask of the held-out rows for each fold; none if there is only one group
-    seed: int  # of the trees and forests
-
-    @property
-    def gaps(self) -> np.ndarray:
-        return np.isnan(self.with_gaps)
+# Below so many groups, five folds take the place of three, so that each fit sees more of them.
+FEW_GROUPS = 300
+FEW_LOGGED_GROUPS = 10_000
 
 
-def prepare(
-    codes: np.ndarray,
-    categorical: np.ndarray,
-    payoff: np.ndarray | None,
-    groups: Any,
-    rng: np.random.Generator,
-    from_log: bool = False,
-) -> Training:
-    """Learn the rows' coordinates, and deal the rows into folds."""
-    seed = int(rng.integers(2**30))
-    if from_log and groups is not None:
-        groups = numbered_owners(groups, len(codes))  # the log has looked for copies
-    else:
-        groups = independent_groups(codes, payoff, groups)
-    best_actions = None
-    if payoff is not None:
-        best_actions, payoff = payoff.argmax(axis=1), winsorised(payoff)
+class TrainingRows:
+    """Encoded rows with their payoff, dealt into folds. No step of a fit changes them.
 
-    coordinates = Coordinates(codes, categorical, payoff, rng)
-    with_gaps = coordinates.points(codes)
-    points = coordinates.fill(with_gaps)
+    Attributes
+    ----------
+    codes : rows × columns, from an `Encoder`.
+    with_gaps, points : rows × coordinates, with NaN in the gaps, and with the gaps filled by regression.
+    payoff : rows × actions, winsorised; None where a function values whole clusters.
+    from_log : whether the payoff was estimated from a log, and so is mostly noise.
+    groups : a number per row, which rows that are not independent share.
+    folds : for each fold, masks of the fitted and the held-out rows. A lone group is both.
+    seed : of the trees and forests.
+    """
 
-    fold_of_row = assign_folds(groups, 5 if groups.max() + 1 < FEW_GROUPS else 3, rng, best_actions)
-    folds = []
-    if fold_of_row.any():
-        folds = [fold_of_row == fold for fold in range(fold_of_row.max() + 1)]
-    return Training(codes, coordinates, with_gaps, points, payoff, from_log, groups, folds, seed)
+    def __init__(
+        self,
+        codes: np.ndarray,
+        categorical: np.ndarray,
+        payoff: Any,
+        groups: Any,
+        from_log: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.codes = codes
+        self.from_log = from_log
+        self.seed = int(rng.integers(2**30))
+        if from_log:  # the log has looked for copies
+            self.groups = numbered_owners(groups, len(codes))
+        else:
+            self.groups = independent_groups(codes, payoff, groups)
+        self.payoff: Any = None if payoff is None else winsorised(payoff)
+
+        self.coordinates = Coordinates(codes, categorical, self.payoff, rng)
+        self.with_gaps = self.coordinates.points(codes)
+        self.points = self.coordinates.fill(self.with_gaps)
+
+        n_folds = 5 if self.groups.max() < (FEW_LOGGED_GROUPS if from_log else FEW_GROUPS) else 3
+        best_actions = None if payoff is None else payoff.argmax(axis=1)
+        fold_of_row = assign_folds(self.groups, n_folds, rng, best_actions)
+        held_out = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+        self.folds = [(held if held.all() else ~held, held) for held in held_out]
+
+    def known_share(self, weights: np.ndarray) -> np.ndarray:
+        """For each row, the share of the coordinates' `weights` that lies outside its gaps."""
+        return 1 - np.isnan(self.with_gaps) @ weights / (weights.sum() or 1)

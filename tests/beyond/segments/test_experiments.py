@@ -5,9 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from afa_lib.beyond.segments.problem import pose
 
 from afa_lib import HeldOut, Log, UtilityClustering, payoff_from_log, payoff_matrix
-from afa_lib.beyond.segments.problem import pose
 
 
 def mailing(n=1500, seed=0, lift=4.0, chance=0.5):

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from afa_lib.beyond.segments.cross_validation import standard_errors
 from scipy import stats
 
 from afa_lib import HeldOut, Log
 from afa_lib.beyond.segments import expected_payoffs, held_out
-from afa_lib.beyond.segments.cross_validation import standard_errors
 from afa_lib.beyond.segments.experiments import logs
 
 

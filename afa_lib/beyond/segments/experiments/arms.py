@@ -8,7 +8,7 @@ from scipy import stats
 
 from afa_lib.beyond.segments.experiments.propensities import unbalanced_columns
 from afa_lib.beyond.segments.experiments.protocol import CHANCE, FEW
-from afa_lib.beyond.segments.training import Training
+from afa_lib.beyond.segments.training import TrainingRows
 
 LEANED_ON = 0.15  # the importance from which segments are said to lean on a column
 MOST_ARMS = 5
@@ -27,10 +27,9 @@ def refuse_columns_of_actions(table: pd.DataFrame, payoff: pd.DataFrame) -> None
         places = np.array([actions.get(_spelt(value), -1) for value in values] + [-1])
         if len(set(places)) > 2 and (named or _noisy_where_taken(payoff.to_numpy(), places[codes])):
             raise ValueError(
-                f"The column {name!r} holds the payoff's own actions. If it says which one each row got, "
-                "segments would read the answer off it: pass the experiment itself, as in "
-                f"fit(table, Log(table, {name!r}, reward)). If you know it before you decide, name it in "
-                "`known_before`."
+                f"The column {name!r} holds the names of actions. If it says which one each row got, the "
+                "table is the log of an experiment: name it as the `action`, with a `reward` (in Python, pass "
+                "a `Log` in the payoff's place). If you know it before you decide, name it in `known_before`."
             )
 
 
@@ -48,7 +47,7 @@ def _noisy_where_taken(payoff: np.ndarray, taken: np.ndarray) -> bool:
     return True
 
 
-def suspected_arms(training: Training, columns: pd.Index, importances: np.ndarray) -> list[Hashable]:
+def suspected_arms(training: TrainingRows, columns: pd.Index, importances: np.ndarray) -> list[Hashable]:
     """The columns that the segments lean on, and that look drawn by lot: even, and unrelated to others."""
     found = []
     for column in np.flatnonzero(importances >= LEANED_ON):
@@ -59,10 +58,8 @@ def suspected_arms(training: Training, columns: pd.Index, importances: np.ndarra
         if stats.chisquare(counts).pvalue < CHANCE:
             continue
         others = training.coordinates.columns != column
-        names, weights = (
-            columns[training.coordinates.columns[others]],
-            len(counts) * np.eye(len(counts))[arms],
-        )
+        names = columns[training.coordinates.columns[others]]
+        weights = len(counts) * np.eye(len(counts))[arms]
         if not unbalanced_columns(training.with_gaps[:, others], names, weights, training.groups):
             found.append(columns[column])
     return found

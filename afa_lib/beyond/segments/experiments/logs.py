@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,12 +20,14 @@ from afa_lib.beyond.segments.experiments.propensities import (
 from afa_lib.beyond.segments.experiments.protocol import (
     FEW,
     as_times,
+    block_of,
     capped,
     may_be_code,
     periods,
     unit_of_assignment,
 )
 from afa_lib.beyond.segments.folds import assign_folds, independent_groups, joined, numbered_owners
+from afa_lib.beyond.segments.limits import checked_costs
 from afa_lib.beyond.segments.target_encoding import MANY_CATEGORIES, WideColumn, target_encoded
 from afa_lib.preprocessing import Encoder, as_table, one_hot, standardise
 
@@ -61,6 +62,9 @@ class Log:
     time : when each row got its action, in dates or numbers: a column's name, or one value per row. By
         default, the columns of dates. Actions are compared within periods in which their shares held still.
     known_before : columns to keep as features, although they look like outcomes, dates or groups.
+    blocks : further columns of codes for the same rows, such as the store, which are no features. If the
+        actions' shares differ by one of them, or by `groups` or a feature that may be a code, actions are
+        compared within its values.
 
     Attributes
     ----------
@@ -69,10 +73,17 @@ class Log:
     costs : of the actions on offer.
     groups, periods : a number per row each. Only whole groups are independent.
     unit : the column that was found to group the rows, or None.
+    block : the column of codes within whose values the actions are compared, or None.
     times : the columns of time.
     outcomes, suspects : the columns that look like outcomes and were left out, or were kept in doubt.
     capped_reward : the reward from which the payoffs are estimated.
     assumption : what must hold for the payoffs to be right, if the log itself cannot show it; else empty.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"age": range(40), "arm": ["mail", "none"] * 20, "sales": np.sin(range(40))})
+    >>> Log(table, "arm", "sales", costs={"mail": 0.5}).not_features
+    ['arm', 'sales']
     """
 
     def __init__(
@@ -87,15 +98,18 @@ class Log:
         groups: Any = None,
         time: Any = None,
         known_before: Iterable[Hashable] = (),
+        blocks: pd.DataFrame | None = None,
     ) -> None:
-        self._labelled, table = isinstance(table, pd.DataFrame), as_table(table)
+        self._labelled = isinstance(table, pd.DataFrame)
+        table = as_table(table)
         self._seed = check_random_state(random_state).randint(2**31)
         known_before = checked_columns(known_before, table, "known_before")
         self.not_features: list[Hashable] = []
         self.action = _complete(self._column(table, action, "action"), "action")
         self.reward = _numbers(_yes_as_one(self._column(table, reward, "reward")), "reward")
         self.capped_reward = pd.Series(capped(self.reward.to_numpy()), table.index)
-        self._taken, self._actions = pd.factorize(self.action.astype(object), sort=True)
+        self._taken, actions = pd.factorize(self.action.astype(object), sort=True)
+        self._actions = pd.Index(actions.tolist())
         self.costs = _costs(costs, self.action, self._actions)
         propensity = self._given_propensity(table, propensity)
         owners = None if groups is None else self._column(table, groups, "groups")
@@ -105,21 +119,25 @@ class Log:
         distinct = independent_groups(table, results, owners)
         self._find_outcomes(table.drop(columns=[*self.not_features, *known_before]), distinct)
         self._find_times(table.drop(columns=[*self.not_features, *known_before]), time)
-        owners = self._find_unit(table, distinct, owners, known_before)
-        self.features = table.drop(columns=self.not_features)
+        candidates = pd.concat([table.drop(columns=self.not_features), blocks], axis=1).loc[table.index]
+        by_owner = self._find_unit(candidates, distinct, owners, known_before)
+        self.features = table.drop(columns=self.not_features, errors="ignore")
         if self.features.columns.empty:
             raise ValueError(f"No column is left for features: {self.not_features} record the experiment.")
 
         encoder = Encoder(self.features)
         codes = encoder.encode(self.features)
-        self.groups = independent_groups(codes, results) if owners is None else owners
+        self.groups = independent_groups(codes, results) if by_owner is None else by_owner
         if (n_groups := self.groups.max() + 1) < FEW:
             cause = "" if self.unit is None else f"The action is the same within each {self.unit!r}. "
             raise ValueError(f"{cause}The rows form only {n_groups} independent groups; a log takes {FEW}.")
         points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
         wide = np.flatnonzero(np.diff(starts) > MANY_CATEGORIES)
         self._wide = [WideColumn(np.arange(starts[column], starts[column + 1])) for column in wide]
-        self._find_propensities(points, self.features.columns.repeat(np.diff(starts)), propensity)
+        block = (
+            None if propensity is not None else block_of(pd.concat([owners, candidates], axis=1), self._taken)
+        )
+        self._find_propensities(points, self.features.columns.repeat(np.diff(starts)), propensity, block)
 
     @property
     def notes(self) -> list[str]:
@@ -133,6 +151,11 @@ class Log:
             notes.append(
                 f"The actions' shares changed over {_names(self.times.columns)}, so they are compared within "
                 f"{self.periods.max() + 1} periods. If a date was recorded after the action, leave it out."
+            )
+        if self.block is not None:
+            notes.append(
+                f"The actions' shares differ by {self.block!r}, so they are compared within each of its values. "
+                "The gain is right only if, within each, the actions were drawn at random."
             )
         if self.unit is not None:
             notes.append(
@@ -164,7 +187,7 @@ class Log:
             )
         return notes
 
-    def payoff(self, learn_from: np.ndarray | None = None) -> "LogPayoff":
+    def payoff(self) -> pd.DataFrame:
         """Rows × actions: what every action would have earned on every row.
 
         These are doubly robust estimates. For a row with features x that got the action A, with the chance
@@ -172,20 +195,32 @@ class Log:
 
             payoff(a) = m(x, a) + [a = A] (r − m(x, a)) / p − cost(a).
 
-        The model m of the reward is a forest that was fitted to other rows (cross-fitting): to those at the
-        positions `learn_from`, by default all. One row's payoff is mostly noise, but a mean over rows is
-        right if either p or m is.
+        The model m of the reward is a forest that was fitted to other rows (cross-fitting). One row's
+        payoff is mostly noise, but a mean over rows is right if either p or m is.
 
         References
         ----------
         Sverdrup, Kanodia, Zhou, Athey and Wager, the package *policytree: Policy learning via doubly robust
         empirical welfare maximization over trees*, which learns trees from such scores.
         """
-        scores = self._scores_of_all if learn_from is None else self._scores(learn_from)
-        offered = scores[:, self._actions.get_indexer(self.costs.index)]
-        payoff = LogPayoff(offered - self.costs.to_numpy(), self.features.index, self.costs.index)
-        payoff.log = self
-        return payoff
+        return self._scores[self.costs.index] - self.costs
+
+    def positions_of(self, X: Any) -> np.ndarray:
+        """Where the rows of `X` are in the log: by label for a data frame, which may be a part of it."""
+        table = as_table(X)
+        positions = self.features.index.get_indexer(table.index)
+        if not isinstance(X, pd.DataFrame) or (positions < 0).any():
+            positions = np.arange(len(self.features))
+        if len(positions) != len(table):
+            raise ValueError(f"The table's {len(table):,} rows are not among the log's {len(positions):,}.")
+        shared = table.columns.intersection(self.features.columns) if isinstance(X, pd.DataFrame) else []
+        differing = [name for name in shared if _differ(table[name], self.features[name].iloc[positions])]
+        if differing and 2 * len(differing) >= len(shared):  # a column or two may just have been cleaned
+            raise ValueError(
+                f"The table's rows are not the log's rows of the same labels: they differ in {differing[0]!r}. "
+                "After filtering or sorting, keep the row labels (no reset_index), or make the Log anew."
+            )
+        return positions
 
     def payoff_range(self) -> np.ndarray:
         """The least and the most (rows) that each action on offer (columns) was seen to earn, after costs."""
@@ -193,31 +228,30 @@ class Log:
         return seen[:, self._actions.get_indexer(self.costs.index)] - self.costs.to_numpy()
 
     @cached_property
-    def _scores_of_all(self) -> np.ndarray:
-        return self._scores(np.arange(len(self.reward)))
+    def _scores(self) -> pd.DataFrame:
+        reward = self.capped_reward.to_numpy()
+        level = pd.Series(reward).groupby(self._strata).transform("mean").to_numpy()
+        unit = np.abs(reward).max() or 1.0
+        target = (
+            np.rint((reward - level) / unit * 2**24) / 2**24
+        )  # so that the trees are the same in any currency
+        indicators = np.eye(len(self._actions))
+        got = indicators[self._taken]
+        folds = assign_folds(self.groups, N_FOLDS, np.random.default_rng(self._seed), self._taken)
 
-    def _scores(self, rows: np.ndarray) -> np.ndarray:
-        reward, identity = self.capped_reward.to_numpy(), np.eye(len(self._actions))
-        folds = np.full(len(reward), -1)
-        rng = np.random.default_rng(self._seed)
-        folds[rows] = assign_folds(self.groups[rows], N_FOLDS, rng, self._taken[rows])
-
-        expected = np.zeros((len(reward), len(identity)))
-        got = identity[self._taken]
-        unit = np.abs(reward[rows]).max() or 1.0
-        target = np.rint(reward / unit * 2**24) / 2**24  # so that the trees are the same in any currency
+        expected = np.empty(got.shape)
         for fold in range(N_FOLDS):
-            fitted = (folds >= 0) & (folds != fold)
-            forest = ExtraTreesRegressor(**forest_settings(fitted.sum(), self._seed))
-            encoding, encoded = target_encoded(self._points[fitted], target[fitted, None], self._wide)
-            forest.fit(np.hstack([encoded, got[fitted]]), target[fitted])
-            unseen = np.hstack([encoding(self._points[~fitted]), got[~fitted]])
-            weight = np.where(folds[~fitted] < 0, 1 / N_FOLDS, 1)
-            for position, indicator in enumerate(identity):
-                unseen[:, -len(identity) :] = indicator
-                expected[~fitted, position] += weight * unit * forest.predict(unseen)
+            held = folds == fold
+            encoding, encoded = target_encoded(self._points[~held], target[~held, None], self._wide)
+            forest = ExtraTreesRegressor(**forest_settings(len(encoded), self._seed))
+            forest.fit(np.hstack([encoded, got[~held]]), target[~held])
+            unseen = encoding(self._points[held])
+            for action, indicator in enumerate(indicators):
+                as_if = np.hstack([unseen, np.tile(indicator, (len(unseen), 1))])
+                expected[held, action] = level[held] + unit * forest.predict(as_if)
         errors = got * (reward[:, None] - expected)
-        return expected + errors / self.propensity.to_numpy()[:, None]
+        scores = expected + errors / self.propensity.to_numpy()[:, None]
+        return pd.DataFrame(scores, self.features.index, self._actions)
 
     def _given_propensity(self, table: pd.DataFrame, propensity: Any) -> pd.Series | None:
         if propensity is None:
@@ -249,14 +283,14 @@ class Log:
 
     def _find_unit(
         self,
-        table: pd.DataFrame,
+        columns: pd.DataFrame,
         distinct: np.ndarray,
         owners: pd.Series | None,
         known_before: list[Hashable],
     ) -> np.ndarray | None:
         """A number per row for its owner and its unit of assignment; None if there are neither."""
-        numbers = None if owners is None else numbered_owners(owners, len(table))
-        candidates = pd.concat([table.drop(columns=self.not_features), self.times], axis=1)
+        numbers = None if owners is None else numbered_owners(owners, len(columns))
+        candidates = pd.concat([columns, self.times], axis=1)
         once = np.unique(distinct, return_index=True)[1]
         self.unit = unit_of_assignment(candidates.iloc[once], self._taken[once])
         if self.unit is None:
@@ -264,27 +298,32 @@ class Log:
         units = candidates[self.unit]
         if self.unit not in [*self.times, *known_before] and may_be_code(units):
             self.not_features.append(self.unit)
-        return numbered_owners(units, len(table)) if numbers is None else joined(numbers, units)
+        return numbered_owners(units, len(columns)) if numbers is None else joined(numbers, units)
 
-    def _find_propensities(self, points: np.ndarray, columns: pd.Index, given: pd.Series | None) -> None:
-        """Also sets the coordinates for the model of the reward: the features, the times and the period."""
+    def _find_propensities(
+        self, points: np.ndarray, columns: pd.Index, given: pd.Series | None, block: pd.Series | None
+    ) -> None:
+        """Also sets what the model of the reward goes by: the features, the times and the strata."""
         got = pd.DataFrame({name: self._taken == self._actions.get_loc(name) for name in self.costs.index})
         ranks = self.times.rank(pct=True).to_numpy(float)
-        self._points, with_times = np.hstack([points, ranks]), columns.append(self.times.columns)
+        self._points = np.hstack([points, ranks])
+        with_times = columns.append(self.times.columns)
         described = pd.concat([self.features, self.times], axis=1)
         refuse_impossible_actions(described, self._points, with_times, got, self.groups)
 
-        self.periods, self.assumption = np.zeros(len(points), int), ""
+        self.periods = self._strata = np.zeros(len(points), int)
+        self.assumption = ""
+        self.block = None if block is None else block.name or "groups"
         if given is not None:
             check_propensities(self._points, with_times, self.action, got, given, self.groups)
             self.propensity = given
             return
         if ranks.size:
-            self.periods = periods(ranks, self._taken, self.groups)
-        if self.periods.any():
-            self._points = np.column_stack([self._points, self.periods])
+            self.periods = self._strata = periods(ranks, self._taken, self.groups)
+        if block is not None:
+            self._strata = pd.factorize(self.periods * len(points) + numbered_owners(block, len(points)))[0]
         self.propensity, self.assumption = propensities(
-            points, columns, self.action, got, self.periods, self.groups, self._wide, self._seed
+            points, columns, self.action, got, self._strata, self.groups, self._wide, self._seed
         )
 
     def _column(self, table: pd.DataFrame, given: Any, role: str) -> pd.Series:
@@ -319,17 +358,6 @@ class Log:
         return values
 
 
-class LogPayoff(pd.DataFrame):
-    """The payoffs that `log` has estimated. Joined with another frame or saved, they are bare numbers."""
-
-    _metadata = ["log"]  # noqa: RUF012
-    log: Log | None = None
-
-    @property
-    def _constructor(self) -> type["LogPayoff"]:
-        return LogPayoff
-
-
 def payoff_from_log(
     table: Any,
     action: Any,
@@ -338,19 +366,19 @@ def payoff_from_log(
     costs: Mapping[Hashable, float] | None = None,
     random_state: int | np.random.RandomState | None = 0,
     **options: Any,
-) -> LogPayoff:
-    """Short for `Log(...).payoff()`, with each of the log's notes as a `LogNotice`."""
+) -> pd.DataFrame:
+    """Short for `Log(...).payoff()`, with each of the log's notes as a `LogNotice`.
+
+    These are bare numbers. To fit segments, pass the `Log` itself, which also knows its groups and its noise.
+
+    >>> table = pd.DataFrame({"age": range(40), "arm": ["mail", "none"] * 20, "sales": np.sin(range(40))})
+    >>> payoff_from_log(table, "arm", "sales").columns.tolist()
+    ['mail', 'none']
+    """
     log = Log(table, action, reward, propensity, costs, random_state, **options)
     for note in log.notes:
         warnings.warn(note, LogNotice, stacklevel=2)
     return log.payoff()
-
-
-def log_of(payoff: Any) -> Log | None:
-    """The log that this is, or that these payoffs were estimated from."""
-    if isinstance(payoff, LogPayoff):
-        return payoff.log
-    return payoff if isinstance(payoff, Log) else None
 
 
 def checked_columns(names: Iterable[Hashable], table: pd.DataFrame, option: str) -> list[Hashable]:
@@ -377,6 +405,12 @@ def _same(column: pd.Series, values: pd.Series) -> bool:
     return column.name == values.name or column.tolist() == values.tolist()
 
 
+def _differ(column: pd.Series, other: pd.Series) -> bool:
+    """Whether two columns differ, row by row, in a cell that both know."""
+    known = column.notna().to_numpy() & other.notna().to_numpy()
+    return column[known].tolist() != other[known].tolist()
+
+
 def _complete(values: pd.Series, role: str) -> pd.Series:
     if gaps := values.index[values.isna()].tolist():
         raise ValueError(
@@ -396,17 +430,8 @@ def _numbers(values: pd.Series, role: str) -> pd.Series:
 
 def _costs(costs: Any, action: pd.Series, actions: pd.Index) -> pd.Series:
     """The cost of each action that is on offer."""
-    if not isinstance(costs, Mapping | pd.Series | None):
-        raise ValueError(f"costs is {costs!r}; write it as {{action: cost}}.")
-    costs = {} if costs is None else dict(costs.items())
-    for name, cost in costs.items():
-        if name not in actions:
-            raise ValueError(f"costs names {name!r}, which no row got. The actions are {actions.tolist()}.")
-        if not isinstance(cost, Real) or not float(cost) > -np.inf:
-            raise ValueError(f"The cost of {name!r} is {cost!r}; give a number, or inf to rule it out.")
-    offered = pd.Series(
-        {name: costs.get(name, 0) for name in actions if costs.get(name) != np.inf}, dtype=float
-    )
+    costs = checked_costs(costs, actions, "costs")
+    offered = costs[costs < np.inf]
     if len(offered) < 2:
         raise ValueError(
             f"A choice needs two actions or more, and this log offers {offered.index.tolist()}. "

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
+from afa_lib.beyond.segments.evidence import standard_error
 from afa_lib.beyond.segments.experiments.protocol import CHANCE
 from afa_lib.beyond.segments.folds import assign_folds
 from afa_lib.beyond.segments.target_encoding import WideColumn, target_encoded
@@ -37,24 +38,24 @@ def propensities(
     columns: pd.Index,
     action: pd.Series,
     got: pd.DataFrame,
-    periods: np.ndarray,
+    strata: np.ndarray,
     groups: np.ndarray,
     wide: list[WideColumn],
     seed: int,
 ) -> tuple[pd.Series, str]:
-    """The actions' shares in each row's period or, if they depend on the features, a model's estimates.
+    """The actions' shares in each row's stratum (its period and block) or, if they depend on the features, a model's estimates.
 
     With the latter comes a sentence on what must be assumed.
     """
     taken = pd.factorize(action)[0]
-    by_period = pd.crosstab(periods, taken, normalize="index").to_numpy()[periods]
-    shares = by_period[np.arange(len(taken)), taken]
+    by_stratum = pd.crosstab(strata, taken, normalize="index").to_numpy()[strata]
+    shares = by_stratum[np.arange(len(taken)), taken]
     uneven = unbalanced_columns(points, columns, got.to_numpy() / shares[:, None], groups)
-    if periods.any():
-        points = np.hstack([points, np.log(np.maximum(by_period, LEAST_PROPENSITY))])
+    if strata.any():
+        points = np.hstack([points, np.log(np.maximum(by_stratum, LEAST_PROPENSITY))])
     estimates = _estimated(points, taken, groups, wide, seed)
     # The model also finds what no single column shows.
-    if not uneven and _z_scores(np.log(estimates / shares)[:, None], groups)[0] < stats.norm.isf(CHANCE):
+    if not uneven and _z_scores(np.log(estimates / shares), groups) < _rarely_passed(1, groups):
         return pd.Series(shares, action.index), ""
     cause = ", ".join(map(repr, uneven)) or "a combination of columns"
     return pd.Series(estimates, action.index), (
@@ -72,7 +73,8 @@ def unbalanced_columns(
 
     `weights` is rows × actions: one over the propensity where the row got the action, and 0 elsewhere.
     """
-    excess, largest = weights - weights.mean(axis=0), []
+    excess = weights - weights.mean(axis=0)
+    largest = []
     for values in points.T:
         ranks = np.nan_to_num(
             stats.rankdata(values, nan_policy="omit") / max(1, (values == values).sum()), nan=0.5
@@ -80,11 +82,11 @@ def unbalanced_columns(
         terms = np.column_stack([ranks, (ranks - 0.5) ** 2, np.isnan(values)])
         terms = np.round(terms - terms.mean(axis=0), 12)
         # A rare category may lack an action by luck, and its own rows would then show too little variance.
-        floors = np.outer((terms**2).sum(axis=0), excess.var(axis=0)).ravel()
+        floors = np.outer((terms**2).mean(axis=0), excess.var(axis=0)).ravel()
         products = (terms[:, :, None] * excess[:, None, :]).reshape(len(terms), -1)
         largest.append(np.abs(_z_scores(products, groups, floors)).max())
     n_tests = 3 * max(1, points.shape[1]) * weights.shape[1]
-    return columns[np.array(largest, float) > stats.norm.isf(CHANCE / 2 / n_tests)].unique().tolist()
+    return columns[np.array(largest, float) > _rarely_passed(n_tests, groups)].unique().tolist()
 
 
 def refuse_impossible_actions(
@@ -95,7 +97,8 @@ def refuse_impossible_actions(
     The thin end of a gradual preference is let through: the kind must hold a twentieth of the groups, or
     enough to put the action's chance below 1% (the rule of three), and too many to have missed it by luck.
     """
-    found, fewest = [], min((groups.max() + 1) / 20, 3 / LEAST_PROPENSITY)
+    found = []
+    fewest = min((groups.max() + 1) / 20, 3 / LEAST_PROPENSITY)
     for action, given in got.items():
         tree = DecisionTreeClassifier(criterion="entropy", max_depth=3, random_state=0).fit(points, given)
         leaves = tree.apply(points)
@@ -154,8 +157,8 @@ def check_propensities(
         )
     # Each row stands for 1 / propensity rows, so every action's rows must add up to the whole log.
     weights = got.to_numpy() / given.to_numpy()[:, None]
-    z_scores = np.abs(_z_scores(weights - 1, groups, len(weights) * (1 / got.mean().to_numpy() - 1)))
-    if z_scores.max() > stats.norm.isf(CHANCE / 2 / len(z_scores)):
+    z_scores = np.abs(_z_scores(weights - 1, groups, 1 / got.mean().to_numpy() - 1))
+    if z_scores.max() > _rarely_passed(len(z_scores), groups):
         worst = z_scores.argmax()
         raise ValueError(
             f"The propensities do not fit the log: by them, those that got {got.columns.tolist()[worst]!r} "
@@ -195,7 +198,11 @@ def _estimated(
 
 
 def _z_scores(terms: np.ndarray, groups: np.ndarray, least_variance: Any = 0.0) -> np.ndarray:
-    """Each column's sum in standard errors, if its mean is zero and only whole groups are independent."""
-    sums = np.column_stack([np.bincount(groups, column) for column in terms.T])
-    variance = np.maximum((sums**2).sum(axis=0), least_variance)
-    return sums.sum(axis=0) / np.sqrt(np.where(variance > 0, variance, 1))
+    """Each column's mean in standard errors, if a row's variance is no less than `least_variance`."""
+    error = np.maximum(standard_error(terms, groups), np.sqrt(least_variance / len(terms)))
+    return terms.mean(axis=0) / np.where(error > 0, error, 1)
+
+
+def _rarely_passed(n_tests: int, groups: np.ndarray) -> float:
+    """The size that the largest of so many `_z_scores` reaches only by `CHANCE`."""
+    return stats.t.isf(CHANCE / 2 / n_tests, max(groups.max(), 1))

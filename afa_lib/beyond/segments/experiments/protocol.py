@@ -1,6 +1,7 @@
 """How an experiment was run, as far as its log shows: when, in what units, and with what outlying rewards."""
 
 from collections.abc import Hashable
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,22 @@ def unit_of_assignment(table: pd.DataFrame, taken: np.ndarray) -> Hashable | Non
             continue  # a rule such as "mail those over 40" is no experiment
         found.append((not may_be_code(column), actions.ngroups, place))
     return table.columns[min(found)[-1]] if found else None
+
+
+def block_of(table: pd.DataFrame, taken: np.ndarray) -> pd.Series | None:
+    """The column of codes, such as the store, by which the actions' shares differ most clearly, if any does.
+
+    Its values must be many, or a model would do, and large and mixed enough to compare actions within.
+    """
+    found = []
+    for _, column in table.items():
+        if not (may_be_code(column) and FEW < column.nunique() <= len(column) / FEW):
+            continue
+        counts = pd.crosstab(column.to_numpy(), taken).to_numpy()
+        test = stats.chi2_contingency(counts)
+        if counts[counts.all(axis=1)].sum() > len(column) / 2 and test.pvalue < CHANCE / table.shape[1]:
+            found.append((test.statistic / test.dof, column))
+    return max(found, key=itemgetter(0))[1] if found else None
 
 
 def may_be_code(column: pd.Series) -> bool:
