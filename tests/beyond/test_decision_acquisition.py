@@ -50,7 +50,7 @@ def xor():
 
 NEW = normal(60, seed=1)
 EMPTY = NEW * np.nan
-every_method = pytest.mark.parametrize("method", ["auto", "prototypes", "rules"])
+every_method = pytest.mark.parametrize("method", ["scores", "prototypes", "rules"])
 
 
 def test_asks_exactly_when_the_known_value_of_information_exceeds_the_price(threshold):

@@ -1,7 +1,6 @@
 """`DecisionAcquisition`: buy the values that are expected to earn more than they cost."""
 
 from copy import deepcopy
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -49,12 +48,10 @@ class DecisionAcquisition(Buyer):
         if not isinstance(model, UtilityClustering):
             raise ValueError(f"model must be a fitted UtilityClustering; got a {type(model).__name__}.")
         check_is_fitted(model, "labels_")
-        if rounds is not None and (not isinstance(rounds, Integral) or rounds < 1):
-            raise ValueError(f"rounds must be a whole number, 1 or more; got {rounds!r}.")
         self.model_ = deepcopy(model)
         self._n_known = [len(model.encoder_.categories.get(name, ())) for name in model.encoder_.columns]
         self._resources = model.resources(len(as_table(new)))
-        charges = _charges(model, self._resources, len(as_table(new)))
+        charges = _charges(model, self._resources, model.encoder_.encode(new))
         valuer = Valuer(self.model_.assignment_, charges, amount(worth, "worth"))
         self._planner = Planner(valuer, rounds)
         super().__init__(
@@ -117,20 +114,22 @@ class DecisionAcquisition(Buyer):
         return f"No further value{within} is expected to earn more than its price.{advice}"
 
 
-def _charges(model: UtilityClustering, resources: Resources, n_rows: int) -> np.ndarray:
-    """What a row's action takes from the others, if `n_rows` rows like the fitted ones share the resources."""
+def _charges(model: UtilityClustering, resources: Resources, new: np.ndarray) -> np.ndarray:
+    """What giving a row each action takes from the other rows; infinite if no row can get it.
+
+    The price of a scarce action rises as gaps are filled. It is taken halfway between that among the `new`
+    rows as they are, and that among rows which are as well known as the fitted ones.
+    """
     assignment = model.assignment_
-    possible = [
-        action for action in np.unique(assignment.actions) if resources.suffice_for(np.array([action]))
-    ]
+    possible = [action for action in np.unique(assignment.actions) if resources.suffice_for([action])]
     charges = np.full(len(model.all_actions_), np.inf)
     charges[possible] = 0
-    if model.rationed_:
-        expected = assignment.expected(model.sample_codes_)[:, possible]
+    for codes in (new, model.sample_codes_) if model.rationed_ else ():
+        expected = assignment.expected(codes)[:, possible]
         unit = np.ptp(expected) or 1
-        usage, available = resources.scaled(len(expected) / n_rows)
+        usage, available = resources.scaled(len(codes) / len(new))
         prices, _ = prices_and_plans(expected / unit, usage[:, possible], available)
-        charges[possible] = unit * prices @ usage[:, possible]
+        charges[possible] += unit * prices @ usage[:, possible] / 2
     return charges
 
 

@@ -1,5 +1,6 @@
 """The policy of `DecisionAcquisition`: which rows get which of their values in the next batch."""
 
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,10 @@ class Planner:
     """
 
     def __init__(self, valuer: Valuer, rounds_left: int | None) -> None:
-        self.valuer, self.rounds_left = valuer, rounds_left
+        if rounds_left is not None and (not isinstance(rounds_left, Integral) or rounds_left < 1):
+            raise ValueError(f"rounds must be a whole number, 1 or more; got {rounds_left!r}.")
+        self.valuer = valuer
+        self.rounds_left = rounds_left
         self._fees = np.empty(0)  # a row's, by the number of its values
         self._ceilings: dict[bytes, float] = {}
         self._offers: dict[bytes, list[Offer]] = {}

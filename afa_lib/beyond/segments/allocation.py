@@ -17,7 +17,7 @@ CLOSEST_CALLS = 20  # rows that are solved exactly, to make the best use of the 
 
 
 def allocate(values: np.ndarray, usage: np.ndarray, available: np.ndarray) -> np.ndarray:
-    """Each row's action. It is the best choice for a few rows, and otherwise within a few rows' gain of it."""
+    """Each row's action: the best choice for a small table, and else within a few rows' gain of it."""
     prices, plans = prices_and_plans(values, usage, available)
     shares = np.eye(values.shape[1])[plans[0]]
     disputed = np.ptp(plans, axis=0) > 0

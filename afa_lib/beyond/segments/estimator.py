@@ -395,8 +395,8 @@ class UtilityClustering(BaseEstimator):
         resources = self._resources(n_rows)
         if (resources.available < 0).any():
             raise ValueError(
-                f"action_budget is {self.action_budget:g}, but even the cheapest action without a limit costs "
-                f"{self.action_budget - resources.available.min():g} for these {n_rows:,} rows."
+                f"action_budget is {self.action_budget:g}, which does not cover even the cheapest action "
+                f"without a limit for these {n_rows:,} rows."
             )
         return resources
 

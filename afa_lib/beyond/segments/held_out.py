@@ -148,7 +148,7 @@ class HeldOut:
         return Estimate(*self.profit_curve(usual_action, 1).iloc[-1, 1:])
 
     def profit_curve(self, usual_action: Hashable, n_points: int = 20) -> pd.DataFrame:
-        """What it earned to work down the list of the past rows that the decision treats otherwise than usual.
+        """What it earned to work down the list of past rows that the decision treats otherwise than usual.
 
         The rows further down keep the `usual_action`. The index is the share of the list that is worked.
         `share of rows` is that of all rows, and so is `gain per row`, whose last value is `gain_over`.

@@ -54,7 +54,7 @@ def aligned(payoff: Any, X: Any, actions: pd.Index | None = None) -> pd.DataFram
     if actions is None:
         return frame
     if set(frame.columns) == set(actions) and has_column_names(payoff):
-        return frame[actions]
+        return frame.reindex(columns=actions)
     by_position = isinstance(actions, pd.RangeIndex) or not has_column_names(payoff)
     if not by_position or frame.shape[1] != len(actions):
         raise ValueError(f"The payoff has the actions {frame.columns.tolist()}, not {actions.tolist()}.")

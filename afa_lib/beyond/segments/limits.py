@@ -12,6 +12,7 @@ from afa_lib.acquisition.prices import amount
 from afa_lib.beyond.segments.allocation import allocate
 
 LIFT = 1e-4  # of the largest payoff: too little to weigh against real gains, enough for the solver to see
+SLACK = 1e-9  # of the dearest action, so that rounding does not put a sum above a budget that it equals
 
 
 class Resources(NamedTuple):
@@ -33,7 +34,7 @@ class Resources(NamedTuple):
         """As much per row, for `factor` times as many rows."""
         return Resources(self.usage, factor * self.available)
 
-    def suffice_for(self, actions: np.ndarray) -> bool:
+    def suffice_for(self, actions: Any) -> bool:
         return bool((self.usage[:, actions].sum(axis=1) <= self.available).all())
 
     def offered(self, actions: np.ndarray, payoff: np.ndarray, most: int) -> np.ndarray:
@@ -88,8 +89,10 @@ def resources_for(
         if not costs.any():
             raise ValueError("action_budget needs action_costs, as {action: cost}, or a Log with costs.")
         cheapest = costs[unlimited].min()
-        usage = np.vstack([usage, np.maximum(costs - cheapest, 0)])
-        available.append(amount(budget, "action_budget") - n_rows * cheapest)
+        extra = np.maximum(costs - cheapest, 0)
+        unit = extra.max() or 1  # the solver's tolerances suit numbers of about size 1
+        usage = np.vstack([usage, extra / unit])
+        available.append((amount(budget, "action_budget") - n_rows * cheapest) / unit + SLACK)
     return Resources(usage, np.array(available))
 
 

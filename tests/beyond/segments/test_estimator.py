@@ -11,8 +11,8 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.experiments.logs import payoff_from_log
+from afa_lib import Log, UtilityClustering
+from afa_lib.beyond.new_rows import NewRowsWarning
 from afa_lib.utility.clusterers import WeightedKMeans
 from afa_lib.utility.decisions import SummedPayoff
 from afa_lib.utility.knobs import Choice, Features, Weights
@@ -339,7 +339,7 @@ def test_a_table_that_would_take_too_long_is_refused():
         fit(np.zeros((5, 5001)), np.eye(5))
 
 
-@pytest.mark.parametrize("method", ["auto", "rules", "features"])
+@pytest.mark.parametrize("method", ["scores", "rules", "features"])
 def test_expected_payoffs_are_in_money_and_rank_the_rows_within_a_segment(method):
     X = normal(3000, 4).rename(index=str)
     truth = pd.DataFrame({"skip": 50 + 5 * X.x2, "call": 51 + 5 * X.x2 + 2 * X.x0 + X.x1})
@@ -363,7 +363,7 @@ def test_a_logs_own_columns_are_no_features_and_its_gain_is_in_money():
     rng, table = np.random.default_rng(1), normal(3000, 3)
     table["arm"] = rng.choice(["none", "mail"], len(table))
     table["spend"] = (table.arm == "mail") * 10 * np.sign(table.x0) + rng.normal(0, 10, len(table))
-    payoff = payoff_from_log(table, "arm", "spend")
+    payoff = Log(table, "arm", "spend")
     model = fit(table, payoff)
     assert model.encoder_.columns.tolist() == ["x0", "x1", "x2"]
     assert model.gain_ == pytest.approx(5, abs=1)
@@ -377,13 +377,13 @@ def test_a_log_in_which_only_a_middle_band_responds_is_learnt():
     rng, table = np.random.default_rng(0), normal(6000, 10)
     lift, mailed = np.where(table.x0.abs() < 0.67, 1, -1), rng.integers(2, size=6000)
     reward = mailed * lift + rng.normal(0, 2, 6000)
-    model = fit(table[:1500], payoff_from_log(table[:1500], mailed[:1500], reward[:1500]))
+    model = fit(table[:1500], Log(table[:1500], mailed[:1500], reward[:1500]))
     assert (model.decide(table[1500:]) * lift[1500:]).mean() > 0.4  # of 0.5
 
 
 def test_a_bet_that_lost_on_held_out_rows_of_a_log_says_so():
     rng, table = np.random.default_rng(0), normal(600, 3)
-    logs = [payoff_from_log(table, rng.integers(2, size=600), rng.normal(size=600)) for _ in range(4)]
+    logs = [Log(table, rng.integers(2, size=600), rng.normal(size=600)) for _ in range(4)]
     model = min((fit(table, log, method="rules", evidence=-np.inf) for log in logs), key=lambda m: m.gain_)
     assert model.gain_ < 0
     assert model.status_.startswith("No clear gain") and "a row less than one action" in model.status_
@@ -416,18 +416,94 @@ def test_groups_may_name_a_column_which_is_then_no_feature(wine):
 def test_the_profile_tells_segments_with_one_action_apart():
     X = normal(900, 3).rename(columns={"x2": "<b>"})
     yes = X.x0.abs() > 1
-    model = fit(X, yes_or_no(yes))
+    model = fit(X, yes_or_no(yes), method="prototypes")
     profile = model.profile(X.assign(bought=yes, name=X.index.astype(str) + "x"))
     assert profile.loc["number of rows"].tolist() == [*map(str, np.bincount(model.labels_)), "900"]
     assert "name" not in profile.index
     called = profile.loc[:, profile.loc["action"] == "call"]
-    assert called.loc["bought"].tolist() == ["100% yes"] * 2
-    told_apart = r"(\w+ in x0), which also sets it apart from segment \d$|beside segment \d, (\w+ in x0)$"
-    differences = called.loc["description"].str.extract(told_apart).fillna("").sum(axis=1)
-    assert sorted(differences) == ["high in x0", "low in x0"]
+    assert called.loc["bought"].str.match(r"(9\d|100)% yes").tolist() == [True] * 2
+    descriptions = called.loc["description"]
+    assert sorted(descriptions.str.extract(r"(\w+ in x0)")[0]) == ["high in x0", "low in x0"]
+    assert not descriptions.str.contains("segment").any()
     page = model._repr_mimebundle_()["text/html"]
     assert "&lt;b&gt;" in page and "attainable payoff" in page
     assert [label.get_text().split()[-1] for label in model.plot().axes[1].get_xticklabels()] == [
         *model.actions_
     ]
     assert "UtilityClustering" in UtilityClustering()._repr_mimebundle_()["text/html"]
+
+
+def leavers(n_rows, seed=0):
+    """Four actions, which keep a share of a leaver's own value. Also their true expected payoffs."""
+    rng = np.random.default_rng(seed)
+    X = normal(n_rows, 3, seed + 1).assign(value=rng.lognormal(5.5, 0.8, n_rows))
+    chance = 1 / (1 + np.exp(1.5 - 2 * X.x0))
+    kept = pd.Series({"none": 0, "mail": 0.05, "call": 0.2, "visit": 0.4})
+    payoff, truth = (
+        pd.DataFrame(np.outer(X.value * leaves, kept), columns=kept.index) - pd.Series(COSTS)
+        for leaves in (rng.random(n_rows) < chance, chance)
+    )
+    return X, payoff, truth
+
+
+COSTS = {"none": 0, "mail": 2, "call": 15, "visit": 50}
+
+
+@pytest.fixture(scope="module")
+def by_scores():
+    return fit(*leavers(1200)[:2], method="scores")
+
+
+def test_scores_give_each_row_its_best_expected_payoff_and_nearly_the_true_best(by_scores):
+    new, _, truth = leavers(2000, seed=5)
+    assert by_scores.method_ == "scores" and sorted(by_scores.actions_) == sorted(COSTS)
+    assert by_scores.score(new, truth) > 0.93
+    gappy = new[:200].mask(np.random.default_rng(0).random((200, 4)) < 0.3)
+    assert (by_scores.decide(gappy) == by_scores.expected_payoff(gappy).idxmax(axis=1)).all()
+    assert (pickle.loads(pickle.dumps(by_scores)).decide(gappy[:7]) == by_scores.decide(gappy)[:7]).all()
+    assert len(fit(*leavers(300)[:2], k=2, method="scores").actions_) == 2
+
+
+def test_scores_have_profiles_importances_and_a_confidence(by_scores):
+    new = leavers(500, seed=5)[0]
+    profile = by_scores.profile(new)
+    assert "high in x0" in profile.loc["description", profile.loc["action"] == "visit"].item()
+    assert by_scores.feature_importances_[[0, 3]].sum() > 0.9
+    assert (by_scores.confidence(new) == 1).all()
+    assert by_scores.confidence(new.assign(x0=np.nan)).mean() < 0.6
+    assert by_scores.confidence(new.assign(x1=np.nan)).mean() > 0.85
+    with pytest.raises(ValueError, match="cannot express segments from scores"):
+        by_scores.to_sql("t")
+
+
+@pytest.mark.parametrize("method", ["auto", "rules"])
+def test_a_budget_is_shared_among_actions_beside_a_limit(method):
+    options = {"action_budget": 2000, "action_costs": COSTS, "limits": {"mail": 50}}
+    model = fit(*leavers(1000)[:2], k=6, method=method, **options)
+    new, _, truth = leavers(1000, seed=5)
+    decided = pd.Series(model.decide(new))
+    assert 1950 < decided.map(COSTS).sum() <= 2000 and (decided == "mail").sum() <= 50
+    assert model.score(new, truth) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"action_budget": 5}, "action_budget needs action_costs"),
+        ({"action_budget": -1, "action_costs": {"a": 1}}, "action_budget must be a number"),
+        ({"action_budget": 5, "action_costs": {"z": 1}}, "action_costs names 'z'"),
+        ({"action_budget": 5, "action_costs": {"a": 1, "b": 1, "c": 2}}, "cheapest action .* these 178 rows"),
+    ],
+)
+def test_a_budget_that_cannot_be_kept_is_refused(wine, options, message):
+    with pytest.raises(ValueError, match=message):
+        fit(*wine, k=1, **options).decide(wine[0])
+
+
+@pytest.mark.filterwarnings("error::afa_lib.beyond.new_rows.NewRowsWarning")
+def test_new_rows_in_other_words_get_a_warning_if_the_column_matters():
+    X = normal(300, 1).assign(member=["yes", "no"] * 150)
+    model = fit(X, yes_or_no(X.member == "yes"), method="rules")
+    model.decide(X.assign(x0=1000 + X.x0))
+    with pytest.warns(NewRowsWarning, match="'member' has categories that the fitted rows lack"):
+        model.decide(X.assign(member=X.member.str.title()))

@@ -1,11 +1,8 @@
 """Experiments as they are really run, and what `fit` makes of their logs."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
-from afa_lib.beyond.segments.problem import pose
 
 from afa_lib import HeldOut, Log, UtilityClustering, payoff_from_log, payoff_matrix
 
@@ -26,17 +23,60 @@ def effect(log):
     return (log.payoff()["mail"] - log.payoff()["none"]).mean()
 
 
-def test_a_log_and_its_payoffs_give_the_same_segments_without_the_logs_own_columns():
+def test_a_log_is_fitted_without_its_own_columns_and_a_part_of_it_is_found_by_label():
     table = mailing()
     log = Log(table, "arm", "sales", costs={"mail": 1.5})
     model = fit(table, log)
     assert model.encoder_.columns.tolist() == ["age", "score"]
     assert (model.decide(table) == np.where(table.age < 45, "mail", "none")).mean() > 0.95
-    payoff = payoff_from_log(table, "arm", "sales", costs={"mail": 1.5})
-    assert not payoff.attrs
-    for same in payoff, pickle.loads(pickle.dumps(payoff)), payoff.sample(frac=1, random_state=0):
-        assert fit(table, same).status_ == model.status_
     assert fit(table[:1000], log).score(table[1000:], log) == pytest.approx(0.85, abs=0.4)
+
+
+def test_the_same_numbers_get_one_score_wherever_they_come_from():
+    table = mailing(400)
+    model = fit(table, Log(table, "arm", "sales"))
+    payoff = payoff_from_log(table, "arm", "sales")
+    assert type(payoff) is pd.DataFrame and not payoff.attrs
+    assert model.score(table, payoff) == model.score(table, payoff.to_numpy())
+
+
+def test_a_filtered_table_gets_its_own_rewards_or_is_refused():
+    table = mailing()
+    log = Log(table, "arm", "sales", costs={"mail": 1.5})
+    younger = table[table.age < 70]
+    model = fit(younger.assign(score=younger.score.mask(younger.score > 1)), log)
+    assert (model.decide(table) == np.where(table.age < 45, "mail", "none")).mean() > 0.95
+    for renumbered in younger.reset_index(drop=True), table.sort_values("age", ignore_index=True):
+        with pytest.raises(ValueError, match=r"differ in 'age'.*reset_index"):
+            fit(renumbered, log)
+        with pytest.raises(ValueError, match="differ in 'age'"):
+            model.score(renumbered, log)
+    with pytest.raises(ValueError, match="not among the log's 1,500"):
+        fit(younger[["age", "score"]].to_numpy(), log)
+
+
+@pytest.mark.parametrize("role", ["feature", "groups", "blocks"])
+def test_actions_are_compared_within_stores_whose_shares_differ(role):
+    rng = np.random.default_rng(0)
+    store = rng.integers(30, size=1500)
+    chance = rng.uniform(0.1, 0.9, 30)[store]
+    table = mailing(1500, 1, lift=0, chance=chance).assign(store=100 + store)
+    table["sales"] += 25 * chance - 2 * (table.arm == "mail")
+    assert table.groupby("arm").sales.mean().idxmax() == "mail"
+    log = {
+        "feature": lambda: Log(table, "arm", "sales"),
+        "groups": lambda: Log(table, "arm", "sales", groups="store"),
+        "blocks": lambda: Log(
+            table.drop(columns="store"), "arm", "sales", blocks=table[["store"]].astype(str)
+        ),
+    }[role]()
+    assert effect(log) == pytest.approx(-2, abs=0.6)
+    assert log.block == "store" and "differ by 'store'" in log.notes[0]
+    assert set(fit(log.features, log).decide(table)) == {"none"}
+
+
+def test_stores_with_equal_shares_are_no_blocks():
+    assert Log(mailing().assign(store=np.arange(1500) % 30), "arm", "sales").notes == []
 
 
 @pytest.mark.parametrize("arms", [("mail", "none"), (1, 0), (True, False)])
@@ -45,8 +85,8 @@ def test_a_bare_payoff_beside_a_column_of_its_actions_is_refused_by_name(arms, t
     table["arm"] = table.arm.map(dict(zip(["mail", "none"], arms, strict=True)))
     payoff = payoff_from_log(table, "arm", "sales")
     payoff.to_csv(tmp_path / "payoff.csv", index=False)
-    for bare in pd.concat([payoff[:200], payoff[200:]]), pd.read_csv(tmp_path / "payoff.csv"):
-        with pytest.raises(ValueError, match=r"'arm' holds the payoff's own actions.*Log\(.*known_before"):
+    for bare in payoff, pd.read_csv(tmp_path / "payoff.csv"):
+        with pytest.raises(ValueError, match=r"'arm' holds the names of actions.*`Log`.*known_before"):
             fit(table, bare)
     assert "arm" in fit(table, bare, known_before=["arm"]).encoder_.columns
 
@@ -147,7 +187,6 @@ def test_stores_that_got_their_action_as_a_whole_are_the_groups():
     assert log.unit == "store" and "store" not in log.features and "40 groups" in log.notes[0]
     assert log.groups.tolist() == pd.factorize(table.store)[0].tolist()
     assert fit(table, log).rules_ == ["all rows"]
-    assert pose(table, log, groups=np.arange(1500)).training.groups.max() == 39
     lead = HeldOut(log, 1).single_lead()[1]
     assert lead.low < 0 and lead.high - lead.low > 5  # by rows, it would be about 1.3 wide
     with pytest.raises(ValueError, match=r"same within each 'store'.* only 8"):

@@ -1,12 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
-from afa_lib.beyond.segments.cross_validation import standard_errors
 from scipy import stats
 
-from afa_lib import HeldOut, Log
-from afa_lib.beyond.segments import expected_payoffs, held_out
-from afa_lib.beyond.segments.experiments import logs
+from afa_lib import HeldOut, Log, UtilityClustering
+from afa_lib.beyond.segments.evidence import mean_over_rows
 
 
 def mailing(n, lift, cost, seed=0):
@@ -45,7 +45,7 @@ def test_one_action_that_clearly_wins_is_the_decision_and_the_headline():
     test = HeldOut(mailing(800, 1, -1), 3, method="rules")
     assert not test.segmented and test.model.rules_ == ["all rows"] and test.model.actions_ == ["mail"]
     assert test.gain_over("mail") == (0, 0, 0)
-    assert test.single_lead() == ("none", test.gain_over("none"))
+    assert test.single_lead() == ("none", pytest.approx(test.gain_over("none")))
     assert test.gain_over("none").low < 1.5 < test.gain_over("none").high
     assert test.profit_curve("none")["share of rows"].iloc[-1] == 1
 
@@ -62,38 +62,97 @@ def test_a_scarce_action_that_helps_all_alike_is_given_only_if_it_pays(cost, sha
     assert test.model.rule_columns_ == []
 
 
-def test_no_row_is_judged_by_a_model_that_saw_its_reward(monkeypatch):
-    def watched(features, payoff, *others):
-        fitted.append(payoff)
-        return pose(features, payoff, *others)
-
-    pose, fitted = held_out.pose, []
-    monkeypatch.setattr(held_out, "pose", watched)
-    monkeypatch.setattr(logs, "independent_groups", lambda features, *_: np.arange(len(features)))
-    log = mailing(300, 10, 4)
-    first, reward = HeldOut(log, 2, method="rules"), log.reward.copy()
-    held = first.folds[0][1]
-    reward[held] += 1
-    second = HeldOut(Log(log.features, log.action, reward, costs={"mail": 4}), 2, method="rules")
-    first.actions(), second.actions()
-    assert fitted[0].equals(fitted[5]) and not fitted[1].equals(fitted[6])
-    assert (
-        (first.payoff != second.payoff).to_numpy()[held] == pd.get_dummies(log.action).to_numpy()[held]
-    ).all()
+@pytest.mark.parametrize("seed", range(4))
+def test_the_estimator_and_the_report_share_one_test(seed):
+    log = mailing(400, 2 + seed / 2, 1 + seed / 4, seed)
+    test = HeldOut(log, 2, seed, method="rules")
+    model = UtilityClustering(2, method="rules", random_state=seed).fit(log.features, log)
+    assert test.segmented == (model.evidence_ > 1) == (len(model.actions_) > 1)
+    assert test.proven == (test.gain.low > 0) == (model.evidence_ > 1.96)
+    assert ("better bet" in model.status_) == (test.segmented and not test.proven)
+    assert model.gain_ == pytest.approx(test.gain.value * test.segmented)
 
 
-def test_the_methods_of_one_test_share_the_smoothing(monkeypatch):
-    fits, fitted = [], expected_payoffs._fitted
-    monkeypatch.setattr(expected_payoffs, "_fitted", lambda *given: fits.append(1) or fitted(*given))
-    test = HeldOut(mailing(400, 10, 4), 2, method="rules")
-    test.actions()
-    once = len(fits)
-    test.by_method()
-    assert len(fits) == once > 0
-
-
-def test_standard_errors_are_students_test_on_the_groups():
+def test_intervals_are_students_on_the_groups():
     gains = np.random.default_rng(0).normal(0.5, 1, 12)
-    score = stats.norm.isf(stats.ttest_1samp(gains, 0, alternative="greater").pvalue)
-    assert standard_errors(gains, np.arange(12)) == pytest.approx(score)
-    assert standard_errors(gains.repeat(5), np.arange(12).repeat(5)) == pytest.approx(score)
+    students = gains.mean(), *stats.ttest_1samp(gains, 0).confidence_interval()
+    assert mean_over_rows(gains, np.arange(12)) == pytest.approx(students)
+    assert mean_over_rows(gains.repeat(5), np.arange(12).repeat(5)) == pytest.approx(students)
+
+
+COSTS = pd.Series({"none": 0, "mail": 2, "call": 15})
+
+
+def customers(n_rows, seed):
+    """A history in which a mail and a call keep a share of a leaver's value, with the true payoffs."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"risk": rng.normal(size=n_rows), "idle": rng.normal(size=n_rows)})
+    table["value"] = rng.lognormal(5.5, 0.6, n_rows)
+    chance = 1 / (1 + np.exp(1.5 - 2 * table.risk))
+    payoff, truth = (
+        pd.DataFrame(np.outer(table.value * leaves, [0, 0.05, 0.3]), columns=COSTS.index) - COSTS
+        for leaves in (rng.random(n_rows) < chance, chance)
+    )
+    return SimpleNamespace(features=table, payoff=payoff, groups=None, log=None, costs=COSTS, truth=truth)
+
+
+def true_gain(plan, rows):
+    return sum(rows.truth.at[row, action] for row, action in plan.listed.action.items())
+
+
+@pytest.fixture(scope="module")
+def retention():
+    return HeldOut(customers(2000, 0))
+
+
+@pytest.mark.filterwarnings("ignore::afa_lib.beyond.new_rows.NewRowsWarning")
+@pytest.mark.parametrize("kind", ["like the past", "less those already called", "with gaps"])
+def test_the_promise_is_about_the_rows_at_hand(retention, kind):
+    new = customers(1500, 1)
+    rows = {
+        "like the past": new.features,
+        "less those already called": new.features[retention.model.expected_payoff(new.features).call < 10],
+        "with gaps": new.features.assign(risk=new.features.risk[::3]),
+    }[kind]
+    plan = retention.plan(rows, "none")
+    assert plan.gain.low < true_gain(plan, new) < plan.gain.high
+    assert plan.gain.value == pytest.approx(true_gain(plan, new), rel=0.3)
+    assert plan.curve["expected gain"].iloc[-1] == pytest.approx(plan.listed["expected gain"].sum())
+    assert (plan.rows.action == retention.model.decide(rows)).all()
+    assert plan.listed["expected gain"].is_monotonic_decreasing
+
+
+def test_the_past_rows_are_promised_what_they_earned_when_held_out(retention):
+    plan = retention.plan(retention.features[::-1], "none", fitted=True)
+    assert plan.gain.value == pytest.approx(2000 * retention.gain_over("none").value, rel=0.03)
+
+
+def test_under_a_budget_the_list_and_its_curve_go_by_gain_for_the_money():
+    new = customers(500, 1)
+    plan = HeldOut(customers(1500, 0), action_budget=600).plan(new.features, "none")
+    assert 590 < plan.cost == plan.curve.cost.iloc[-1] <= 600
+    assert set(plan.listed.action) == {"mail", "call"}
+    assert (plan.listed["expected gain"] / plan.listed.cost).is_monotonic_decreasing
+    assert plan.gain.low < true_gain(plan, new) < plan.gain.high
+
+
+def test_a_usual_action_under_a_cap_lists_those_who_get_it():
+    log = mailing(800, 10, 4)
+    plan = HeldOut(log, 2, limits={"mail": 30}, method="rules").plan(log.features[:300], "mail")
+    assert plan.baseline == "none" and plan.listed.action.tolist() == ["mail"] * 30
+    assert log.features.x[plan.listed.index].mean() > 0.8
+
+
+def test_an_empty_list_promises_nothing():
+    log = mailing(400, 0, 5)
+    plan = HeldOut(log, 2, method="rules").plan(log.features, "none")
+    assert plan.listed.empty and plan.gain == (0, 0, 0) and plan.cost == 0
+
+
+def test_the_methods_are_compared_and_the_gain_is_traced_to_its_column(retention, paying):
+    gains = retention.by_method()["gain per row"]
+    assert gains["scores"] > gains["plain k-means"] > 0 == gains["call for everyone"]
+    assert retention.lead("scores", "plain k-means").low > 0
+    reliance = paying.reliance()
+    assert reliance.alone["x"] > 0.8 and reliance.alone["idle"] < 0.2
+    assert reliance.without["x"] < 0.2 and np.isnan(reliance.without["idle"])

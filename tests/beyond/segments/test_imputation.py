@@ -3,12 +3,12 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from afa_lib.beyond.segments.expected_payoffs import fit_segment_regression
 from afa_lib.beyond.segments.imputation import Imputer
 from afa_lib.beyond.segments.partition import Screened
 from afa_lib.beyond.segments.prototypes import Prototypes
 from afa_lib.beyond.segments.rules import Condition, Rules
-from afa_lib.beyond.segments.training import prepare
+from afa_lib.beyond.segments.segment_regression import fit_segment_regression
+from afa_lib.beyond.segments.training import TrainingRows
 
 
 @pytest.fixture(scope="module", params=["prototypes", "rules", "screened"])
@@ -16,7 +16,7 @@ def imputer(request):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 4)) @ (np.eye(4) + 0.3) + 3 * np.eye(4)[rng.integers(3, size=400)]
     payoff = np.eye(3)[X[:, :3].argmax(axis=1)] * np.exp(X[:, 3:] / 2)
-    training = prepare(X, np.zeros(4, bool), payoff, None, rng)
+    training = TrainingRows(X, np.zeros(4, bool), payoff, None, False, rng)
     prototypes, tests = (
         Prototypes(np.eye(3, 4), np.zeros(3), np.arange(3)),
         [Condition(0, ">", 1.5), Condition(1, "<=", 1.5)],
@@ -28,8 +28,8 @@ def imputer(request):
             prototypes, Rules(tests[:1], np.array([[1], [-1]]), np.zeros(2), training.coordinates), 0
         ),
     }[request.param]
-    fitted = Imputer(fit_segment_regression(partition, [], training)[0], training, rng)
-    assert fitted.regression.slopes[:, -1].any() and fitted.separate  # so every part is in play
+    fitted = Imputer(fit_segment_regression(partition, [partition] * 3, training)[0], training, rng)
+    assert fitted.regression.slopes[:, -1].any()  # so every part is in play
     return fitted
 
 

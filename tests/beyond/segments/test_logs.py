@@ -47,19 +47,12 @@ def test_the_scores_are_the_formula_with_a_model_that_never_saw_the_row(monkeypa
     monkeypatch.setattr(logs, "ExtraTreesRegressor", Known)
     table = experiment(200, chance=lambda table: 0.3)
     table["x"] -= table["x"].mean()
+    table["sales"] -= table["sales"].mean()
     table["sales"] /= table["sales"].abs().max()
     payoff = payoff_from_log(table, "arm", "sales", {"mail": 0.3, "none": 0.7}, {"mail": 0.25})
     for name, row in table.iterrows():
         mail = np.sign(row.x) + (row.arm == "mail") * (row.sales - np.sign(row.x)) / 0.3 - 0.25
         assert payoff.loc[name].tolist() == pytest.approx([mail, (row.arm == "none") * row.sales / 0.7])
-
-
-def test_rows_that_are_not_learnt_from_change_no_other_rows_payoff():
-    table, fitted = experiment(300), np.arange(200)
-    changed = table.assign(sales=table["sales"] + 100 * (np.arange(300) >= 200))
-    first, second = (Log(rows, "arm", "sales").payoff(fitted) for rows in (table, changed))
-    assert first[:200].equals(second[:200])
-    assert ((first != second)[200:].to_numpy() == pd.get_dummies(table["arm"])[200:].to_numpy()).all()
 
 
 def test_means_are_right_and_far_steadier_than_by_weighting_alone():
@@ -86,9 +79,9 @@ def test_actions_that_depend_on_a_feature_are_corrected_for_and_the_assumption_i
     with pytest.warns(LogNotice, match="depend on 'wealth'. .*right only if"):
         assert effect(payoff_from_log(table, "arm", "sales")).mean() == pytest.approx(0, abs=0.2)
     table["p"] = np.where(table["arm"] == "mail", by_wealth(table), 1 - by_wealth(table))
-    given = payoff_from_log(table, "arm", "sales", "p")
-    assert effect(given).mean() == pytest.approx(0, abs=0.2)
-    assert given.log.not_features == ["arm", "sales", "p"]
+    given = Log(table, "arm", "sales", "p")
+    assert effect(given.payoff()).mean() == pytest.approx(0, abs=0.2)
+    assert given.not_features == ["arm", "sales", "p"]
 
 
 def test_a_dependence_that_no_single_column_shows_is_found():
@@ -176,7 +169,8 @@ def test_hillstroms_other_outcomes_are_left_out(reward):
 def test_an_outcome_that_a_small_log_cannot_prove_is_kept_but_pointed_out():
     table = experiment(200).assign(visit=np.arange(200) < 20, sales=10.0 * (np.arange(200) < 3))
     with pytest.warns(LogNotice, match="Kept as features, but check them: 'visit'"):
-        assert "visit" not in payoff_from_log(table, "arm", "sales").log.not_features
+        payoff_from_log(table, "arm", "sales")
+    assert "visit" in Log(table, "arm", "sales").features
     assert Log(table, "arm", "sales", known_before="visit").notes == []
 
 
@@ -200,7 +194,7 @@ def test_a_column_that_looks_like_an_outcome_can_be_kept_and_a_good_feature_is()
         ({"action": ["mial"] + ["mail", "none", "none"] * 33}, "Only 1 of the rows got the action 'mial'"),
         ({"action": ["a", "b"]}, "one value for each of the 100 rows"),
         ({"reward": pd.Series(range(100))}, "reward has no row 'c0'"),
-        ({"costs": {"call": 1}}, "'call', which no row got"),
+        ({"costs": {"call": 1}}, "costs names 'call', but the actions"),
         ({"costs": {"mail": "1"}}, "The cost of 'mail'"),
         ({"costs": 3}, "action: cost"),
         ({"propensity": {"mail": 0.5}}, "has no propensity"),

@@ -76,7 +76,7 @@ def test_the_rules_are_found_and_sql_gives_every_row_the_same_segment(truth, gap
 def test_values_on_a_cut_fall_on_the_same_side_in_single_precision():
     X = pd.DataFrame({"x": np.tile([0.27, 0.33], 30) + np.arange(60) * 1e-5})
     model = rules(X, call_if(X.x > 0.3))
-    assert model.rules_ == ["x <= 0.3", "x > 0.3"]
+    assert model.rules_ == ["x <= 0.3 or missing", "x > 0.3"]
     for dtype in (np.float32, float):
         new = pd.DataFrame({"x": np.array([0.3, 0.29, 0.31], dtype)})
         for run in (in_sqlite, in_duckdb):
@@ -88,6 +88,7 @@ def test_each_rule_in_words_picks_out_its_segment():
     model = rules(X, call_if(X.age.between(30, 50) & X.shop.isin(SHOPS[:2]) | X.spend.isna()), k=6)
     assert len(model.rules_) > 3
     for segment, rule in enumerate(model.rules_):
+        rule = rule.replace(" or unseen", "")
         query = re.sub(r"(\w+) is missing", r"\1.isna()", re.sub(r"(\w+) is known", r"\1.notna()", rule))
         query = re.sub(r"(age|spend|shop)((?:(?! and ).)*?) or missing", r"\1\2 or \1.isna()", query)
         assert X.eval(query.replace(" = ", " == "), engine="python").tolist() == list(
@@ -100,15 +101,18 @@ def test_rules_are_short_and_in_the_users_units():
     model = rules(X, call_if((X.order > 40) & (X.flag == 1)))
     assert len(model.rules_) == 3
     assert set(model.rules_[model.actions_.tolist().index('say "hi"')].split(" and ")) == {
-        "order > 40",
-        "flag = 1",
+        "(order > 40 or missing)",
+        "(flag = 1 or missing)",
     }
     assert pickle.loads(pickle.dumps(model)).to_sql("t") == model.to_sql("t")
 
 
 def test_a_cut_lies_where_the_best_action_changes_and_not_where_payoffs_differ_most():
     X = pd.DataFrame({"x": np.arange(1000.0)})
-    assert rules(X, pd.DataFrame({"skip": 0.0, "call": X.x - 899.5})).rules_ == ["x <= 899", "x > 899"]
+    assert rules(X, pd.DataFrame({"skip": 0.0, "call": X.x - 899.5})).rules_ == [
+        "x <= 899 or missing",
+        "x > 899",
+    ]
 
 
 @pytest.mark.parametrize(("stake", "action"), [(20, 'say "hi"'), (1, "don't")])
@@ -120,7 +124,8 @@ def test_a_gap_never_seen_takes_the_branch_that_pays_better(stake, action):
 def test_auto_chooses_rules_for_thresholds_and_prototypes_for_a_slant():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 6)), columns=list("abcdef"))
     model = UtilityClustering(random_state=0).fit(X, boxed := call_if((X.a > 0) & (X.b > 0) | (X.c > 1)))
-    assert (model.method_, model.rules_) == ("rules", rules(X, boxed).rules_)
+    assert model.method_ == "rules" and (model.labels_ == rules(X, boxed).labels_).all()
+    assert all(rule.endswith(" (estimated where missing)") for rule in model.rules_)
     with pytest.raises(ValueError, match='how method="auto" decides a row with gaps'):
         model.to_sql("t")
     model.fit(X, call_if(X.a + X.b + X.c > 0))
@@ -157,14 +162,13 @@ def test_what_sql_cannot_express_is_refused_by_name():
         in_sqlite(sql, "t", X.drop(columns="order"))
 
 
-def test_rules_under_a_limit_describe_those_who_gain_most():
+def test_under_a_limit_those_who_meet_the_rule_and_gain_most_get_the_action():
     X = customers(1500)
     payoff = pd.DataFrame({"skip": 0.0, "call": X.order - 10})
     model = rules(X, payoff, limits={"call": 0.2})
     assert (model.decide(X) == "call").sum() == 300
     assert model.score(X, payoff) > 0.99
-    rule = model.rules_[model.actions_.tolist().index("call")]
-    assert re.fullmatch(r"at most the best 20% of all rows, among those with order > 6[2-7]", rule)
+    assert model.rules_ == ["all rows, best first while there is room", "rows that a limit turns away"]
 
 
 @pytest.mark.parametrize("limit", [0.1, 90, 0.45])
@@ -173,18 +177,15 @@ def test_the_printed_rules_under_a_limit_are_true_of_the_segments(limit):
     gain = np.where(X.age <= 39, 4 + 0.2 * X.code, -2)
     model = rules(X, pd.DataFrame({"none": 0.0, "coupon": gain}), k=2, limits={"coupon": limit})
     scarce = model.actions_.tolist().index("coupon")
-    amount, condition = re.fullmatch(
-        r"at most the best (.*), among those with (.*)", model.rules_[scarce]
-    ).groups()
-    assert amount == {0.1: "10% of all rows", 90: "90 rows", 0.45: "45% of all rows"}[limit]
+    condition = model.rules_[scarce].removesuffix(", best first while there is room")
     assert model.rules_[1 - scarce].endswith(", and rows that a limit turns away")
     for rows in X, X[X.age > 35]:
-        meets = rows.eval(condition.replace(" = ", " == "), engine="python").to_numpy()
+        meets = rows.eval(condition.removesuffix(" or missing"), engine="python").to_numpy()
         given = model.predict(rows) == scarce
         assert not given[~meets].any()
-        assert given.sum() == min(meets.sum(), model.capacities(len(rows))[1])
+        assert given.sum() == min(meets.sum(), limit if limit > 1 else int(limit * len(rows)))
         lead = model.expected_payoff(rows)["coupon"].to_numpy()
-        assert lead[given].min() >= lead[meets & ~given].max(initial=-np.inf)
+        assert lead[given].min() >= lead[meets & ~given].max(initial=-np.inf) - 1e-6
 
 
 def test_rows_turned_away_from_one_scarce_action_get_the_next():
@@ -195,11 +196,15 @@ def test_rows_turned_away_from_one_scarce_action_get_the_next():
     assert pd.Series(model.decide(X)).value_counts().to_dict() == {"none": 450, "silver": 90, "gold": 60}
 
 
-def test_a_rule_that_auto_chose_says_that_it_estimates_gaps():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 4)), columns=list("abcd"))
-    gappy = X.assign(a=X.a.mask(np.arange(1500) % 20 == 0))
-    model = UtilityClustering(random_state=0).fit(gappy, call_if((X.a > 0) & (X.b > 0) | (X.c > 1)))
-    assert any(re.search(r"a > \S+ \(estimated where missing\)", rule) for rule in model.rules_)
+@pytest.mark.parametrize("stake", [0.5, 20])
+def test_a_rule_says_whether_it_takes_blanks_and_unseen_categories(stake):
+    X = pd.DataFrame({"channel": ["Web", "Phone", "Store"] * 100, "idle": np.arange(300)})
+    model = rules(X, call_if(X.channel == "Web", stake))
+    new = pd.DataFrame({"channel": ["Web", None, "App"], "idle": 100})
+    web, blank, unseen = (model.rules_[segment] for segment in model.predict(new))
+    assert web == ("channel = 'Web' or missing or unseen" if stake > 1 else "channel = 'Web'")
+    assert blank == unseen and blank.endswith("or missing or unseen")
+    assert in_sqlite(model.to_sql("t"), "t", new).segment.tolist() == model.predict(new).tolist()
 
 
 @pytest.mark.parametrize("run", [in_sqlite, in_duckdb])

@@ -28,8 +28,9 @@ def refuse_columns_of_actions(table: pd.DataFrame, payoff: pd.DataFrame) -> None
         if len(set(places)) > 2 and (named or _noisy_where_taken(payoff.to_numpy(), places[codes])):
             raise ValueError(
                 f"The column {name!r} holds the names of actions. If it says which one each row got, the "
-                "table is the log of an experiment: name it as the `action`, with a `reward` (in Python, pass "
-                "a `Log` in the payoff's place). If you know it before you decide, name it in `known_before`."
+                "table is the log of an experiment: name it as the `action`, with a `reward` (in Python, "
+                "pass a `Log` in the payoff's place). If you know it before you decide, name it in "
+                "`known_before`."
             )
 
 

@@ -154,8 +154,8 @@ class Log:
             )
         if self.block is not None:
             notes.append(
-                f"The actions' shares differ by {self.block!r}, so they are compared within each of its values. "
-                "The gain is right only if, within each, the actions were drawn at random."
+                f"The actions' shares differ by {self.block!r}, so they are compared within each of its "
+                "values. The gain is right only if, within each, the actions were drawn at random."
             )
         if self.unit is not None:
             notes.append(
@@ -203,7 +203,7 @@ class Log:
         Sverdrup, Kanodia, Zhou, Athey and Wager, the package *policytree: Policy learning via doubly robust
         empirical welfare maximization over trees*, which learns trees from such scores.
         """
-        return self._scores[self.costs.index] - self.costs
+        return self._scores.reindex(columns=self.costs.index) - self.costs
 
     def positions_of(self, X: Any) -> np.ndarray:
         """Where the rows of `X` are in the log: by label for a data frame, which may be a part of it."""
@@ -217,8 +217,9 @@ class Log:
         differing = [name for name in shared if _differ(table[name], self.features[name].iloc[positions])]
         if differing and 2 * len(differing) >= len(shared):  # a column or two may just have been cleaned
             raise ValueError(
-                f"The table's rows are not the log's rows of the same labels: they differ in {differing[0]!r}. "
-                "After filtering or sorting, keep the row labels (no reset_index), or make the Log anew."
+                f"The table's rows are not the log's rows of the same labels: they differ in "
+                f"{differing[0]!r}. After filtering or sorting, keep the row labels (no reset_index), or "
+                "make the Log anew."
             )
         return positions
 

@@ -43,9 +43,9 @@ def propensities(
     wide: list[WideColumn],
     seed: int,
 ) -> tuple[pd.Series, str]:
-    """The actions' shares in each row's stratum (its period and block) or, if they depend on the features, a model's estimates.
+    """The actions' shares in each row's stratum or, if they depend on the features, a model's estimates.
 
-    With the latter comes a sentence on what must be assumed.
+    A stratum is a period of one block. With the latter comes a sentence on what must be assumed.
     """
     taken = pd.factorize(action)[0]
     by_stratum = pd.crosstab(strata, taken, normalize="index").to_numpy()[strata]
