@@ -14,7 +14,7 @@ def relevance(points: np.ndarray, payoff: np.ndarray) -> np.ndarray:
     advantage -= advantage.mean(axis=0)
     explained = np.maximum(_alone(points, advantage), 0)
     paired = np.argsort(-explained, kind="stable")[:MAX_PAIRED]
-    explained[paired] = np.maximum(explained[paired], _in_pairs(points[:, paired], advantage))
+    explained[paired] = np.maximum(explained[paired], in_pairs(points[:, paired], advantage))
     return explained / explained.max() if explained.any() else np.ones(len(explained))
 
 
@@ -38,8 +38,8 @@ def _alone(points: np.ndarray, advantage: np.ndarray) -> np.ndarray:
     return explained
 
 
-def _in_pairs(points: np.ndarray, advantage: np.ndarray) -> np.ndarray:
-    """The most that a coordinate's product with another explains of what straight lines leave over."""
+def in_pairs(points: np.ndarray, advantage: np.ndarray) -> np.ndarray:
+    """What a coordinate's products with the others explain of what straight lines leave over."""
     n_rows, width = points.shape
     ridge = points.T @ points + 0.1 * n_rows * np.eye(width)
     left = advantage - points @ np.linalg.solve(ridge, points.T @ advantage)
@@ -50,4 +50,4 @@ def _in_pairs(points: np.ndarray, advantage: np.ndarray) -> np.ndarray:
     luck = (4 * np.log(width + 1) + 2) * (squares.T * (left**2).sum(axis=1)) @ squares
     explained = np.maximum(signal - luck, 0) / (squares.T @ squares + 1e-9)
     np.fill_diagonal(explained, 0)
-    return explained.max(axis=1)
+    return explained.sum(axis=1)

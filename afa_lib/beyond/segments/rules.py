@@ -1,7 +1,7 @@
 """Segments as the leaves of a small tree, whose tests are in the user's own units.
 
 scikit-learn's trees split where the payoffs differ most, which need not be where the best action changes. So
-two trees are grown too large, each is cut back to the subtree that earns most, and then each cut is moved
+a few trees are grown too large, each is cut back to the subtree that earns most, and then each cut is moved
 to where it earns most, given the rest of the tree.
 """
 
@@ -14,6 +14,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from afa_lib.beyond.segments.advantages import advantages, segment_actions
 from afa_lib.beyond.segments.coordinates import LEAST_CATEGORY, Coordinates
+from afa_lib.beyond.segments.relevance import MAX_PAIRED, in_pairs
+from afa_lib.preprocessing import standardise
 from afa_lib.utility.payoffs import earned
 
 OVERGROWTH = 3  # leaves grown for each leaf kept
@@ -172,12 +174,29 @@ def _features(codes: np.ndarray, categorical: np.ndarray, advantage: np.ndarray)
 
 
 def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: int) -> Iterator[Tree]:
-    """A regression tree of the payoffs, and a tree of the best action in which rows count by their stakes."""
+    """A regression tree of the payoffs, and a tree of the best action in which rows count by their stakes.
+
+    Such greedy trees come late to a column that only says which other column matters. If a feature
+    interacts with others, a third tree begins with it.
+    """
     options = {"max_leaf_nodes": OVERGROWTH * k, "min_samples_leaf": least, "random_state": seed}
-    yield _copied(DecisionTreeRegressor(**options).fit(ranks, advantage).tree_, 0)
+
+    def regression_tree(rows: Any) -> Tree:
+        return _copied(DecisionTreeRegressor(**options).fit(ranks[rows], advantage[rows]).tree_, 0)
+
+    yield regression_tree(slice(None))
     if advantage.any():
         classifier = DecisionTreeClassifier(criterion="entropy", **options)
         yield _copied(classifier.fit(ranks, advantage.argmax(axis=1), np.ptp(advantage, axis=1)).tree_, 0)
+
+    points = np.nan_to_num(
+        standardise(ranks[:, :MAX_PAIRED].astype(float), np.zeros(ranks.shape[1], bool)[:MAX_PAIRED])
+    )
+    interaction = in_pairs(points, advantage - advantage.mean(axis=0))
+    if interaction.any():
+        feature = interaction.argmax()
+        low = points[:, feature] < 0
+        yield Split(feature, ranks[low, feature].max(), False, regression_tree(low), regression_tree(~low))
 
 
 def _copied(tree: Any, node: int) -> Tree:

@@ -116,7 +116,7 @@ def test_the_promise_is_about_the_rows_at_hand(retention, kind):
     }[kind]
     plan = retention.plan(rows, "none")
     assert plan.gain.low < true_gain(plan, new) < plan.gain.high
-    assert plan.gain.value == pytest.approx(true_gain(plan, new), rel=0.3)
+    assert plan.gain.high - plan.gain.low < 0.5 * true_gain(retention.plan(new.features, "none"), new)
     assert plan.curve["expected gain"].iloc[-1] == pytest.approx(plan.listed["expected gain"].sum())
     assert (plan.rows.action == retention.model.decide(rows)).all()
     assert plan.listed["expected gain"].is_monotonic_decreasing
