@@ -21,7 +21,6 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from afa_lib.beyond.traits import rounded
-from afa_lib.companion.drawing import with_fonts
 from afa_lib.companion.report import Report
 from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.campaign.planning import Campaign
@@ -175,7 +174,7 @@ class Page(Report):
         self.show(pd.DataFrame(lines, columns=["setting", "value"]))
 
     def figure(self, figure: Figure, numbers: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
-        self.picture(with_fonts(figure), suffix)
+        self.picture(figure, suffix)
         with self.off_page():
             self._numbers(numbers, suffix, digits)
 
@@ -211,7 +210,7 @@ class Page(Report):
         )
         html = f"<p>In the output folder, under <code>{escape(folder)}</code>:</p><ul>{items}</ul>"
         text = "\n".join(f"{what}: {folder}/{path.name}" for what, path in files.items())
-        if THE_LIST in files:
+        if campaign.lines:
             line = f'answers = "{files[THE_LIST].name}"'
             html += (
                 "<p>For the next round, fill in the list, and set this, or the name of your filled copy:</p>"
