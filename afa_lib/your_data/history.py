@@ -11,12 +11,10 @@ from afa_lib.beyond.segments.experiments.logs import YES_AND_NO, Log
 from afa_lib.utility.payoffs import payoff_matrix
 from afa_lib.your_data.decide import experiments
 from afa_lib.your_data.decide.settings import Amounts, HistorySettings
-from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import PayoffTable, read_payoff_table
-from afa_lib.your_data.tables.raw_cells import cells_of
-from afa_lib.your_data.tables.reading import load, naming, read_own
+from afa_lib.your_data.tables.reading import read_file
 from afa_lib.your_data.tables.spelling import folded, listed
 
 FEWEST_ROWS = 20
@@ -146,23 +144,20 @@ def _read_with_roles(
     in_words = isinstance(settings.reward_worth, tuple)
     if settings.reward:
         (words if in_words else numbers).append(settings.reward)
-    with naming(file):
-        cells = load(file, options())
-        if settings.reward and not cells.columns[find_column(settings.reward, cells.columns)].mostly_numbers:
-            words, numbers = [*words, settings.reward], [name for name in numbers if name != settings.reward]
-    reading = read_own(file, options(), cells)
+    keep = [settings.reward] if settings.reward and not in_words else []
+    reading = read_file(file, options(), keep)
     action = settings.action and find_column(settings.action, reading.table)
-    if not settings.groups and (groups := _groups_among(cells, reading, action)):
+    if not settings.groups and (groups := _groups_among(reading, action)):
         settings = replace(settings, groups=groups)
         words.append(groups)
-        reading = read_own(file, options(), cells)
+        reading = read_file(file, options(), keep)
 
     spelt: dict[str, Any] = {}
     for role in "outcome", "scale_by", "action", "reward", "propensity", "groups":
         spelt[role] = getattr(settings, role) and find_column(getattr(settings, role), reading.table)
     for role in "payoff_columns", "known_before":
         spelt[role] = tuple(find_column(name, reading.table) for name in getattr(settings, role))
-    return reading, cells_of(cells).set_axis(reading.table.index), replace(settings, **spelt)
+    return reading, reading.cells, replace(settings, **spelt)
 
 
 def _from_log(
@@ -234,15 +229,15 @@ def _without(reading: ParsedTable, roles: dict[str, str]) -> ParsedTable:
     return replace(reading, table=table, kinds=reading.kinds | roles)
 
 
-def _groups_among(cells: TableLayout, reading: ParsedTable, action: str) -> str:
+def _groups_among(reading: ParsedTable, action: str) -> str:
     """The left-out column whose rows belong together, if there is one.
 
     That is one such as the store, if a log's action is the same within each. Or else it is the finest column
     of names or codes that repeat, as a customer's do.
     """
-    kinds = {name: kind for name, kind in reading.kinds.items() if name not in cells.stored}
+    kinds = reading.kinds
     left_out = [name for name, kind in kinds.items() if kind in ("label", "ignored")]
-    codes = pd.DataFrame({name: cells.columns[name].labels[0] for name in left_out})  # -1 is a gap
+    codes = pd.DataFrame({name: reading.cells[name].replace("", None).factorize()[0] for name in left_out})
     distinct = codes.max() + 1
     repeated = codes.loc[:, (distinct >= FEWEST_ROWS) & (distinct < (codes >= 0).sum())]
     if action and (unit := experiments.unit_among(repeated, reading.table[action])):

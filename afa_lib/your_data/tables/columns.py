@@ -1,32 +1,23 @@
-"""A column's cells, sorted into numbers and words."""
+"""A column's cells, and all that they could mean: numbers under either decimal mark, or labels."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from copy import copy
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from afa_lib.preprocessing import as_categories
+from afa_lib.your_data.tables.bare_numbers import as_arrow, as_thousands, bare_numbers, bytes_of
+from afa_lib.your_data.tables.cells import as_cell
 from afa_lib.your_data.tables.spelling import (
-    GAP_MARKS,
-    GAP_MARKS_AMONG_NUMBERS,
-    UNDER_LIMIT,
+    WHOLE_NUMBER,
     WrittenNumber,
     as_marked_number,
     as_number,
-    listed,
-    plain_numbers,
-    split_marks,
-    usual_spellings,
-    whole,
+    folded,
 )
-
-NO_NUMBER = re.compile(r"[A-Za-z][^ $]{4,}$")  # a quick way past identifiers
 
 
 class LineFault(NamedTuple):
@@ -37,179 +28,135 @@ class LineFault(NamedTuple):
 
 
 class Column:
-    """A column's cells, and what each distinct one says. All but `cells`, `lines` and `codes` go by those.
+    """Cells by their lines. Each way of reading them is worked out when it is first asked for.
 
-    If the cells are floats already, `start` is the top of the column as text, to show how they were written.
+    The cells are text, or `Cell`s of a workbook. A column that its file stores as numbers has floats, with
+    NaN for an empty cell. Arrays have an entry for each row, unless they are said to go by `levels`.
     """
 
-    def __init__(
-        self, name: str, cells: np.ndarray, lines: np.ndarray, start: "Column | None" = None
-    ) -> None:
-        self.name, self.cells, self.lines = name, cells, lines
-        self.marks: set[str] = set()  # the user's own marks for a gap, in lower case
-        self.codes, self.distinct = pd.factorize(cells, use_na_sentinel=start is None)
-        self.counts = np.bincount(self.codes)
-
-        self.readings = plain_numbers(self.distinct)  # the values under each decimal mark
-        gap = "NA" if start and "NA" in start.words.values() else ""
-        places = positions(~self.is_number)
-        others = (
-            dict.fromkeys(places, gap) if start else dict(zip(places, self.distinct[places], strict=True))
-        )
-        numbers = _numbers_among(others, beside_plain=len(others) < len(self.distinct))
-        for at, number in numbers.items():
-            self.readings["."][at], self.readings[","][at] = number.with_point, number.with_comma
-        self.units = {at: number.unit for at, number in numbers.items() if number.unit}
-        self.bounds = {at: number.bound for at, number in numbers.items() if number.bound}
-        self.flags = {at: number.flag for at, number in numbers.items() if number.flag}
-        self.words: dict[int, str] = {at: cell for at, cell in others.items() if at not in numbers}
-        self.words |= {at: ":" for at, word in self.words.items() if word[:1] == ":" and split_marks(word)[2]}
-
-        # The mark that more of the numbers need, or None if they do not tell.
-        votes = np.isnan(self.readings[","]).sum() - np.isnan(self.readings["."]).sum()
-        self.decimal_mark: str | None = start.decimal_mark if start else {1: ".", -1: ","}.get(np.sign(votes))
-
-    def with_marks(self, marks: Iterable[str]) -> "Column":
-        """This column, with the user's own marks for a gap."""
-        if not marks:
-            return self
-        marked = copy(self)
-        marked.marks = {mark.casefold() for mark in marks}
-        for cached in "known", "labels":
-            vars(marked).pop(cached, None)
-        return marked
-
-    def repeated(self, positions: np.ndarray, lines: np.ndarray) -> "Column":
-        """The column whose rows hold these of this one's cells, without sorting them again."""
-        column = copy(self)
-        column.codes, column.lines = self.codes[positions], lines
-        column.counts = np.bincount(column.codes, minlength=len(self.distinct))
-        del column.cells
-        return column
+    def __init__(self, cells: pd.Series) -> None:
+        self.cells = cells
+        self.is_stored = cells.dtype == float
+        self.blank = np.nan if self.is_stored else ""
 
     @cached_property
-    def cells(self) -> np.ndarray:
-        return self.distinct[self.codes]
+    def text(self) -> pa.Array:
+        return as_arrow(self.cells)
 
-    @property
-    def values(self) -> np.ndarray:
-        """The values under whichever decimal mark makes sense of each."""
-        return np.fmax(*self.readings.values())
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return ~np.isnan(self.bare) if self.is_stored else np.asarray(pc.binary_length(self.text)) > 0
 
-    @property
-    def is_number(self) -> np.ndarray:
-        return ~np.isnan(self.values)
+    @cached_property
+    def has_marks(self) -> bool:
+        """Whether any cell is written with a point or a comma."""
+        return not self.is_stored and any(mark in bytes_of(self.text) for mark in b".,")
+
+    def with_codes(self, codes: Mapping[str, float]) -> "Column":
+        """This column with numbers in place of their labels."""
+        return Column(self.cells.astype(object).replace(codes)) if codes else self
+
+    def faults(self, rows: np.ndarray, text: str, advice: str = "") -> list[LineFault]:
+        cells = self.cells[rows].items() if rows.any() else ()
+        return [LineFault(line, self.cells.name, f"{cell!r} {text}", advice) for line, cell in cells]
+
+    # As numbers
+
+    @cached_property
+    def bare(self) -> np.ndarray:
+        """The stored and the bare numbers. Whichever mark they have is taken for the decimal mark."""
+        return self.cells.to_numpy() if self.is_stored else bare_numbers(self.text)
+
+    @cached_property
+    def others(self) -> dict[str, int]:
+        """How often each text occurs that is not a bare number."""
+        if self.is_stored:
+            return {}
+        texts, counts = pc.value_counts(self.text.filter(self.filled & np.isnan(self.bare))).flatten()
+        return dict(zip(texts.to_pylist(), counts.to_pylist(), strict=True))
+
+    @cached_property
+    def dressed(self) -> dict[str, WrittenNumber]:
+        """The `others` that are numbers all the same, such as $1,200, 12 kg and <0.5."""
+        return {text: number for text in self.others if (number := as_marked_number(text) or as_number(text))}
+
+    @cached_property
+    def with_point(self) -> np.ndarray:
+        return self._read(".", thousands=",")
+
+    @cached_property
+    def with_comma(self) -> np.ndarray:
+        return self._read(",", thousands=".")
+
+    def numbers(self, decimal: str | None = None) -> np.ndarray:
+        """The values under a decimal mark; by default, under whichever makes sense of each cell."""
+        if decimal is None and self.has_marks:
+            return np.fmax(self.with_point, self.with_comma)
+        return self.with_comma if decimal == "," else self.with_point
 
     @property
     def ambiguous(self) -> np.ndarray:
-        return np.abs(self.readings["."] - self.readings[","]) > 0
+        """Which cells are a number under both marks, and not the same one, as 1.234 is."""
+        return np.abs(self.with_point - self.with_comma) > 0 if self.has_marks else self.rows_with(())
 
-    @property
-    def filled(self) -> np.ndarray:
-        return self.distinct != "" if self.distinct.dtype == object else self.is_number
+    def rows_with(self, texts: Collection[str]) -> np.ndarray:
+        if self.is_stored or not texts:
+            return np.zeros(len(self.cells), bool)
+        return np.asarray(pc.is_in(self.text, pa.array(list(texts), self.text.type)))
 
-    @property
-    def lacks_unit(self) -> np.ndarray:
-        """Which are numbers with no unit. A zero or a limit needs none."""
-        lacks = np.abs(self.values) > 0
-        lacks[[*self.units, *self.bounds]] = False
-        return lacks
+    def rows_marked(self, marks: Collection[str]) -> np.ndarray:
+        """Which cells spell one of the user's marks for a gap."""
+        keys = set(map(folded, marks))
+        return self.rows_with(marks and [*marks, *(text for text in self.others if folded(text) in keys)])
 
-    @cached_property
-    def unit(self) -> str:
-        """The sign or word that most of the numbers carry."""
-        units = Counter({"": self.counts[self.lacks_unit].sum() if self.units else 0})
-        for at, unit in self.units.items():
-            units[unit] += self.counts[at]
-        return max(reversed(units), key=units.__getitem__)
+    def _read(self, decimal: str, thousands: str) -> np.ndarray:
+        if self.is_stored:
+            return self.bare
+        values = self.bare.copy()
+        if thousands.encode() in bytes_of(self.text):
+            grouped = np.asarray(pc.match_substring(self.text, thousands))
+            if self.cells.dtype == object:  # a stored fraction is never in doubt
+                grouped = grouped & [isinstance(cell, str) for cell in self.cells]
+            values[grouped] = as_thousands(self.text.filter(grouped), values[grouped])
+        if self.dressed:
+            places = pc.index_in(self.text, pa.array(list(self.dressed), self.text.type))
+            worth = np.array([number.value(decimal) for number in self.dressed.values()])
+            values[np.asarray(places.is_valid())] = worth[places.drop_null()]
+        return values
 
-    @property
-    def mostly_numbers(self) -> bool:
-        """Whether words in it are slips. A column with nothing in it counts as numbers."""
-        good = self.is_number
-        good[[at for at, unit in self.units.items() if _is_word(unit) and unit != self.unit]] = False
-        slips = self.slips(GAP_MARKS_AMONG_NUMBERS if good.any() or self.bounds else GAP_MARKS)
-        if slips:  # <18, 18-25, 26 and >26 are categories
-            good[list(self.bounds)] = False
-        good_cells = self.counts[good].sum()
-        bad_cells = self.counts[self.is_number & ~good].sum() + self.counts[slips].sum()
-        if _is_word(self.unit):  # so are "1 low" and "2 high"
-            return bool(good_cells >= 4 * bad_cells and good.sum() > 1)
-        return bool(good_cells >= bad_cells or good.sum() > max(len(slips), 2))
-
-    @property
-    def na_could_be_code(self) -> bool:
-        """Whether NA stands among codes such as EU and US, as North America and Namibia do."""
-        if "NA" not in self.words.values() or "na" in self.marks:
-            return False
-        others = set(self.words.values()) - {"", "NA"}
-        codes = bool(others) and all(re.fullmatch("[A-Z]{2,5}", word) for word in others)
-        return codes and not {"YES", "TRUE"} & others
+    # As labels
 
     @cached_property
-    def known(self) -> np.ndarray:
-        """Which are no gaps. The user's marks do not apply: a customer may be number 0."""
-        gaps = GAP_MARKS - {"na"} if self.na_could_be_code else GAP_MARKS
-        known = np.ones(len(self.distinct), bool)
-        known[[at for at, word in self.words.items() if word.lower() in gaps and word != "Nan"]] = False
-        return known
+    def _factorized(self) -> tuple[np.ndarray, pd.Index]:
+        labels = self.cells if self.is_stored else self.cells.astype("str")
+        if self.has_marks:
+            labels = labels.str.replace(rf"^{WHOLE_NUMBER.pattern}$", r"\1", regex=True)
+        return pd.factorize(labels, use_na_sentinel=False)
+
+    @property
+    def levels(self) -> pd.Index:
+        """The distinct labels, in the order of their first rows. 12.0 is 12, as programs add the fraction."""
+        return self._factorized[1]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's position among the levels."""
+        return self._factorized[0]
 
     @cached_property
-    def labels(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cells as names of things: each row's position among the names (-1 for a gap), and the names."""
-        names = np.array(list(map(whole, self.distinct.tolist())), object)
-        codes, names = pd.factorize(np.where(self.known, names, np.array(None)))
-        return codes[self.codes], names
+    def counts(self) -> np.ndarray:
+        """By level."""
+        return np.bincount(self.codes)
 
-    def spellings(self, gaps: set[str], notices: list[str]) -> dict[str, str]:
-        """The category that each text stands for, unless it is one of the `gaps`."""
-        counts: Counter[str] = Counter()
-        for text, count in zip(map(whole, self.distinct), self.counts, strict=True):
-            if text.casefold() not in gaps:
-                counts[text] += count
-        usual = usual_spellings(counts)
-        if merged := [
-            text for text, to in usual.items() if to != text and (to != text.lower() or to in counts)
-        ]:
-            notices.append(f"In the column {self.name!r}, merged the {listed('spelling', merged)}.")
-        return usual
+    @cached_property
+    def level_texts(self) -> list[str]:
+        if not self.is_stored:
+            return self.levels.tolist()
+        return ["" if np.isnan(level) else str(as_cell(level)) for level in self.levels]
 
-    def as_categories(self, spellings: Mapping[str, str]) -> ExtensionArray:
-        texts = pd.Series([spellings.get(whole(cell)) for cell in self.distinct], dtype="str")
-        return as_categories(texts).array.take(self.codes)
-
-    def slips(self, gap_marks: set[str] = GAP_MARKS_AMONG_NUMBERS) -> list[int]:
-        """The words that are no gaps."""
-        gaps = gap_marks | self.marks
-        return [at for at, word in self.words.items() if word.casefold() not in gaps]
-
-    def rows_with(self, distinct: list[int]) -> list[int]:
-        return positions(np.isin(self.codes, distinct))
-
-    def faults(self, texts: dict[int, str], advice: str = "") -> list[LineFault]:
-        """A fault for each row that holds one of these cells."""
-        return [
-            LineFault(int(self.lines[i]), self.name, f"{self.cells[i]!r} {texts[self.codes[i]]}", advice)
-            for i in self.rows_with(list(texts))
-        ]
-
-
-def positions(chosen: np.ndarray) -> list[int]:
-    return np.flatnonzero(chosen).tolist()
-
-
-def _numbers_among(cells: dict[int, str], beside_plain: bool) -> dict[int, WrittenNumber]:
-    """The cells such as 12 kg; and <0.5 and 3670 p, if the column shows that they are not like >50K or 3*."""
-    cells = {at: cell for at, cell in cells.items() if not NO_NUMBER.match(cell)}
-    numbers = {at: number for at, cell in cells.items() if (number := as_number(cell))}
-    marked = {at: number for at, cell in cells.items() if (number := as_marked_number(cell))}
-    has_limit = any(number.bound == "<" for number in marked.values())
-    if has_limit:  # elsewhere, n.d. is "no data"
-        marked |= {at: UNDER_LIMIT for at, cell in cells.items() if cell.lower() in ("nd", "n.d.")}
-    # Eurostat may flag a whole year as provisional or estimated.
-    stand_alone = (has_limit and len(marked) == 1) or any(n.flag in ("p", "e") for n in marked.values())
-    return numbers | marked if beside_plain or numbers.keys() - marked.keys() or stand_alone else numbers
-
-
-def _is_word(unit: str) -> bool:
-    return unit[:1].isalpha() and "$" not in unit
+    def is_label(self, gaps: Collection[str]) -> np.ndarray:
+        """By level, which are none of the `gaps`, given in lower case. Nan is somebody's name."""
+        if self.is_stored:
+            return self.levels.notna()
+        is_gap = pc.is_in(pc.ascii_lower(as_arrow(self.levels)), pa.array(list(gaps), self.text.type))
+        return ~np.asarray(is_gap) | (self.levels == "Nan")

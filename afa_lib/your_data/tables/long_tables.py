@@ -1,122 +1,52 @@
 """Long tables, which have a line for each value: (customer, product, rating)."""
 
-import re
 from dataclasses import replace
-from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
+from afa_lib.your_data.tables.cells import as_cell
 from afa_lib.your_data.tables.columns import Column, LineFault
-from afa_lib.your_data.tables.formats import check_size
-from afa_lib.your_data.tables.identifiers import may_name_things
+from afa_lib.your_data.tables.guess.categories import merged_spellings
+from afa_lib.your_data.tables.guess.evidence import Evidence
 from afa_lib.your_data.tables.layout import TableLayout
-from afa_lib.your_data.tables.spelling import GAP_MARKS, listed, whole
+from afa_lib.your_data.tables.limits import check_size
+from afa_lib.your_data.tables.spelling import GAP_MARKS, listed
 
-MOST_COLUMNS = 12  # the keys, the value, and a few that describe the keys
-REPEATS = 0.05  # the share of pairs that may be given twice by mistake
-# How many repeated pairs chance must lead one to expect for their absence to show a key. Two
-# measurements that seldom coincide are common, so they must show it more clearly.
-EXPECTED, EXPECTED_OF_NUMBERS = 3, 20
 KEEP_LATEST = "To keep the latest value, add the column of times to `long`, as its fourth."
-TIMESTAMP = re.compile(r"time ?stamp|unix|epoch|^ts$|^time$|_at$", re.I)
-ITEM = re.compile(r"product|item|film|movie|book|song|article|question|variable|analyte|parameter", re.I)
 
 
-def refuse_if_long(columns: dict[str, Column], kinds: dict[str, str]) -> None:
-    """Two columns are the keys of a long table if each repeats, no pair does, and little else varies."""
-    used = [column for name, column in columns.items() if kinds[name] not in ("ignored", "date", "text")]
-    keys = [column for column in used if _could_be_key(column)] if len(used) <= MOST_COLUMNS else []
-    # The key that names things, or else the one with more values, is taken for the rows.
-    keys.sort(
-        key=lambda key: (bool(ITEM.search(key.name)), not may_name_things(key.name), -len(key.distinct))
-    )
-    for row, item in permutations(keys, 2):
-        named = may_name_things(row.name) and (may_name_things(item.name) or bool(ITEM.search(item.name)))
-        expected = EXPECTED_OF_NUMBERS if kinds[row.name] == kinds[item.name] == "number" else EXPECTED
-        if not _pairs_are_keys(row, item, 0 if named else expected):
-            continue
-        values = [
-            column.name
-            for column in used
-            if kinds[column.name] in ("number", "category") and not _is_timestamp(column)
-            if all(_distinct_pairs(key, column) > len(key.distinct) for key in (row, item))
-        ]
-        if 1 <= len(values) <= (3 if named else 1):
-            value = min(values, key=lambda name: kinds[name] != "number")
-            raise ValueError(
-                f"it looks like a long table, with a line for each {row.name!r} and {item.name!r}. Set "
-                f"`long` to {(row.name, item.name, value)}, which gives a row for each {row.name!r}; or to "
-                "False (none in a notebook), if each line is a row to cluster."
-            )
-
-
-def pivot(layout: TableLayout, keys: list[str], further: list[str]) -> TableLayout:
-    """The wide table's cells. Its rows and columns come in the order of their first lines.
+def pivot(file: TableLayout, keys: list[str], further: list[str]) -> TableLayout:
+    """The wide table. Its rows and columns come in the order of their first lines.
 
     `keys` are the columns of the row, the item, the value and perhaps the time. Each `further` column, an
-    outcome for instance, must have one value for each row, on any number of its lines.
+    outcome for instance, must have one value for each row, on any number of its lines. The result's `cells`
+    are those of all columns that do.
     """
-    row, item, value, *time = keys
-    further = [name for name in layout.columns if name in further and name not in keys]
-    lines, cells = np.array(layout.lines), layout.columns[value].cells
-    wide = replace(layout, empty_lines=[], unnamed=[], pivoted={name: [] for name in layout.columns})
-    if others := [name for name in layout.columns if name not in (*keys, *further)]:
+    row, item, value = keys[:3]
+    further = [name for name in file.columns if name in further and name not in keys]
+    wide = replace(file, empty_lines=[], unnamed=[])
+    if others := [name for name in file.columns if name not in (*keys, *further)]:
         wide.notices.append(f"Left out the {listed('column', others)}: `categorical` or `numeric` keeps one.")
-    rows, names = layout.columns[row].labels
-    spellings = layout.columns[item].spellings(GAP_MARKS - {"na"}, wide.notices)  # Na is sodium
-    items, headings = layout.columns[item].as_categories(spellings).factorize()
-    check_size(len(names) * len(headings))
-    if clashes := [name for name in (row, *further) if name in headings]:
+
+    rows = _labels(file.columns[row])
+    spellings = merged_spellings(
+        item, Evidence(file.columns[item]), GAP_MARKS - {"na"}, wide.notices
+    )  # sodium
+    items = pd.Series(map(spellings.get, file.columns[item].level_texts)).take(file.columns[item].codes)
+    items = items.set_axis(file.lines)
+    for name, labels in (row, rows), (item, items):
+        wide.faults += [LineFault(line, name, "the name is missing") for line in file.lines[labels.isna()]]
+    if clashes := [name for name in (row, *further) if name in spellings.values()]:
         raise ValueError(f"{clashes[0]!r} is both a column and a value of {item!r}. Rename the column.")
-    for name, codes in (row, rows), (item, items):
-        wide.problems += [LineFault(line, name, "the name is missing") for line in lines[codes < 0].tolist()]
 
-    # A line that repeats another, or has no value, adds nothing.
-    given = pd.DataFrame({"row": rows, "item": items, "cell": layout.columns[value].codes})
-    given = given[cells.astype(bool) & (rows >= 0) & (items >= 0)]
-    if time:
-        times = _times(layout.columns[time[0]])[given.index]
-        given = given[times == times.groupby([given["row"], given["item"]]).transform("max")]
-    given = given.drop_duplicates()
-    for i in given.index[given.duplicated(["row", "item"])]:
-        text = f"{names[rows[i]]!r} has another value for {headings[items[i]]!r} on an earlier line"
-        wide.problems.append(LineFault(int(lines[i]), value, text, "" if time else KEEP_LATEST))
-    sources = np.full((len(headings), len(names)), -1, "i4")  # the file's row behind each cell
-    sources[given["item"], given["row"]] = given.index
-
-    first_lines = lines[rows >= 0][np.unique(rows[rows >= 0], return_index=True)[1]]
-    wide.lines, wide.columns = first_lines.tolist(), {row: Column(row, names, first_lines)}
-    for heading, source in zip(headings, sources, strict=True):
-        wide.columns[heading] = Column(heading, np.where(source < 0, "", cells[source]), lines[source])
-    for name in further:
-        wide.columns[name] = Column(name, _one_for_each_row(layout.columns[name], rows, names), first_lines)
-    wide.pivoted |= {row: [row], value: list(headings)}
+    wide.cells = _one_for_each_row(file, rows, further)
+    by_item = _by_item(file, rows, items, keys[2:])
+    wide.columns = (
+        {row: Column(wide.cells[row])} | by_item | {name: Column(wide.cells[name]) for name in further}
+    )
+    wide.pivoted = {name: [] for name in file.columns} | {row: [row], value: list(by_item)}
     return wide
-
-
-def _one_for_each_row(column: Column, rows: np.ndarray, names: np.ndarray) -> np.ndarray:
-    cells = pd.Series(column.cells, rows)[column.known[column.codes] & (rows >= 0)]
-    counts = cells.map(whole).groupby(level=0).nunique()
-    if counts.max() > 1:
-        raise ValueError(
-            f"the column {column.name!r} has several values for {names[counts.idxmax()]!r}. With `long`, it "
-            "needs one for each row. If each line is a row of its own, leave `long` empty."
-        )
-    return cells[~cells.index.duplicated()].reindex(range(len(names)), fill_value="").to_numpy(object)
-
-
-def _times(column: Column) -> pd.Series:
-    """Numbers, or dates with the year first: no other order of day and month is sure."""
-    times = pd.Series(column.values)
-    if not column.is_number.all():
-        times = pd.Series(pd.to_datetime(column.distinct, errors="coerce", format="ISO8601", utc=True))
-    if faults := column.faults(dict.fromkeys(times.index[times.isna()], "is no time")):
-        raise ValueError(
-            f"line {faults[0].line}, column {column.name!r}: {faults[0].text}. Write times as numbers, or "
-            "like 2024-01-31 18:30."
-        )
-    return times.take(column.codes).reset_index(drop=True)
 
 
 def without_row_means(table: pd.DataFrame) -> pd.DataFrame:
@@ -128,30 +58,66 @@ def without_row_means(table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([centred, table.drop(columns=numbers.columns)], axis=1)[table.columns]
 
 
-def _could_be_key(column: Column) -> bool:
-    if not 1 < len(column.distinct) <= 0.9 * len(column.codes) or not column.known.all():
-        return False
-    return not (np.fmin(*column.readings.values()) % 1 > 0).any()
+def _labels(column: Column) -> pd.Series:
+    """The cells as labels, by line, with NaN for a gap."""
+    levels = column.levels.where(column.is_label(Evidence(column).gaps))
+    return pd.Series(levels.take(column.codes), column.cells.index)
 
 
-def _pairs_are_keys(row: Column, item: Column, expected: int) -> bool:
-    """Whether their pairs hardly repeat, though by chance `expected` or more would."""
-    n = len(row.codes)
-    by_chance = (row.counts @ (row.counts - 1)) / 2 * (item.counts @ (item.counts - 1)) / (n * (n - 1))
-    if (
-        len(row.distinct) < 3
-        or len(row.distinct) * len(item.distinct) < (1 - REPEATS) * n
-        or by_chance < expected
-    ):
-        return False
-    return n - _distinct_pairs(row, item) <= REPEATS * (min(n, by_chance) if expected else n)
+def _by_item(file: TableLayout, rows: pd.Series, items: pd.Series, keys: list[str]) -> dict[str, Column]:
+    """A column for each item. `keys` are the value and perhaps the time. A second value is a fault."""
+    value, *time = keys
+    column = file.columns[value]
+    row_codes, row_labels = pd.factorize(rows)
+    item_codes, item_labels = pd.factorize(items)
+    check_size(len(row_labels) * len(item_labels))
+
+    # A line that repeats another, or has no value, adds nothing.
+    given = pd.DataFrame({"row": row_codes, "item": item_codes, "cell": column.codes})
+    given = given[column.filled & (row_codes >= 0) & (item_codes >= 0)]
+    if time:
+        times = _times(file.columns[time[0]])[given.index]
+        given = given[times == times.groupby([given["row"], given["item"]]).transform("max")]
+    given = given.drop_duplicates()
+    for line in file.lines[given.index[given.duplicated(["row", "item"])]]:
+        text = f"{as_cell(rows[line])!r} has another value for {items[line]!r} on an earlier line"
+        file.faults.append(LineFault(line, value, text, "" if time else KEEP_LATEST))
+
+    sources = np.full((len(item_labels), len(row_labels)), -1, "i4")  # the file's row behind each cell
+    sources[given["item"], given["row"]] = given.index
+    cells = pd.concat([column.cells, pd.Series([column.blank], [0])])  # so that −1 finds an empty cell
+    return {
+        name: Column(cells.take(source).rename(name))
+        for name, source in zip(item_labels, sources, strict=True)
+    }
 
 
-def _distinct_pairs(a: Column, b: Column) -> int:
-    return len(pd.unique(a.codes * len(b.distinct) + b.codes))
+def _one_for_each_row(file: TableLayout, rows: pd.Series, needed: list[str]) -> pd.DataFrame:
+    """The columns that have one value for each row, by the rows' first lines."""
+    firsts = rows.dropna().drop_duplicates()
+    found = {}
+    for name, column in file.columns.items():
+        pairs = pd.DataFrame({"row": rows, "label": _labels(column)}).dropna().drop_duplicates()
+        several = pairs["row"][pairs["row"].duplicated()]
+        if several.empty:
+            cells = column.cells[pairs.index].set_axis(pairs["row"])
+            found[name] = cells.reindex(firsts, fill_value=column.blank).set_axis(firsts.index)
+        elif name in needed:
+            raise ValueError(
+                f"the column {name!r} has several values for {as_cell(several.iloc[0])!r}. With `long`, it "
+                "needs one for each row. If each line is a row of its own, leave `long` empty."
+            )
+    return pd.DataFrame(found)
 
 
-def _is_timestamp(column: Column) -> bool:
-    """By its name, or as seconds since 1970."""
-    seconds = column.readings["."]
-    return bool(TIMESTAMP.search(column.name) or ((seconds > 6e8) & (seconds < 3e9)).all())
+def _times(column: Column) -> pd.Series:
+    """Numbers, or dates with the year first: no other order of day and month is sure."""
+    times = pd.Series(column.numbers())
+    if times.hasnans:
+        times = pd.Series(pd.to_datetime(column.cells.array, errors="coerce", format="ISO8601", utc=True))
+    for fault in column.faults(times.isna().to_numpy(), "is no time"):
+        raise ValueError(
+            f"line {fault.line}, column {fault.column!r}: {fault.text}. Write times as numbers, or like "
+            "2024-01-31 18:30."
+        )
+    return times

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from afa_lib.your_data.tables.cells import Cell, tidy
-from afa_lib.your_data.tables.identifiers import JOINT
 from afa_lib.your_data.tables.spelling import as_number, folded, listed
+
+JOINT = " / "  # between the parts of a name that stands on several header lines
 
 
 class Labels:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from afa_lib.companion.parameters import as_list
 from afa_lib.your_data.tables.spelling import as_number, folded, is_currency
 
 ALL_COLUMNS = ""  # as a key of `missing`
@@ -22,11 +23,7 @@ def text(value: Any) -> str:
 
 
 def names(value: Any) -> tuple[str, ...]:
-    """The items of a list, or of text such as a,b. A name that holds a comma goes in double quotes."""
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return tuple(map(text, value))
-    items = re.findall(r'\s*"([^"]*)"|([^,]+)', str(value))
-    return tuple(name for quoted, plain in items if (name := (quoted or plain).strip()))
+    return tuple(as_list(value))
 
 
 def pairs(value: Any) -> tuple[tuple[str, str], ...]:
@@ -155,7 +152,8 @@ class ReadOptions:
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """The settings that these values stand for. An empty value leaves the default."""
-        parsers, values = {one.name: one.metadata["parse"] for one in fields(cls)}, {}
+        parsers = {one.name: one.metadata["parse"] for one in fields(cls)}
+        values = {}
         for name, value in given.items():
             if name not in parsers:
                 raise TypeError(f"There is no setting {name!r}. Choose from {', '.join(parsers)}.")

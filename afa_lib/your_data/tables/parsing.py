@@ -1,40 +1,36 @@
 """`parse`: from a file's cells to a table's values, by a recipe and without a guess."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from afa_lib.preprocessing import as_categories
-from afa_lib.your_data.tables.columns import Column, LineFault, positions
-from afa_lib.your_data.tables.formats import UNCALCULATED
-from afa_lib.your_data.tables.identifiers import as_index
+from afa_lib.your_data.tables.columns import Column, LineFault
+from afa_lib.your_data.tables.identifiers import BY_LINE, as_index
 from afa_lib.your_data.tables.layout import TableLayout, first_faults
-from afa_lib.your_data.tables.recipe import Recipe, marked
-from afa_lib.your_data.tables.spelling import as_number, is_currency, listed
+from afa_lib.your_data.tables.parsing_numbers import to_numbers
+from afa_lib.your_data.tables.recipe import ColumnRecipe, Recipe
+from afa_lib.your_data.tables.spelling import GAP_MARKS, as_number, listed
+from afa_lib.your_data.tables.workbooks import UNCALCULATED
 
-TWO_READINGS = (
-    "is {:g} with a decimal point and {:g} with a decimal comma, and nothing in the file says which. "
-    'Set `decimal` to "." or ","'
-)
-NOT_A_NUMBER = (
-    "If a value marks a gap, add it to `missing`; if it was too low to measure, write <LOD in its place; "
-    "if a column holds no numbers, name it in `categorical` or `ignore`."
-)
-READ_CODES = "To read the codes in place of their value labels, name the column in `numeric`."
+MOST_LINES_TO_SKIP = 20  # that an error spells out for `skip_lines`
 
 
 @dataclass
 class ParsedTable:
     """A table, and how its file was understood."""
 
-    table: pd.DataFrame
+    table: pd.DataFrame  # without an identifier, its rows go by their line
     kinds: dict[str, str]  # of each of the file's columns: the recipe's kind, or a role such as outcome
+    cells: pd.DataFrame  # all of the file's columns as they are written, by the table's rows
     recipe: Recipe = field(default_factory=Recipe)
-    lines: Sequence[int] = ()  # where each row stands in the file
+    is_long: bool = False  # the file has a line for each value; `cells` then holds the values as read
+    declined: pd.DataFrame = field(default_factory=pd.DataFrame)  # where a mark such as "don't know" stood
     notices: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)  # what a report should name; these quote no cell
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "ParsedTable":
@@ -43,44 +39,32 @@ class ParsedTable:
         identifier = table.index.name or "row"
         kinds = {name: "number" if name in numeric else "category" for name in table}
         table = table.astype({name: float if name in numeric else "str" for name in table})
-        return cls(table.rename_axis(identifier), {identifier: "identifier"} | kinds)
+        table = table.rename_axis(identifier)
+        return cls(table, {identifier: "identifier"} | kinds, table.reset_index().set_axis(table.index))
 
 
 def parse(file: TableLayout, recipe: Recipe) -> ParsedTable:
     """The table. One error names all the lines that do not follow the recipe."""
-    values: dict[str, Any] = {}
-    index, numbers, problems = None, {}, list(file.problems)
-    for name, own in recipe.columns.items():
-        column = marked(file, name, own.marks, own.by_code)
-        if own.kind != "ignored":
-            _refuse_uncalculated(column)
-        if name in file.stored and own.kind == "identifier":
-            index = pd.Index(file.stored[name], "str" if file.stored[name].dtype == "str" else int, name=name)
-        elif name in file.stored and own.kind == "number":
-            values[own.name] = _without_marks(file.stored[name].to_numpy(float, na_value=np.nan), column)
-        elif name in file.stored and own.kind == "category":
-            values[own.name] = as_categories(file.stored[name].astype("str")).array
-        elif own.kind == "identifier":
-            index = _to_index(column, problems)
-        elif own.kind == "number":
-            values[own.name], faults = to_numbers(column, own.decimal)
-            numbers[own.name] = column
-            problems += faults
-        elif own.kind == "category":
-            values[own.name] = column.as_categories(own.spellings)
-            if own.order:
-                values[own.name] = pd.Categorical(values[own.name], own.order, ordered=True)
-        elif own.kind == "stray":
-            text = "stands beyond the header's last name, so cells may have slipped"
-            advice = f"If they have not, name {name!r} in `ignore` or `numeric`."
-            problems += column.faults(dict.fromkeys(positions(column.filled), text), advice)
-    _refuse(problems, file)
-    notices = [*file.notices, *recipe.notices]
-    if not values:
-        raise ValueError(f"no column holds numbers or categories. {' '.join(notices)}")
-    table = pd.DataFrame(values, index, copy=not file.stored)
-    kinds = {own.name: own.kind for own in recipe.columns.values()}
-    return ParsedTable(table, kinds, recipe, file.lines, [*notices, *_notes_on_cells(table, numbers, file)])
+    table = _to_table(file, recipe)
+    reading = ParsedTable(table, {}, file.cells.set_axis(table.index), recipe, is_long=bool(file.pivoted))
+    declined = {}
+    for name, how in recipe.columns.items():
+        reading.kinds[how.name] = how.kind
+        words = [mark for mark in how.marks if not as_number(mark) and mark.casefold() not in GAP_MARKS]
+        if how.name in table and (rows := file.columns[name].rows_marked(words)).any():
+            declined[how.name] = rows
+    reading.declined = pd.DataFrame(declined, table.index)
+    if reading.is_long:
+        reading.cells = reading.cells.drop(columns=table.columns, errors="ignore").join(table)
+    reading.notices = [*file.notices, *recipe.notices, *recipe.guesses]
+    reading.notices += [*_on_numbers(file, recipe), *_on_gaps(table, file)]
+    reading.guesses = list(recipe.guesses)
+    if file.guessed_encoding:
+        reading.guesses.append(
+            f"The file's alphabet was guessed to be {file.guessed_encoding}. If letters look wrong, give "
+            "`encoding`, or save the file as CSV UTF-8."
+        )
+    return reading
 
 
 def as_words_of(column: pd.Series, words: pd.Series) -> pd.Series:
@@ -91,111 +75,118 @@ def as_words_of(column: pd.Series, words: pd.Series) -> pd.Series:
     return words.astype(object).astype(column.cat.add_categories(further).dtype)
 
 
-def to_numbers(column: Column, decimal: str | None) -> tuple[np.ndarray, list[LineFault]]:
-    """The values, and the cells that have none. With no `decimal`, 1.234 is such a cell."""
-    values = column.readings[decimal] if decimal else column.values
-    kept = ~_marked_as_gaps(column, values, decimal)
-    values = np.where(kept, values, np.nan)
+def _to_table(file: TableLayout, recipe: Recipe) -> pd.DataFrame:
+    index = file.lines.rename(BY_LINE)
+    values = {}
+    faults = list(file.faults)
+    for name, how in recipe.columns.items():
+        column = file.columns[name]
+        if how.kind != "ignored":
+            _refuse_uncalculated(name, column)
+        if how.kind == "identifier":
+            index = as_index(column.levels).rename(name)
+            faults += _faults_of_identifier(name, column, how)
+        elif how.kind == "number":
+            values[how.name] = to_numbers(column, how, faults)
+        elif how.kind == "category":
+            values[how.name] = _to_categories(column, how)
+        elif how.kind == "stray":
+            text = "stands beyond the header's last name, so cells may have slipped"
+            faults += column.faults(
+                column.filled, text, f"If they have not, name {name!r} in `ignore` or `numeric`."
+            )
+    _refuse(faults, file)
+    if not values:
+        raise ValueError(f"no column holds numbers or categories. {' '.join(file.notices + recipe.notices)}")
+    table = pd.DataFrame(values, index, copy=False)
+    _clear_unasked_boxes(table, file, recipe)
+    return table
 
-    doubts = {
-        at: TWO_READINGS.format(column.readings["."][at], column.readings[","][at])
-        for at in positions(kept & column.ambiguous & (decimal is None))
-    }
-    slips = dict.fromkeys(column.slips(), "is not a number")
-    for at in positions(kept & _in_another_unit(column)):
-        slips[at] = f"is not in the unit of the other cells ({column.unit or 'none'})"
-    for at in positions(kept & column.is_number & np.isnan(values)):
-        slips[at] = f"is not a number with the decimal mark {decimal!r}"
 
-    below = [at for at, bound in column.bounds.items() if bound == "<" and kept[at]]
-    least = np.nan_to_num(np.fmin.reduce(values, initial=np.nan))
-    limits = np.nan_to_num(values[below], nan=least)
-    values[below] = np.minimum(limits, limits / 2)
-    return values[column.codes], column.faults(doubts) + column.faults(slips, NOT_A_NUMBER)
+def _to_categories(column: Column, how: ColumnRecipe) -> ExtensionArray:
+    spellings = {**how.spellings, "": how.unticked}
+    by_level = pd.Series(map(spellings.get, column.level_texts), dtype="str")
+    if how.order:
+        return pd.Categorical(by_level, how.order, ordered=True).take(column.codes)
+    return as_categories(by_level).array.take(column.codes)
 
 
-def _to_index(column: Column, problems: list[LineFault]) -> pd.Index:
-    name, (codes, labels) = column.name, column.labels
+def _clear_unasked_boxes(table: pd.DataFrame, file: TableLayout, recipe: Recipe) -> None:
+    """A row with no tick, and with a gap in every other column that has any, has not been asked yet."""
+    boxes = {name: how.name for name, how in recipe.columns.items() if how.unticked is not None}
+    if not boxes:
+        return
+    has_tick = np.any([file.columns[name].filled for name in boxes], axis=0)
+    gaps = table.drop(columns=boxes.values()).isna()
+    gaps = gaps.loc[:, gaps.any()]
+    if not gaps.empty:
+        table.loc[gaps.all(axis=1) & ~has_tick, list(boxes.values())] = np.nan
+
+
+def _faults_of_identifier(name: str, column: Column, how: ColumnRecipe) -> Iterator[LineFault]:
     advice = f"If {name!r} does not name the rows, set `identifier` to another column or to False."
-    first = np.unique(codes, return_index=True)[1][-len(labels) :]
-    for row in np.flatnonzero((codes < 0) | pd.Series(codes).duplicated()):
-        at = codes[row]
-        text = "is missing" if at < 0 else f"{labels[at]!r} is on line {column.lines[first[at]]} too"
-        problems.append(LineFault(int(column.lines[row]), name, f"the identifier {text}", advice))
-    return as_index(labels.tolist(), name)
+    is_label = column.is_label(how.gaps)
+    rows = (~is_label | (column.counts > 1))[column.codes]
+    first_lines: dict[int, int] = {}
+    for line, code in zip(column.cells.index[rows], column.codes[rows], strict=True):
+        if not is_label[code]:
+            yield LineFault(line, name, "the identifier is missing", advice)
+        elif (first := first_lines.setdefault(code, line)) != line:
+            yield LineFault(
+                line, name, f"the identifier {column.level_texts[code]!r} is on line {first} too", advice
+            )
 
 
-def _without_marks(values: np.ndarray, column: Column) -> np.ndarray:
-    marks = [number.with_point for mark in column.marks if (number := as_number(mark))]
-    return np.where(np.isin(values, marks), np.nan, values) if marks else np.require(values, requirements="W")
-
-
-def _marked_as_gaps(column: Column, values: np.ndarray, decimal: str | None) -> np.ndarray:
-    """Which cells the user's marks stand for, by their value or their text."""
-    own = [number for mark in column.marks if (number := as_number(mark))]
-    gaps = np.isin(values, [n.value(m) for n in own for m in ".," if m == decimal or not n.ambiguous])
-    gaps[list(column.bounds)] = False
-    if column.marks and column.distinct.dtype == object:
-        gaps |= [str(cell).casefold() in column.marks for cell in column.distinct.tolist()]
-    return gaps
-
-
-def _in_another_unit(column: Column) -> np.ndarray:
-    """One currency sign may be left off; 12 beside 12% could mean either."""
-    wrong = column.lacks_unit & bool(column.unit and not is_currency(column.unit))
-    units = set(column.units.values())
-    if column.unit or len(units) > 1 or not all(map(is_currency, units)):
-        wrong[[at for at, unit in column.units.items() if unit != column.unit]] = True
-    return wrong
-
-
-def _refuse_uncalculated(column: Column) -> None:
-    if UNCALCULATED in column.words.values():
-        lines = listed("line", column.lines[column.cells == UNCALCULATED].tolist())
+def _refuse_uncalculated(name: str, column: Column) -> None:
+    if column.cells.dtype == object and (rows := column.rows_with([UNCALCULATED])).any():
+        lines = listed("line", column.cells.index[rows])
         raise ValueError(
-            f"the formulas of the column {column.name!r} have no stored value on {lines}. Open the workbook "
-            "in a spreadsheet, recalculate (Ctrl+Shift+F9 in LibreOffice) and save it; or name the column "
-            "in `ignore`."
+            f"the formulas of the column {name!r} have no stored value on {lines}. Open the workbook in a "
+            "spreadsheet, recalculate (Ctrl+Shift+F9 in LibreOffice) and save it; or name the column in "
+            "`ignore`."
         )
 
 
-def _refuse(problems: list[LineFault], file: TableLayout) -> None:
+def _refuse(faults: list[LineFault], file: TableLayout) -> None:
     """Raise one error for all bad lines, so that they can be mended in one go."""
-    faults = {fault.line: fault for fault in reversed(problems)}
-    if not faults:
+    by_line = {fault.line: fault for fault in reversed(faults)}
+    if not by_line:
         return
-    lines = {line: f"line {line}, column {fault.column!r}: {fault.text}." for line, fault in faults.items()}
-    skip = f" ({', '.join(map(str, sorted({*lines, *file.skipped})))})" if len(lines) <= 20 else ""
-    shown = [faults[line] for line in sorted(faults)[:5]]
-    advice = [fault.advice for fault in shown if fault.advice]
-    advice += [READ_CODES for fault in shown if fault.column in file.value_labels]
-    general = f"Correct the file, or leave lines out with `skip_lines`{skip}."
-    raise ValueError(f"{first_faults(lines)}\n{' '.join([general, *dict.fromkeys(advice)])}")
+    texts = {line: f"line {line}, column {fault.column!r}: {fault.text}." for line, fault in by_line.items()}
+    to_skip = ", ".join(map(str, sorted({*by_line, *file.skipped})))
+    example = f" ({to_skip})" if len(by_line) <= MOST_LINES_TO_SKIP else ""
+    advice = dict.fromkeys(by_line[line].advice for line in sorted(by_line)[:5])
+    general = f"Correct the file, or leave lines out with `skip_lines`{example}."
+    raise ValueError(f"{first_faults(texts)}\n{' '.join([general, *filter(None, advice)])}")
 
 
-def _notes_on_cells(table: pd.DataFrame, numbers: dict[str, Column], file: TableLayout) -> Iterator[str]:
-    if flagged := [name for name, column in numbers.items() if column.flags]:
-        flags = sorted({flag for name in flagged for flag in numbers[name].flags.values()})
-        yield f"Read the {listed('column', flagged)} without the {listed('flag', flags)}."
-    bounded = {
-        name: column.rows_with(list(column.bounds)) for name, column in numbers.items() if column.bounds
-    }
-    if censored := [name for name, rows in bounded.items() if table[name].iloc[rows].notna().any()]:
+def _on_numbers(file: TableLayout, recipe: Recipe) -> Iterator[str]:
+    """Notices of the flags that were dropped, and of values beyond a limit."""
+    flags = {}
+    bounded = []
+    for name, how in recipe.columns.items():
+        dressed = file.columns[name].dressed if how.kind == "number" else {}
+        if found := {number.flag for number in dressed.values()} - {"", how.unit}:
+            flags[how.name] = found
+        if any(number.bound and text not in how.marks for text, number in dressed.items()):
+            bounded.append(how.name)
+    if flags:
+        dropped = sorted(set().union(*flags.values()))
+        yield f"Read the {listed('column', flags)} without the {listed('flag', dropped)}."
+    if bounded:
         yield (
-            f"In the {listed('column', censored)}, values beyond a limit count as known: <2 as 1, "
+            f"In the {listed('column', bounded)}, values beyond a limit count as known: <2 as 1, "
             ">2 as 2, and <LOQ as half the least value of its column."
         )
-    row_is_known, empty = np.zeros(len(table), bool), []
-    for name, values in table.items():
-        known = pd.notna(values.array)
-        row_is_known |= known
-        if not known.any():
-            empty.append(name)
-    if empty:
+
+
+def _on_gaps(table: pd.DataFrame, file: TableLayout) -> Iterator[str]:
+    """Notices of the columns and rows of which nothing is known."""
+    known = table.notna().to_numpy()
+    if empty := table.columns[~known.any(axis=0)].tolist():
         yield f"Nothing is known in the {listed('column', empty)}."
-    named = table.index.name is not None
-    if rows := table.index[~row_is_known].tolist():
-        which = listed("row", rows) if named else listed("line", [file.lines[row] for row in rows])
-        yield f"Kept {which}, of which nothing is known."
-    if file.empty_lines and not named:
+    by_line = table.index.name == BY_LINE
+    if rows := table.index[~known.any(axis=1)].tolist():
+        yield f"Kept {listed('line' if by_line else 'row', rows)}, of which nothing is known."
+    if file.empty_lines and by_line:
         yield f"Left out {listed('line', file.empty_lines)}, of which nothing is known, not even a name."

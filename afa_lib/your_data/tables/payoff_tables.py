@@ -7,7 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from afa_lib.your_data.tables.cells import Cell, Grid, read_cells
-from afa_lib.your_data.tables.layout import TableLayout, find_table
+from afa_lib.your_data.tables.guess.extent import find_table
+from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.tables.price_lists import read_amounts
 from afa_lib.your_data.tables.reading import naming
@@ -29,7 +30,8 @@ def read_payoff_table(path: str | Path, outcomes: Iterable[str], encoding: str |
         grid = read_cells(path, encoding=encoding)
         layout = _layout(grid, outcomes)
         numbers = read_amounts(_action_by_outcome(layout, outcomes), grid.separator, are_payoffs=True)
-        known, columns = Labels(outcomes), {}
+        known = Labels(outcomes)
+        columns = {}
         for name in numbers:
             found = known.candidates(name) or (["cost"] if folded(name) in COST else [])
             if len(found) != 1:
@@ -62,15 +64,12 @@ def _absent(outcomes: list[str], cells: Iterable[Cell]) -> list[str]:
 def _layout(grid: Grid, outcomes: list[str]) -> TableLayout:
     try:
         lines = find_table(grid).header
-        layout = find_table(grid, min(lines, key=lambda line: len(_absent(outcomes, grid.rows[line]))))
     except ValueError:
         # Outcomes such as 0 and 1 make a header that looks like values.
-        header = next(
-            (line for line, row in grid.rows.items() if len(_absent(outcomes, row)) < len(outcomes)), 0
-        )
-        if not header:
+        lines = [line for line, row in grid.rows.items() if len(_absent(outcomes, row)) < len(outcomes)][:1]
+        if not lines:
             raise
-        layout = find_table(grid, header)
+    layout = find_table(grid, [min(lines, key=lambda line: len(_absent(outcomes, grid.rows[line])))])
     layout.refuse_faults()
     return layout
 
@@ -78,11 +77,10 @@ def _layout(grid: Grid, outcomes: list[str]) -> TableLayout:
 def _action_by_outcome(layout: TableLayout, outcomes: list[str]) -> pd.DataFrame:
     """The cells with a row per action. Columns of remarks are left out."""
     corner = _naming_column(layout, outcomes)
-    body = {name: column.cells for name, column in layout.columns.items()}
-    side = body.pop(corner)
+    side = layout.cells[corner]
     if not all(side):
-        raise ValueError(f"line {layout.lines[list(side).index('')]} has no name in the column {corner!r}.")
-    cells = pd.DataFrame(body, index=list(map(str, side)), dtype=object)
+        raise ValueError(f"line {side.eq('').idxmax()} has no name in the column {corner!r}.")
+    cells = layout.cells.drop(columns=corner).set_axis(list(map(str, side)))
     lacking = _absent(outcomes, cells.columns), _absent(outcomes, cells.index)
     in_header, in_lines = (not absent for absent in lacking)
     if not in_header and not in_lines:
@@ -98,7 +96,7 @@ def _action_by_outcome(layout: TableLayout, outcomes: list[str]) -> pd.DataFrame
                 "of them the lines are."
             )
         in_lines = folded(corner) == "outcome"
-    for name, column in body.items():
+    for name, column in list(cells.items()):
         if any(map(as_number, column)):
             if name in layout.unnamed:
                 raise ValueError(f"{name} has numbers but no name. Name it, or check the line's separators.")
@@ -110,13 +108,13 @@ def _action_by_outcome(layout: TableLayout, outcomes: list[str]) -> pd.DataFrame
 
 def _naming_column(layout: TableLayout, outcomes: list[str]) -> str:
     """The column that names the lines, which need not be the first."""
-    columns = layout.columns
+    columns = layout.cells
     of_numbers = Labels([*outcomes, *COST])
     others = [name for name in columns if not of_numbers.candidates(name)]
     if not others:
         raise ValueError("it has no column with the names of the actions.")
     headed = [name for name in others if folded(name) in ("action", "outcome")]
-    with_outcomes = [name for name in others if not _absent(outcomes, columns[name].cells)]
+    with_outcomes = [name for name in others if not _absent(outcomes, columns[name])]
     return [*headed, *with_outcomes, *others][0]
 
 

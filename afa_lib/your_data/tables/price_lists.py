@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from afa_lib.your_data.tables.cells import Cell, read_cells
+from afa_lib.your_data.tables.guess.extent import find_table
 from afa_lib.your_data.tables.identifiers import BY_LINE
-from afa_lib.your_data.tables.layout import TableLayout, find_table
+from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.matching import Labels, find_column
 from afa_lib.your_data.tables.options import INFINITE
 from afa_lib.your_data.tables.parsing import ParsedTable
@@ -36,12 +37,14 @@ def read_prices(costs: Costs, reading: ParsedTable) -> float | dict[str, float] 
 
 def read_amounts(cells: pd.DataFrame, separator: str, are_payoffs: bool = False) -> pd.DataFrame:
     """Sums of money in one currency. Prices go by line and may be words; payoffs may be percentages."""
-    noun, words, no_units = ("action", {}, {"", "%"}) if are_payoffs else ("line", WORDS, {""})
-    numbers, units = TypedNumbers(cells.to_numpy().ravel(), separator), set()
+    noun = "action" if are_payoffs else "line"
+    no_units = {"", "%"} if are_payoffs else {""}
+    numbers = TypedNumbers(cells.to_numpy().ravel(), separator)
+    units = set()
 
     def read(cell: Cell, row: object, name: object) -> float:
-        if folded(cell) in words:
-            return words[folded(cell)]
+        if not are_payoffs and folded(cell) in WORDS:
+            return WORDS[folded(cell)]
         try:
             if (number := as_number(cell)) is None:
                 raise ValueError(f"{cell!r} is not a number. Write 0 where nothing is earned or paid")
@@ -74,55 +77,55 @@ def _from_file(path: Path, reading: ParsedTable) -> dict[str, float] | pd.DataFr
     # Names across a line are a header; names down a column each have their price beside them.
     lone_name = sum(map(bool, hits.values())) == 1 and not any(map(_is_price, grid.rows[first]))
     if len(hits[header]) > 1 or lone_name:
-        layout = find_table(grid, header)
-        layout.refuse_faults()
-        return _under_names(layout, reading, grid.separator)
+        return _under_names(find_table(grid, [header]), reading)
 
     titles = [line for line, row in grid.rows.items() if line < first and not any(map(_is_price, row))]
-    layout = find_table(grid, header=0, skip_lines=titles)
+    layout = find_table(grid, header=(), skip_lines=titles)
     columns = [column.cells for column in layout.columns.values()]
     named = max(columns, key=lambda cells: sum(bool(names.candidates(cell)) for cell in cells if cell))
     priced = [cells for cells in columns if cells is not named and any(map(_is_price, cells))]
     if len(priced) != 1:
         raise ValueError(f"it has {len(priced)} columns of numbers. Keep one, the prices, beside the names.")
-    prices = read_amounts(pd.DataFrame({"price": priced[0]}, layout.lines), grid.separator)
+    prices = read_amounts(priced[0].to_frame("price"), grid.separator)
     return _by_column(zip(map(str, named), prices["price"], strict=True), reading)
 
 
-def _under_names(
-    layout: TableLayout, reading: ParsedTable, separator: str
-) -> dict[str, float] | pd.DataFrame:
+def _under_names(layout: TableLayout, reading: ParsedTable) -> dict[str, float] | pd.DataFrame:
+    """One line of prices under the column names, or a line for each row."""
+    layout.refuse_faults()
     table = reading.table
-    features, identifier = Labels(table.columns), Labels([table.index.name])
-    priced = {name: column.cells for name, column in layout.columns.items() if features.candidates(name)}
-    frame = read_amounts(pd.DataFrame(priced, layout.lines), separator)
-    frame.columns = pd.Index([find_column(name, table.columns) for name in priced])
-    ids = next((column.cells for name, column in layout.columns.items() if identifier.candidates(name)), None)
-    if ids is None and len(layout.lines) == 1:
-        return frame.iloc[0].dropna().to_dict()
-    if ids is None:
-        if table.index.name != BY_LINE:
-            raise ValueError(
-                f"prices for each cell need the column {table.index.name!r}, to find their rows."
-            )
-        # Rows without identifiers go by position, and a line with no price at all is still a row.
-        if len(frame) == len(table):
-            return frame.set_axis(table.index).reindex_like(table)
-        if not set(layout.lines) <= set(reading.lines):
-            raise ValueError(f"it has {len(frame)} rows and the table {len(table)}, and no identifier.")
-        return frame.reindex_like(table)
+    names = [*table.columns, OTHERS]
+    known = Labels(names)
+    priced = {name: find_column(name, names) for name in layout.columns if known.candidates(name)}
+    prices = read_amounts(layout.cells[list(priced)], layout.separator).rename(columns=priced)
+    identifier = next(filter(Labels([table.index.name]).candidates, layout.columns), None)
+    if identifier:
+        prices = _by_label(prices, layout.cells[identifier], table.index)
+    elif len(prices) == 1:
+        return _by_column(prices.iloc[0].items(), reading)
+    elif table.index.name != BY_LINE:
+        raise ValueError(f"prices for each cell need the column {table.index.name!r}, to find their rows.")
+    elif len(prices) == len(table):
+        prices.index = table.index
+    elif not prices.index.isin(table.index).all():  # by line, since one with no price at all is still a row
+        raise ValueError(f"it has {len(prices)} rows and the table {len(table)}, and no identifier.")
+    columns = {name: prices.get(name, prices.get(OTHERS, math.nan)) for name in table}
+    return pd.DataFrame(columns, table.index)
 
-    rows, seen = Labels(table.index), dict[object, int]()
-    texts = set(map(str, ids))
-    for position, (line, cell) in enumerate(zip(layout.lines, ids, strict=True)):
-        found = rows.candidates(cell)
-        found = [row for row in found if str(row) == cell or str(row) not in texts]
-        if len(found) > 1 or (found and found[0] in seen):
+
+def _by_label(prices: pd.DataFrame, identifiers: pd.Series, index: pd.Index) -> pd.DataFrame:
+    """The lines of prices whose identifier is in the table, under the table's labels."""
+    rows = Labels(index)
+    spelt_exactly = set(map(str, identifiers))
+    lines: dict[object, int] = {}
+    for line, cell in identifiers.items():
+        found = [row for row in rows.candidates(cell) if str(row) == cell or str(row) not in spelt_exactly]
+        if len(found) > 1 or (found and found[0] in lines):
             raise ValueError(f"line {line}: the identifier {cell!r} is repeated, or fits several rows.")
-        seen |= dict.fromkeys(found, position)
-    if not seen:
+        lines |= dict.fromkeys(found, line)
+    if not lines:
         raise ValueError("it has no row whose identifier is in the table.")
-    return frame.take(list(seen.values())).set_axis(list(seen)).reindex_like(table)
+    return prices.loc[list(lines.values())].set_axis(list(lines))
 
 
 def _by_column(pairs: Iterable[tuple[str, float]], reading: ParsedTable) -> dict[str, float]:

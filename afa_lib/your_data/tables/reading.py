@@ -6,31 +6,39 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from afa_lib.your_data.tables.bulk import with_rest, with_rest_of_frame
-from afa_lib.your_data.tables.cells import read_cells
+from afa_lib.your_data.tables.cells import existing, read_cells
+from afa_lib.your_data.tables.frames import read_frame
+from afa_lib.your_data.tables.guess.extent import find_table
+from afa_lib.your_data.tables.guess.no_answer import refuse_codes
+from afa_lib.your_data.tables.guess.recipes import guess, guess_like
 from afa_lib.your_data.tables.identifiers import BY_LINE
-from afa_lib.your_data.tables.layout import TableLayout, find_table
+from afa_lib.your_data.tables.layout import TableLayout, from_frame
 from afa_lib.your_data.tables.long_tables import pivot, without_row_means
 from afa_lib.your_data.tables.matching import columns_called, find_column
 from afa_lib.your_data.tables.options import ALL_COLUMNS, ReadOptions, several
 from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of, parse
-from afa_lib.your_data.tables.questionnaires import refuse_far_codes
-from afa_lib.your_data.tables.recipe import guess, guess_like
 from afa_lib.your_data.tables.spelling import listed
 
-FIRST_LINES = 1000  # of a long file, which show how to read the others
 FEWEST_VALUES = 5  # for a median to say anything
 RESULTS = (["cluster", "confidence"], ["segment", "action"])  # as our files begin, after the identifier
+OF_NEW_ROWS = (
+    "This is the file of new rows: `new_sheet` chooses its sheet, and bad lines must be mended in it."
+)
 
 
 class TableNotice(UserWarning):
-    """Something in a file was left out, or read in one of two possible ways."""
+    """Something in a file was left out, or read in one of two possible ways.
+
+    To silence these warnings:
+
+    >>> with warnings.catch_warnings(action="ignore", category=TableNotice):
+    ...     warnings.warn("Left out line 1, above the header.", TableNotice)
+    """
 
 
 def read_table(
@@ -50,7 +58,7 @@ def read_table(
     long: Sequence[str] | bool | None = None,
     center_rows: bool = False,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, workbook, Stata, SPSS or Parquet file as a table to cluster.
+    r"""Read a CSV, TSV, workbook, Stata, SPSS or Parquet file as a table to cluster.
 
     Numbers are floats, categories are text, scales are ordered categories, gaps are NaN, and the identifier
     is the index. Whatever is left out is named in a `TableNotice` warning. A cell that cannot be read, or
@@ -71,30 +79,40 @@ def read_table(
         such as ("user", "film", "rating"); False if a file only looks like that. With a fourth, a column of
         times, the latest of several values for a cell is kept.
     center_rows : subtract each row's mean from its numbers, to remove how generous each rater is.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "customers.csv")
+    ...     _ = path.write_text("id;income;plan\n007;52.000,50;gold\n012;n/a;basic\n020;880;gold\n")
+    ...     read_table(path)
+          income   plan
+    id
+    007  52000.5   gold
+    012      NaN  basic
+    020    880.0   gold
     """
-    options = {name: value for name, value in locals().items() if name != "path"}
-    reading = understand(path, **options)
+    given = {name: value for name, value in locals().items() if name not in ("path", "center_rows")}
+    # In Python a string is one name or one mark, whatever commas it holds.
+    given |= {name: several(given[name]) for name in ("ignore", "categorical", "numeric")}
+    if not isinstance(missing, Mapping):
+        given["missing"] = {ALL_COLUMNS: missing}
+    with naming(path):
+        reading = _read(path, ReadOptions.parse(given))
+        table = without_row_means(reading.table) if center_rows else reading.table
     for notice in reading.notices:
         warnings.warn(f"{Path(path).name}: {notice}", TableNotice, stacklevel=2)
-    return reading.table
+    return table.reset_index(drop=True) if table.index.name == BY_LINE else table
 
 
-def understand(path: str | Path, center_rows: bool = False, **given: Any) -> ParsedTable:
-    """`read_table`, with an account of what it did in place of warnings."""
-    # In Python a string is one name or one mark, whatever commas it holds.
-    given |= {name: several(given[name]) for name in ("ignore", "categorical", "numeric") if name in given}
-    if not isinstance(given.get("missing", {}), Mapping):
-        given["missing"] = {ALL_COLUMNS: given["missing"]}
+def read_file(path: str | Path, options: ReadOptions, keep: Sequence[str] = ()) -> ParsedTable:
+    """A notebook's table, with an account of how it was read. A file of earlier results is refused.
+
+    The columns in `keep` are never left out: they are numbers if most of their cells are, or categories.
+    """
     with naming(path):
-        options = ReadOptions.parse(given)
-        reading = _read(load(path, options), options)
-        return replace(reading, table=without_row_means(reading.table)) if center_rows else reading
-
-
-def read_own(path: str | Path, options: ReadOptions, file: TableLayout | None = None) -> ParsedTable:
-    """A table for the notebooks, in which rows without an identifier go by their line."""
-    with naming(path):
-        reading = _read(file or load(path, options), options)
+        reading = _read(path, options, keep)
         first = list(reading.kinds)[1:3]
         named = [*options.ignore, *options.categorical, *options.numeric]
         if first in RESULTS and not columns_called(first[0], named):
@@ -102,37 +120,32 @@ def read_own(path: str | Path, options: ReadOptions, file: TableLayout | None = 
                 f"it holds an earlier run's {listed('column', first)}, which would shape this one. Pass "
                 f"your own table. If this is it, name {first[0]!r} in `categorical` or `ignore`."
             )
-    return _with_row_labels(reading)
+    return reading
+
+
+read_own = read_file
 
 
 def read_new(
     path: str | Path, first: ParsedTable, options: ReadOptions, sheet: str | None = None
 ) -> ParsedTable:
     """Further rows, by the first table's recipe. A column that they lack is empty, and has no kind."""
-    words = tuple(first.table.select_dtypes(exclude="number"))
-    numbers = tuple(first.table.select_dtypes("number"))
-    own = ReadOptions(
-        sheet=sheet, decimal=options.decimal, encoding=options.encoding, categorical=words, numeric=numbers
-    )
     try:
         with naming(path):
-            file = load(path, own)
+            file = load(path, ReadOptions(sheet=sheet, encoding=options.encoding))
             if options.long and all(columns_called(name, file.columns) for name in options.long[:3]):
-                file = load(path, replace(own, long=options.long))
-            new = parse(file, guess_like(file, own, first.recipe, first.table))
+                file = _widened(file, options.long, first.table.columns)
+            new = parse(file, guess_like(file, options, first.recipe, first.table))
     except ValueError as error:
-        note = (
-            "This is the file of new rows: `new_sheet` chooses its sheet, and bad lines must be mended in it."
-        )
-        raise ValueError(f"{error}\n{note}") from None
+        raise ValueError(f"{error}\n{OF_NEW_ROWS}") from None
     new.table = new.table.reindex(columns=first.table.columns)
-    for name in words:
+    for name in first.table.select_dtypes(exclude="number"):
         new.table[name] = as_words_of(first.table[name], new.table[name])
         if unseen := sorted(set(new.table[name].dropna()) - set(first.table[name])):
             new.notices.append(
                 f"In {name!r}, the first table lacks the {listed('value', unseen)}: taken as gaps."
             )
-    return _with_row_labels(new)
+    return new
 
 
 def on_unlike_columns(first: ParsedTable, new: ParsedTable) -> list[str]:
@@ -164,25 +177,14 @@ def on_unlike_columns(first: ParsedTable, new: ParsedTable) -> list[str]:
 
 def load(path: str | Path, options: ReadOptions) -> TableLayout:
     """The table's columns as they are written, without the titles, totals and notes around them."""
-    header, skipped = options.header, options.skip_lines
-    grid = read_cells(
-        path, options.sheet, options.encoding, FIRST_LINES + max([0, *(header or ()), *skipped])
-    )
-    file = find_table(grid, header, skipped)
-    if grid.rest or grid.frame is not None:
-        named = [*options.ignore, *options.categorical, options.identifier or ""]
-        as_text = [column for name in named for column in columns_called(name, file.columns)]
-        extend = with_rest if grid.rest else with_rest_of_frame
-        whole = extend(file, grid, file.columns if options.long else as_text, options.decimal)
-        file = whole or find_table(read_cells(path, options.sheet, options.encoding), header, skipped)
-    if not file.lines:
-        raise ValueError("it has no rows under its header.")
-    file.separator, file.value_labels, file.skipped = grid.separator, grid.value_labels or {}, skipped
-    if not options.long:
-        return file
-    keys = [find_column(name, file.columns) for name in options.long]
-    named = [*options.categorical, *options.numeric]
-    return pivot(file, keys, [column for name in named for column in columns_called(name, file.columns)])
+    if frame := read_frame(existing(path)):
+        file = from_frame(frame, options.skip_lines)
+    else:
+        file = find_table(
+            read_cells(path, options.sheet, options.encoding), options.header, options.skip_lines
+        )
+    file.skipped = options.skip_lines
+    return file
 
 
 @contextmanager
@@ -196,14 +198,19 @@ def naming(path: str | Path) -> Iterator[None]:
         raise ValueError(f"{Path(path).name}: it does not fit in memory. Take a sample.") from None
 
 
-def _read(file: TableLayout, options: ReadOptions) -> ParsedTable:
-    reading = parse(file, guess(file, options))
-    presumed = [own.name for own in reading.recipe.columns.values() if own.kind == "number" and own.presumed]
-    refuse_far_codes(reading.table, presumed)
+def _read(path: str | Path, options: ReadOptions, keep: Sequence[str] = ()) -> ParsedTable:
+    file = load(path, options)
+    if options.long:
+        file = _widened(file, options.long, [*options.categorical, *options.numeric, *keep])
+    recipe = guess(file, options, keep)
+    reading = parse(file, recipe)
+    refuse_codes(
+        reading.table, [how.name for how in recipe.columns.values() if how.kind == "number" and how.presumed]
+    )
     return reading
 
 
-def _with_row_labels(reading: ParsedTable) -> ParsedTable:
-    if reading.table.index.name is None:
-        reading.table.index = pd.Index(reading.lines, name=BY_LINE)
-    return reading
+def _widened(file: TableLayout, keys: Sequence[str], further: Iterable[str]) -> TableLayout:
+    """`pivot`, for columns as the user spells them."""
+    found = [column for name in further for column in columns_called(name, file.columns)]
+    return pivot(file, [find_column(name, file.columns) for name in keys], found)

@@ -3,12 +3,8 @@
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
-
-import numpy as np
-from pandas.api.types import infer_dtype
 
 from afa_lib.preprocessing import GAP_MARKS
 from afa_lib.your_data.tables.cells import Cell
@@ -23,10 +19,11 @@ WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0{1,2})?")
 
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿₴₦₱])"
 CURRENCY_WORDS = "USD|EUR|GBP|CHF|JPY|CNY|INR|PLN|CZK|SEK|NOK|DKK|Rs|Rp|kr|zł|Kč|Ft|руб|грн|р|円|元|원"
+# The byte of £ in the Western alphabet, as the Central European, Cyrillic and Japanese ones read it.
+_MISREAD_POUND = re.compile(r"^([-+(]?)[ŁЈё｣](?= ?-?\d)")
 _WORD = r"[^\W\d_]{1,8}"
 # Without a space, a word is a unit unless it makes a code, a rank or a time: 3A, 2nd, 1990s, 9am.
 _UNIT = rf"(?: |(?!(?:[A-Za-fh-kn-z]|st|nd|rd|th|[ap]m|[AP]M)\b)){_WORD}(?:/{_WORD})?(?:(?<=m)[23])?\.?"
-_NOT_PLAIN = re.compile(r"\n(?!-?+(?:(?:0|[1-9][0-9]{0,14}+)[.,][0-9]++|[0-9]{1,30}+)\n)[^\n]*+")
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY}|(?:{CURRENCY_WORDS})\.? )? ?(?P<late_sign>[-+]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]{1,3})?(?P<last_sign>-?)"
@@ -80,6 +77,7 @@ def as_number(cell: Cell) -> WrittenNumber | None:
     if not text.isascii():
         if re.search(r"\d[¹²³⁰-⁹]", text):  # a footnote or a power, which must not become a digit
             return None
+        text = _MISREAD_POUND.sub(r"\1£", text)
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").replace("’", "'")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
@@ -99,33 +97,6 @@ def as_number(cell: Cell) -> WrittenNumber | None:
     return WrittenNumber(values[0], values[1], unit) if any(map(math.isfinite, values)) else None
 
 
-def plain_numbers(cells: np.ndarray) -> dict[str, np.ndarray]:
-    """`as_number` for a whole column at once: the values under each decimal mark.
-
-    It reads only digits with a sign and one mark at most, and gives NaN for every other cell.
-    """
-    if cells.dtype != object:
-        return {".": cells, ",": cells}
-    stored = np.zeros(len(cells), bool)
-    if infer_dtype(cells) != "string":
-        stored = np.array([isinstance(cell, float) for cell in cells], bool)
-    text = _NOT_PLAIN.sub("\nnan", "\n".join(["", *np.where(stored, "", cells).tolist(), ""]))[1:-3]
-    values = np.fromstring(text.replace(",", "."), sep="\n")[: len(cells)]
-    values[stored] = cells[stored]
-    letters = np.frombuffer(text.encode(), np.uint8)
-    ends = np.flatnonzero(letters == ord("\n"))
-    readings = {}
-    for decimal, other in ".,", ",.":
-        # The other mark can only part thousands, as in 12,345.
-        marks = np.flatnonzero(letters == ord(other))
-        marked = np.searchsorted(ends, marks)
-        size = np.abs(values[marked])
-        grouped = (ends[marked] - marks == 4) & (size >= 1) & (size < 1000)
-        readings[decimal] = values.copy()
-        readings[decimal][marked] = np.where(grouped, np.round(1000 * values[marked]), np.nan)
-    return readings
-
-
 def split_marks(cell: str) -> tuple[str, str, str]:
     """The bound, number and flag of a cell such as <0.5, 3670 p or 12*. The number may be Eurostat's gap."""
     match = _MARKED.fullmatch(cell)
@@ -142,6 +113,11 @@ def as_marked_number(cell: str) -> WrittenNumber | None:
     bound, text, flag = split_marks(cell)
     number = as_number(text) if bound or flag else None
     return number._replace(bound=bound, flag=flag) if number else None
+
+
+def is_gap_among_numbers(text: str) -> bool:
+    """Eurostat flags its gaps too, as in ": c"."""
+    return split_marks(text)[1] == ":" or text.casefold() in GAP_MARKS_AMONG_NUMBERS
 
 
 def is_measurement(cell: Cell) -> bool:
@@ -188,26 +164,15 @@ def whole(cell: Cell) -> str:
 
 
 def folded(text: object) -> str:
-    """What is left of a name or category when case, letter width and a final full stop do not count."""
-    key = " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split()).removesuffix(".")
+    """A name or category without its case, letter width, style of apostrophe and final full stop."""
+    plain = unicodedata.normalize("NFKC", str(text)).casefold().replace("’", "'")
+    key = " ".join(plain.split()).removesuffix(".")
     return TRUTH_VALUES.get(key, key)
 
 
 def is_short_code(text: object) -> bool:
     """Whether case may tell this category from another, as with the genotypes AA and aa."""
     return len(folded(text)) <= 2 and folded(text) != "no"
-
-
-def usual_spellings(counts: Counter[str]) -> dict[str, str]:
-    """Each category's most common spelling. Short codes such as Aa and AA stay apart unless one is rare."""
-    usual: dict[str, str] = {}
-    spellings = {}
-    for text, n in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        key = folded(text)
-        first = usual.setdefault(key, key if text.lower() in ("true", "false") else text)
-        same = not is_short_code(text) or 10 * n <= counts[first]
-        spellings[text] = first if same else text
-    return spellings
 
 
 def listed(noun: str, items: Iterable[object], most: int = 8) -> str:

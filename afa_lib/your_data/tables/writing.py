@@ -13,7 +13,8 @@ import xlsxwriter
 
 from afa_lib.companion.writing import guard
 
-SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
 
 
 def as_csv(table: pd.DataFrame, decimal: str = ".") -> bytes:
@@ -41,7 +42,8 @@ def as_workbook(
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # so that its bytes depend on its cells alone
-        sheet, text = book.add_worksheet(name), book.add_format({"num_format": "@"})
+        sheet = book.add_worksheet(name)
+        text = book.add_format({"num_format": "@"})
         for j, (title, column) in enumerate(table.items()):
             sheet.write_string(0, j, str(title), book.add_format({"bold": True, "num_format": "@"}))
             for i, value in enumerate(column, 1):

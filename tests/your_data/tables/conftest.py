@@ -1,11 +1,28 @@
+import warnings
+from types import SimpleNamespace
+
 import openpyxl
 import pytest
 
-from afa_lib.your_data.tables.reading import understand
+from afa_lib import TableNotice, read_table
 
 
 @pytest.fixture
-def read(tmp_path):
+def understand():
+    """`read_table`, with its notices beside the table."""
+
+    def understand(path, **options):
+        with warnings.catch_warnings(record=True, action="error") as caught:
+            warnings.simplefilter("always", TableNotice)
+            table = read_table(path, **options)
+        notices = [str(warning.message).partition(": ")[2] for warning in caught]
+        return SimpleNamespace(table=table, notices=notices)
+
+    return understand
+
+
+@pytest.fixture
+def read(tmp_path, understand):
     def read(content, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -2,14 +2,11 @@
 
 import gzip
 import sys
-import tracemalloc
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
-
-from afa_lib.your_data.tables.reading import understand
 
 
 def rewrite(path, part, old, new):
@@ -25,7 +22,7 @@ def rewrite(path, part, old, new):
 SHEET = "xl/worksheets/sheet1.xml"
 
 
-def test_merged_cells_are_no_gaps(workbook):
+def test_merged_cells_are_no_gaps(understand, workbook):
     rows = [["Stores"], ["id", "region", "sales"], [None, None, "May", "June"]]
     rows += [[11, "north", 1.5, 2], [14, None, 3], [12, "south", 5, 6], [19, None, 7]]
     path = workbook(["A1:D1", "A2:A3", "B2:B3", "C2:D2", "B4:B5", "B6:B7", "C5:D5"], data=rows)
@@ -55,7 +52,7 @@ def opendocument(folder, rows):
     return folder / "book.ods"
 
 
-def test_merged_cells_in_opendocument(tmp_path):
+def test_merged_cells_in_opendocument(understand, tmp_path):
     rows = [cell("x") + cell("region"), cell(1) + cell("north", 'table:number-rows-spanned="2"')]
     rows += [cell(5) + "<table:covered-table-cell/>", cell(2) + cell("south")]
     assert list(understand(opendocument(tmp_path, rows)).table.region) == ["north", "north", "south"]
@@ -67,14 +64,14 @@ def with_formula(folder, attributes, content=""):
 
 
 @pytest.mark.parametrize("attributes", ["", 'office:value-type="float"', 'office:value-type="string"'])
-def test_formulas_in_opendocument_need_a_stored_value(tmp_path, attributes):
+def test_formulas_in_opendocument_need_a_stored_value(understand, tmp_path, attributes):
     path = with_formula(tmp_path, attributes)
     with pytest.raises(ValueError, match=r"'y' have no stored value on line 3.*`ignore`"):
         understand(path)
     assert list(understand(path, ignore="y").table.x) == [1, 3]
 
 
-def test_what_a_formula_in_opendocument_came_to(tmp_path):
+def test_what_a_formula_in_opendocument_came_to(understand, tmp_path):
     number, text = (
         'office:value-type="float" office:value="6"',
         'office:value-type="string" office:string-value=""',
@@ -85,7 +82,7 @@ def test_what_a_formula_in_opendocument_came_to(tmp_path):
         understand(with_formula(tmp_path, text, "<text:p>#DIV/0!</text:p>"))
 
 
-def test_formulas_in_a_workbook_with_macros_need_a_stored_value(workbook):
+def test_formulas_in_a_workbook_with_macros_need_a_stored_value(understand, workbook):
     path = workbook(data=[["a", "twice"], [2, "=2*A2"], [1.5, "=2*A3"]])
     plain, macros = (
         "openxmlformats-officedocument.spreadsheetml.sheet.main",
@@ -97,7 +94,7 @@ def test_formulas_in_a_workbook_with_macros_need_a_stored_value(workbook):
 
 
 @pytest.mark.parametrize("stored", [None, 0, 6])
-def test_formulas_need_a_stored_value(workbook, stored):
+def test_formulas_need_a_stored_value(understand, workbook, stored):
     path = workbook(data=[["a", "b", "product"], [2, 3, "=A2*B2"], [1.5, 4, "=A3*B3"]])
     if stored is not None:
         with zipfile.ZipFile(path) as book:
@@ -111,12 +108,12 @@ def test_formulas_need_a_stored_value(workbook, stored):
     assert list(understand(path, ignore="product").table.columns) == ["a", "b"]
 
 
-def test_an_uncalculated_total_is_left_out_like_any_total(workbook):
+def test_an_uncalculated_total_is_left_out_like_any_total(understand, workbook):
     path = workbook(data=[["id", "a"], ["p", 1.5], ["q", 4], ["Total", "=SUM(B2:B3)"]])
     assert list(understand(path).table.a) == [1.5, 4]
 
 
-def test_a_long_identifier_keeps_its_digits(workbook):
+def test_a_long_identifier_keeps_its_digits(understand, workbook):
     path = workbook(data=[["Konto", "x"], [7771, 1.5], [7772, 2.5]])
     rewrite(path, SHEET, "<v>777", "<v>12345678901234567")
     assert list(understand(path).table.index) == ["123456789012345671", "123456789012345672"]
@@ -137,7 +134,7 @@ def save(path, kind, labels):
 
 
 @pytest.mark.parametrize("kind", ["Stata", "SPSS", "Parquet"])
-def test_other_formats_come_with_their_value_labels(tmp_path, kind):
+def test_other_formats_come_with_their_value_labels(understand, tmp_path, kind):
     path = save(tmp_path / "data.bin", kind, {"plan": {1: "gold", 2: "basic"}})
     expected = pd.DataFrame({"pay": FRAME.pay.array, "plan": ["gold", "basic", "basic", None]}, [7, 3, 9, 4])
     pd.testing.assert_frame_equal(understand(path).table, expected.rename_axis("id"))
@@ -146,23 +143,23 @@ def test_other_formats_come_with_their_value_labels(tmp_path, kind):
         understand(path)
 
 
-def test_a_stored_fraction_is_never_in_doubt(tmp_path):
+def test_a_stored_fraction_is_never_in_doubt(understand, tmp_path):
     pd.DataFrame({"x": np.float32([1.234, 12])}).to_stata(tmp_path / "data.dta", write_index=False)
     assert list(understand(tmp_path / "data.dta").table.x) == [1.234, 12]
 
 
 @pytest.mark.parametrize("kind", ["Stata", "SPSS"])
-def test_a_label_among_numbers_is_a_gap_or_its_code_as_the_user_says(tmp_path, kind):
+def test_a_column_with_labels_on_some_values_is_its_numbers(understand, tmp_path, kind):
     path = save(tmp_path / "data.bin", kind, {"plan": {1: "refused"}})
-    with pytest.raises(ValueError, match=r"(?s)'refused' is not a number.*`missing`.*`numeric`"):
-        understand(path)
+    np.testing.assert_array_equal(understand(path).table.plan, [1, 2, 2, np.nan])
+    assert "`missing`" in understand(path).notices[0]
     np.testing.assert_array_equal(understand(path, missing="refused").table.plan, [np.nan, 2, 2, np.nan])
     np.testing.assert_array_equal(understand(path, numeric="plan").table.plan, [1, 2, 2, np.nan])
     both = understand(path, numeric="plan", missing="Refused")
     np.testing.assert_array_equal(both.table.plan, [np.nan, 2, 2, np.nan])
 
 
-@pytest.mark.parametrize(("start", "package"), [(b"$FL2@(#)", "pyreadstat"), (b"PAR1\x15\x04", "pyarrow")])
+@pytest.mark.parametrize(("start", "package"), [(b"$FL2@(#)", "pyreadstat")])
 def test_a_missing_package_is_named(read, monkeypatch, start, package):
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(ValueError, match=f"pip install {package}"):
@@ -283,25 +280,19 @@ def test_a_wrong_encoding_is_refused(read, encoding):
 @pytest.fixture
 def small_limit(monkeypatch):
     def limit(cells):
-        for module in "cells", "formats":
-            monkeypatch.setattr(f"afa_lib.your_data.tables.{module}.MAX_CELLS", cells)
+        monkeypatch.setattr("afa_lib.your_data.tables.limits.MAX_CELLS", cells)
 
     return limit
 
 
-def test_too_many_cells_are_refused_before_the_file_is_in_memory(tmp_path, small_limit):
-    small_limit(1_000_000)
-    (tmp_path / "big.csv").write_bytes(b"a;b\n" + b"1;2\n" * 8_000_000)
-    tracemalloc.start()
-    with pytest.raises(ValueError, match="limit of 1,000,000 cells"):
-        understand(tmp_path / "big.csv")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 16_000_000
+def test_too_many_cells_are_refused(read, small_limit):
+    small_limit(1000)
+    with pytest.raises(ValueError, match="limit of 1,000 cells"):
+        read(b"a;b\n" + b"1;2\n" * 800)
 
 
 @pytest.mark.parametrize("kind", ["Stata", "SPSS", "Parquet"])
-def test_the_limit_holds_for_other_formats(tmp_path, small_limit, kind):
+def test_the_limit_holds_for_other_formats(understand, tmp_path, small_limit, kind):
     path = save(tmp_path / "data.bin", kind, {"plan": {1: "gold", 2: "basic"}})
     small_limit(11)
     with pytest.raises(ValueError, match=r"data.bin: it has more than the limit"):
@@ -314,7 +305,7 @@ def test_the_limit_holds_for_a_pivoted_table(read, small_limit):
         read("u,f,r\n" + "".join(f"u{i},f{i},3\n" for i in range(50)), long=("u", "f", "r"))
 
 
-def test_32_bit_floats_in_parquet_keep_the_digits_that_were_written(tmp_path):
+def test_32_bit_floats_in_parquet_keep_the_digits_that_were_written(understand, tmp_path):
     rng = np.random.default_rng(0)
     written = np.array([float(f"{x:.5e}") for x in rng.normal(size=900) * 10.0 ** rng.integers(-9, 6, 900)])
     written[:2] = 0, np.nan

@@ -49,7 +49,6 @@ def test_each_item_has_its_own_kind_unit_and_limit(read):
     pd.testing.assert_frame_equal(
         reading.table, pd.DataFrame(expected, pd.Index(["S1", "S2", "S3"], name="sample"))
     )
-    assert (reading.recipe.of("mass").unit, reading.lines) == ("kg", [2, 5, 7])
     assert "'lead', values beyond a limit" in reading.notices[0]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from afa_lib.your_data.settings import Settings
 from afa_lib.your_data.tables.price_lists import read_prices
-from afa_lib.your_data.tables.reading import read_own
+from afa_lib.your_data.tables.reading import read_file
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def prices(tmp_path):
             (tmp_path / "prices.csv").write_text(costs, encoding="utf-8")
             costs = tmp_path / "prices.csv"
         settings = Settings.parse({"costs": costs})
-        return read_prices(settings.costs, read_own(tmp_path / "table.csv", settings))
+        return read_prices(settings.costs, read_file(tmp_path / "table.csv", settings))
 
     return prices
 

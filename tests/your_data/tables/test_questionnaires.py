@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from afa_lib.your_data.tables.questionnaires import SkipRule, skip_rules
-from afa_lib.your_data.tables.reading import understand
 
 OFTEN = ["never", "rarely", "often", "always"]
 
@@ -41,7 +40,7 @@ def test_dont_know_is_never_the_top_of_a_scale(read):
 
 @pytest.mark.parametrize("n_rows", [40, 2400])
 @pytest.mark.parametrize("kind", ["dta", "sav", "parquet"])
-def test_value_labels_keep_their_order(tmp_path, kind, n_rows):
+def test_value_labels_keep_their_order(understand, tmp_path, kind, n_rows):
     path, codes = tmp_path / f"survey.{kind}", np.arange(n_rows)[::-1] % 4
     table = pd.DataFrame({"how": pd.Categorical.from_codes(codes, OFTEN, ordered=True), "x": codes / 8})
     if kind == "sav":

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from afa_lib import read_table
-from afa_lib.your_data.tables.reading import TableNotice, understand
+from afa_lib import TableNotice, read_table
 
 CLEAN = """customer_id,city,income,visits
 007,Köln,52000.5,3
@@ -275,7 +274,7 @@ def test_a_wrong_path_names_the_folder_that_was_looked_in(tmp_path, monkeypatch)
         read_table("nope.csv")
 
 
-def test_a_workbook_equals_the_clean_file(workbook):
+def test_a_workbook_equals_the_clean_file(understand, workbook):
     rows = [["Customers"], [], ["customer_id", "city", "income", "visits", "seen"]]
     day = datetime.date(2024, 1, 31)
     rows += [[i, *(None if pd.isna(v) else v for v in row), day] for i, *row in EXPECTED.itertuples()]

@@ -12,14 +12,13 @@ from matplotlib.cbook import is_math_text
 
 from afa_lib.companion.drawing import plot_text
 from afa_lib.companion.writing import guard, markdown_text, unguard
-from afa_lib.your_data.tables.reading import understand
 from afa_lib.your_data.tables.writing import as_csv, as_workbook
 
 TEXTS = ["=1+1", "+49 30", "-x", "@SUM(A1)", "'=quoted", "a;=1+1", "b, -c", 'say "hi"', "Köln", "O'Neil"]
 
 
 @pytest.mark.parametrize("decimal", ".,")
-def test_a_written_table_holds_no_formula_and_reads_back(tmp_path, decimal):
+def test_a_written_table_holds_no_formula_and_reads_back(understand, tmp_path, decimal):
     table = pd.DataFrame({"=name": TEXTS, "x": [1.234, -2.0, 1e-7, None, 123456.789] * 2})
     path = tmp_path / "t.csv"
     path.write_bytes(as_csv(table, decimal))

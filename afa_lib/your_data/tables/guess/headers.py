@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import dropwhile, pairwise
+from itertools import compress, dropwhile, pairwise
 
 from afa_lib.your_data.tables.cells import Cell
-from afa_lib.your_data.tables.identifiers import JOINT
+from afa_lib.your_data.tables.matching import JOINT
 from afa_lib.your_data.tables.spelling import (
     GAP_MARKS_AMONG_NUMBERS,
     as_number,
@@ -19,7 +19,8 @@ from afa_lib.your_data.tables.spelling import (
 Rows = dict[int, list[Cell]]  # by line, all of one length
 
 MOST_LINES = 6  # of a header
-JUDGED_ROWS, JUDGED_COLUMNS = 100, 40  # enough to tell names from values
+JUDGED_ROWS = 100  # enough to tell names from values
+JUDGED_COLUMNS = 40
 SETTLED = 10  # cells for each category seen once: by Good and Turing, a new one then has a chance of 1 in 10
 NUMBER = "9"
 YEAR = re.compile(r"(18|19|20|21)\d\d")
@@ -29,31 +30,12 @@ UNIT = re.compile(r"[-=]*|[%$€£]|[(\[].{1,15}[)\]]")
 EXTRA_LINE = re.compile(
     r"l?lo[dq]|mdl|(detection|reporting|quantification) limit|limit of \w+|\w+ \((labels|codes)\)"
 )
-SAYS_NOTHING = re.compile(r"(open-ended )?response|\{.*\}|[-=]+", re.I)  # as survey platforms write them
+PLACEHOLDER = re.compile(r"(open-ended )?response|\{.*\}|[-=]+", re.I)  # as survey platforms write them
 
 
 def find_header(top: Rows) -> list[int]:
     """The lines of the column names, among a file's first rows."""
-    header = [_first_line(top)]
-    below = [line for line in top if line > header[0]]
-    for depth in range(min(MOST_LINES, len(below)) - 1, 0, -1):
-        lines, rows = [header[0], *below[:depth]], [top[line] for line in below[depth:]]
-        if all(_continues_header(top[line], top[above], rows) for above, line in pairwise(lines)):
-            header = lines
-            break
-    # A line higher up belongs to it if the names are incomplete or repeated without that line.
-    used = [any(column) for column in zip(*(top[line] for line in top if line >= header[0]), strict=True)]
-
-    def unnamed(lines: list[int]) -> int:
-        names = joined_names([top[line] for line in lines])
-        return sum(used) - len({name for name, use in zip(names, used, strict=True) if use and name})
-
-    choices = [header]
-    while (above := top.get(header[0] - 1)) and any(above[used.index(True) + 1 :]):
-        if any(map(_is_value, above)):
-            break
-        choices.append(header := [header[0] - 1, *header])
-    return min(choices, key=unnamed)
+    return _with_lines_above(_with_lines_below(_first_line(top), top), top)
 
 
 def holds_units(row: Sequence[Cell]) -> bool:
@@ -67,12 +49,13 @@ def names_nothing(row: Sequence[Cell]) -> bool:
 
 def joined_names(lines: Sequence[Sequence[Cell]]) -> list[str]:
     """Each column's name. A heading reaches to the right over the blanks that have a name beneath them."""
-    names, headings = [], list[str]()
+    names = []
+    headings: list[str] = []
     for cells in zip(*lines, strict=True):
         filled = [level for level, cell in enumerate(cells) if cell]
         parts = [*headings[: filled[0]], *map(str, cells[filled[0] : filled[-1] + 1])] if filled else []
         headings = parts[:-1]
-        telling = [part for part in parts if part and not SAYS_NOTHING.fullmatch(part)] or parts[-1:]
+        telling = [part for part in parts if part and not PLACEHOLDER.fullmatch(part)] or parts[-1:]
         distinct = {folded(part).replace(" ", ""): part for part in reversed(telling)}
         names.append(JOINT.join(part for part in dict.fromkeys(telling) if part in distinct.values()))
     return names
@@ -87,7 +70,8 @@ def likeness(row: Sequence[Cell], others: Sequence[Sequence[Cell]]) -> list[int]
     scores = []
     for position, cell in enumerate(row[:JUDGED_COLUMNS]):
         forms = Counter(form for other in others[:JUDGED_ROWS] if (form := _form(other[position])))
-        form, total = _form(cell), forms.total()
+        form = _form(cell)
+        total = forms.total()
         if form in forms:  # a tick box repeats its own name, which tells nothing
             scores.append(int(len(forms) > 1 or NUMBER in form))
         else:
@@ -108,6 +92,33 @@ def _is_value(cell: Cell) -> bool:
     return is_date(cell) or (is_measurement(cell) and not YEAR.fullmatch(str(cell)))
 
 
+def _with_lines_below(first: int, top: Rows) -> list[int]:
+    """The deepest header in which each line continues the one above it."""
+    below = [line for line in top if line > first]
+    for depth in range(min(MOST_LINES, len(below)) - 1, 0, -1):
+        header = [first, *below[:depth]]
+        rows = [top[line] for line in below[depth:]]
+        if all(_continues_header(top[line], top[above], rows) for above, line in pairwise(header)):
+            return header
+    return [first]
+
+
+def _with_lines_above(header: list[int], top: Rows) -> list[int]:
+    """A line higher up belongs to the header if the names are incomplete or repeated without it."""
+    used = [any(column) for column in zip(*(top[line] for line in top if line >= header[0]), strict=True)]
+
+    def count_names(lines: list[int]) -> int:
+        return len(set(compress(joined_names([top[line] for line in lines]), used)) - {""})
+
+    choices = [header]
+    while (above := top.get(header[0] - 1)) and any(above[used.index(True) + 1 :]):
+        if any(map(_is_value, above)):
+            break
+        header = [header[0] - 1, *header]
+        choices.append(header)
+    return max(choices, key=count_names)
+
+
 def _continues_header(row: list[Cell], above: list[Cell], rows: list[list[Cell]]) -> bool:
     """Whether no cell is like the rows below, and at least two different ones stand out from them."""
     if names_nothing(row):
@@ -123,7 +134,10 @@ def _continues_header(row: list[Cell], above: list[Cell], rows: list[list[Cell]]
         for cell, under in zip(row, spanned, strict=True)
     ]
     # Above numbers that lack its word, 18 plus is a name and no number with a unit.
-    named = [is_name or _has_own_word(row[j], [r[j] for r in rows]) for j, is_name in enumerate(numbered)]
+    named = [
+        is_name or _has_word_that_others_lack(row[j], [below[j] for below in rows])
+        for j, is_name in enumerate(numbered)
+    ]
     if any(_is_value(cell) for cell, is_name in zip(row, named, strict=True) if not is_name):
         return False
     scores = [-1 if is_name else score for score, is_name in zip(likeness(row, rows), named, strict=False)]
@@ -131,7 +145,7 @@ def _continues_header(row: list[Cell], above: list[Cell], rows: list[list[Cell]]
     return max(scores) < 1 and len(odd) + bool(labelled) > 1
 
 
-def _has_own_word(cell: Cell, below: list[Cell]) -> bool:
+def _has_word_that_others_lack(cell: Cell, below: list[Cell]) -> bool:
     number = as_number(cell)
     if not number or not number.unit.isalpha():
         return False
