@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from afa_lib.your_data.tables import options
+from afa_lib.your_data.tables.matching import columns_called
 from afa_lib.your_data.tables.options import ReadOptions, setting
 from afa_lib.your_data.tables.price_lists import Costs
 
@@ -68,6 +69,12 @@ class Settings(Request):
     new: Path | None = setting(Path, None, file=True)
     new_sheet: str | None = setting(options.text, None)
     seed: int = setting(options.whole_number, 0)
+
+    def prices_by_name(self, column: str) -> bool:
+        """Whether `costs` names the column, or is a file. That puts on sale the gaps that are held back."""
+        if isinstance(self.costs, tuple):
+            return bool(columns_called(column, dict(self.costs)))
+        return isinstance(self.costs, Path)
 
 
 @dataclass(frozen=True, kw_only=True)

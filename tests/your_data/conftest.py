@@ -7,14 +7,16 @@ from afa_lib.your_data.campaign.loading import open_campaign
 from afa_lib.your_data.campaign.planning import Tables
 from afa_lib.your_data.campaign.results import THE_LIST
 from afa_lib.your_data.settings import ClusterSettings
-from afa_lib.your_data.tables.reading import read_own
+from afa_lib.your_data.tables.reading import read_file
 
 
 class Desk:
     """A table, and the lists that go back and forth. No model runs: the test says what is `wanted`."""
 
     def __init__(self, folder, table):
-        self.folder, self.home, self.count = folder, folder / "out/your_data/campaign", 0
+        self.folder = folder
+        self.home = folder / "out/your_data/campaign"
+        self.count = 0
         self.use(table)
 
     def use(self, table, name="table.csv"):
@@ -23,13 +25,20 @@ class Desk:
 
     def run(self, *lists, wanted=(), **given):
         def read(path, settings):
-            return Tables(read_own(path, settings))
+            return Tables(read_file(path, settings))
 
         given |= {"table": self.table, "answers": list(lists)}
         with open_campaign(self.home, ClusterSettings, given, read) as campaign:
-            campaign.issue(campaign.plan(), pd.DataFrame(wanted, columns=["row", "column"]))
+            plan = campaign.plan()
+            if wanted:
+                plan.standing = []
+            campaign.issue(plan, pd.DataFrame(wanted, columns=["row", "column"]))
         campaign.list = campaign.publish()[THE_LIST]
+        campaign.said = "\n".join([*campaign.notices, *(remark.text for remark in campaign.remarks)])
         return campaign
+
+    def lines_of(self, campaign):
+        return list(csv.DictReader(campaign.list.read_text("utf-8-sig").splitlines()))
 
     def save(self, lines, answers=None, separator=",", encoding="utf-8", name=None):
         for line in lines:

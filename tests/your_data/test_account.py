@@ -17,9 +17,8 @@ import pandas as pd
 import pytest
 
 from afa_lib import Acquisition, read_table
-from afa_lib.your_data.campaign import booking
-from afa_lib.your_data.campaign.account import total
-from afa_lib.your_data.campaign.folders import load_account
+from afa_lib.your_data.campaign.account import Line, total
+from afa_lib.your_data.campaign.stored import load_account
 
 STORED = Path(__file__).parent / "stored"
 TABLE = """id,income,plan,zip,share
@@ -37,10 +36,6 @@ SPENT = 1.125 + 1.125 + 2 + 3 * 10
 
 def lines_of(campaign):
     return list(csv.DictReader(campaign.list.read_text("utf-8-sig").splitlines()))
-
-
-def said(campaign):
-    return "\n".join([*campaign.notices, *(remark.text for remark in campaign.remarks)])
 
 
 @pytest.fixture
@@ -99,7 +94,7 @@ def test_a_later_round_keeps_the_prices_and_says_what_is_given_anew(desk):
     assert second.chosen == {"costs": "income=50,share=inf,*=1", "budget": 130, "missing": "880"}
     third = desk.run(budget=200, missing="reset")
     assert third.plan().budget == 150 and third.table.loc["031", "income"] == 880
-    assert "`budget` is now 200, in place of 130" in said(third) and "`missing` is now empty" in said(third)
+    assert "`budget` is now 200, in place of 130" in third.said and "`missing` is now empty" in third.said
 
 
 def test_prices_for_each_cell_outlive_their_file(desk):
@@ -332,7 +327,7 @@ def test_a_renamed_column_stops_the_run_and_then_keeps_its_answers_prices_and_ol
     desk.run(desk.save(lines, {"007 income": "1.5"}))
     desk.use(TABLE.replace("income", name))
     code_in_refusal(desk, message="row 007, column 'income'.*`renamed`")
-    assert f"'income' is now called {name!r}" in said(desk.run(renamed=f"income={name}"))
+    assert f"'income' is now called {name!r}" in desk.run(renamed=f"income={name}").said
     campaign = desk.run(desk.save(lines, {"044 income": "9"}), renamed=f"income={name}")
     assert campaign.table[name].dropna().to_dict() == {"007": 1.5, "012": 1234.5, "031": 880, "044": 9}
     assert campaign.account.spent == 22.25 and campaign.prices.at["020", name] == 1.125
@@ -346,26 +341,13 @@ def test_every_setting_holds_from_the_first_list_on_and_none_without_a_list(desk
     assert "share" in desk.run(ignore="reset").table
 
 
-def test_a_mistyped_cost_is_mended_by_typing_the_listed_one_again(desk, lines):
-    def with_cost(cost):
-        return desk.save([lines[0] | {"value": "5", "cost": cost}])
-
-    older, mistyped = with_cost("1.125"), with_cost("11.25")
-    os.utime(older, (0, 0))
-    desk.run(older)
-    assert desk.run(mistyped).account.spent == desk.run(older).account.spent == 21.25
-    mended = desk.run(with_cost("1.125"))
-    assert mended.account.spent == 11.125 and "is now 1.125, in place of 11.25" in said(mended)
-    assert desk.run(with_cost("11.25")).account.spent == 11.125
-
-
 def test_an_answer_on_the_wrong_line_is_named_and_cancelled(desk, lines):
     wrong = desk.save(lines, {"044 income": "950"})
     desk.run(wrong)
     moved = desk.run(desk.save(lines, {"044 income": "", "007 income": "950"}))
-    assert "line 4 is blank, but 950.0 is booked for row 044, column 'income'" in said(moved)
+    assert "line 4 is blank, but 950 is booked for row 044, column 'income'" in moved.said
     mended = desk.run(desk.save(lines, {"044 income": "Cancel"}))
-    assert "Took back 950.0" in said(mended)
+    assert "Took back 950" in mended.said
     for campaign in mended, desk.run(wrong):
         assert campaign.account.spent == 11.125 and np.isnan(campaign.table.at["044", "income"])
     assert desk.run(desk.save(lines, {"044 income": "7"})).account.spent == 22.25
@@ -382,7 +364,7 @@ def test_the_case_of_a_short_code_can_be_corrected(new_desk):
 def test_an_older_copy_of_the_same_name_changes_nothing(desk, lines):
     for typed in "5200", "520", "5200":
         campaign = desk.run(desk.save(lines, {"007 income": typed}, name="shopping_list_1.csv"))
-    assert campaign.table.at["007", "income"] == 520 and "stands, not 5200" in said(campaign)
+    assert campaign.table.at["007", "income"] == 520 and "stands, not 5200" in campaign.said
     assert not re.search("520|007", " ".join(campaign.notices))
 
 
@@ -434,40 +416,11 @@ def test_a_cell_too_many_is_refused_after_a_spreadsheet_has_padded_the_header(de
         desk.run("padded.csv")
 
 
-@pytest.mark.parametrize("seed", [2, 7, 18, 59])
-def test_after_any_corrections_no_list_that_was_passed_changes_anything(new_desk, seed):
-    def state(campaign):
-        return {line.address: (line.value, line.cost) for line in campaign.account.answers}
-
-    desk, rng, passed = new_desk(prospects(1, 8).to_csv()), np.random.default_rng(seed), []
-    lists = {1: lines_of(desk.run(wanted=[(row, "income") for row in (1, 2, 3)]))}
-    for step in range(8):
-        turn = int(rng.choice([n for n in lists if lists[n]]))
-        line = lists[turn][rng.integers(len(lists[turn]))]
-        line["value"] = rng.choice(["5", "6", "7", "cancel", "unavailable", "again: 5", line["value"]])
-        line["cost"] = rng.choice(["1", "1", "2", "3"])
-        passed.append(desk.save(lists[turn], name=f"shopping_list_{turn} ({step}).csv"))
-        os.utime(passed[-1], (step + 1, step + 1))
-        campaign = desk.run(passed[-1])
-        lists.setdefault(campaign.round, lines_of(campaign))
-    for path in rng.permutation(passed):
-        assert state(desk.run(path)) == state(campaign), path.name
-
-
 def test_a_cost_that_was_typed_over_is_reported_and_no_older_copy_undoes_it(desk, lines):
     suppliers = desk.save([lines[0] | {"value": "5"}])
-    os.utime(suppliers, (0, 0))
     ours = desk.run(desk.save([lines[0] | {"value": "5", "cost": "3"}]))
-    assert "is now 3, in place of 1.125" in said(ours)
+    assert "is now 3 (fee 10), in place of 1.125" in ours.said
     assert desk.run(suppliers).account.spent == 13
-
-
-def test_an_old_copy_that_was_saved_again_is_known_by_the_answers_that_it_lacks(desk, lines):
-    old = desk.save(lines, {"007 income": "5"})
-    desk.run(old)
-    desk.run(desk.save([lines[0] | {"cost": "3"}, *lines[1:]], {"044 plan": "gold"}))
-    os.utime(old, (2e9, 2e9))
-    assert desk.run(old).account.spent == 3 + 1 + 2 * 10
 
 
 def test_cancel_on_an_old_list_takes_no_later_answer_back(desk, lines):
@@ -490,8 +443,8 @@ def test_telling_a_buyer_no_answer_for_an_empty_column_is_free(word):
 
 
 def test_passing_a_list_again_with_other_costs_takes_linear_work(new_desk, monkeypatch):
-    looks, address = [], booking.Line.address.fget
-    monkeypatch.setattr(booking.Line, "address", property(lambda line: looks.append(1) or address(line)))
+    looks, address = [], Line.address.fget
+    monkeypatch.setattr(Line, "address", property(lambda line: looks.append(1) or address(line)))
     work = []
     for n in 100, 400:
         desk = new_desk(prospects(1, n).to_csv())
@@ -512,7 +465,7 @@ def test_passing_a_list_again_with_other_costs_takes_linear_work(new_desk, monke
 )
 def test_a_word_for_no_answer_is_free(desk, lines, cell, word, closed):
     campaign = desk.run(desk.save(lines, {cell: word}))
-    assert campaign.account.spent == 0 and campaign.table.equals(campaign.original) and word in said(campaign)
+    assert campaign.account.spent == 0 and campaign.table.equals(campaign.original) and word in campaign.said
     assert (tuple(cell.split()) in [line.address for line in campaign.lines]) != closed
 
 
@@ -593,7 +546,7 @@ def test_two_answers_at_once_are_refused_and_a_later_one_corrects(desk, lines):
     with pytest.raises(ValueError, match="two answers"):
         desk.run(wrong, right)
     desk.run(wrong)
-    assert "Corrected row 007" in said(desk.run(right))
+    assert "Corrected row 007" in desk.run(right).said
     for lists in [wrong], [wrong, right], [right, wrong]:
         campaign = desk.run(*lists)
         assert (campaign.table.at["007", "income"], campaign.account.spent) == (2, 11.125)
@@ -617,7 +570,7 @@ def test_a_table_with_identifiers_may_be_sorted_grow_and_shrink(desk, lines):
     campaign = desk.run(filled, accept_table=code_in_refusal(desk, filled))
     assert (campaign.account.spent, campaign.table.loc["044", "income"]) == (SPENT, 950.5)
     assert desk.run().account.spent == SPENT
-    assert np.isnan(campaign.table.loc["7", "income"]) and "has left the table: 1" in said(campaign)
+    assert np.isnan(campaign.table.loc["7", "income"]) and "has left the table: 1" in campaign.said
 
 
 def test_identifiers_that_differ_only_in_zeros_go_by_what_was_listed(new_desk):
@@ -655,36 +608,33 @@ def test_an_empty_column_takes_the_type_of_its_answers(new_desk):
     assert table["x"].tolist() == ["red", "blue"] and table.at[1, "y"] == 2.5
 
 
-def test_a_lost_account_is_rebuilt_from_the_lists(desk, lines):
-    second = desk.run(
-        desk.save(lines, ANSWERS, name=desk.home / "shopping_list_1.csv"),
-        wanted=[("020", "income")],
-    )
-    filled = desk.save(lines_of(second), {"020 income": "12"}, name="shopping_list_2.csv")
-    whole = desk.run(filled)
+def test_a_lost_account_comes_back_from_its_copy(desk, lines):
+    whole = desk.run(desk.save(lines, ANSWERS), wanted=[("020", "income")])
     (desk.home / "account.json").unlink()
-    (desk.home / "shopping_list_3.csv").unlink()
-    rebuilt = desk.run(filled)
-    assert "There was no account" in said(rebuilt) and "seem to be missing" not in said(rebuilt)
-    assert (rebuilt.account.spent, rebuilt.round, rebuilt.lines) == (whole.account.spent, 3, whole.lines)
-    assert rebuilt.table.equals(whole.table) and rebuilt.plan().budget == 0
-    assert desk.run(budget=500).plan().budget == whole.plan().budget
+    back = desk.run()
+    assert back.account == whole.account and "come back from a copy" in back.said
+
+
+def test_an_account_that_is_lost_with_its_copy_is_rebuilt_from_the_lists(desk, lines):
+    first = desk.save(lines, ANSWERS)
+    second = desk.save(lines_of(desk.run(first, wanted=[("020", "income")])), {"044 plan": "gold"})
+    whole = desk.run(second)
+    for path in desk.home.glob("*account*"):
+        path.unlink()
+    with pytest.raises(ValueError, match="holds lists, but no account"):
+        desk.run(**TERMS)
+    with pytest.raises(ValueError, match="give `budget`, `costs`"):
+        desk.run(first, second)
+    rebuilt = desk.run(first, second, **TERMS)
+    assert "There was no account" in rebuilt.said and rebuilt.table.equals(whole.table)
+    assert (rebuilt.account.spent, rebuilt.round, rebuilt.lines) == (SPENT + 11, 3, whole.lines)
 
 
 def test_a_lost_account_is_rebuilt_from_lists_that_have_a_columns_old_name(desk, lines):
-    desk.save(lines, ANSWERS, name=desk.home / "shopping_list_1.csv")
-    (desk.home / "account.json").unlink()
-    desk.use(TABLE.replace("income", "pay"))
-    rebuilt = desk.run(renamed="income=pay")
-    assert (rebuilt.account.spent, rebuilt.table.at["044", "pay"]) == (SPENT, 950.5)
-
-
-def test_a_rebuilt_account_asks_for_the_lists_that_it_lacks(desk, lines):
-    first = desk.save(lines, ANSWERS, name="shopping_list_1.csv")
-    second = desk.save(lines_of(desk.run(first)), {"044 plan": "gold"}, name="shopping_list_2.csv")
     shutil.rmtree(desk.home)
-    assert "missing for round 1" in said(desk.run(second, **TERMS))
-    assert desk.run(first).account.spent == SPENT + 11
+    desk.use(TABLE.replace("income", "pay"))
+    rebuilt = desk.run(desk.save(lines, ANSWERS), renamed="income=pay", costs=1)
+    assert (rebuilt.account.spent, rebuilt.table.at["044", "pay"]) == (SPENT, 950.5)
 
 
 def test_an_account_beside_the_list_is_taken_into_another_output_folder(desk, lines):
@@ -695,7 +645,7 @@ def test_an_account_beside_the_list_is_taken_into_another_output_folder(desk, li
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 2, "tab', "damaged"), ('{"format": 4}', "format 4")]
+    ("text", "message"), [('{"format": 2, "tab', "damaged"), ('{"format": 5}', "format 5")]
 )
 def test_an_account_that_cannot_be_read_is_named_and_left_alone(desk, lines, text, message):
     (desk.home / "account.json").write_text(text)
@@ -728,7 +678,7 @@ def test_runs_at_once_all_get_their_answers_in(desk, lines):
 
 @forking
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("n_writes", range(3))
+@pytest.mark.parametrize("n_writes", range(4))
 def test_a_run_that_is_killed_at_any_write_can_be_repeated(desk, lines, n_writes):
     def doomed():
         left = iter(range(n_writes))
@@ -754,16 +704,16 @@ def test_an_account_of_format_2_opens(new_desk):
     campaign = desk.run(campaign=Path(stored["tables"]["table"]["file"]).stem)
     account, settings = campaign.account, campaign.settings
     assert (account.spent, settings.budget, settings.row_fee, campaign.round) == (64, 300, 0.5, 3)
-    assert (len(account.answers), len(account.round(2).labels)) == (34, 80)
+    assert (len(account.answers), len(account.rounds[1].labels)) == (34, 80)
     assert campaign.prices.iloc[0].tolist() == [5, 1.5, 1.5, 1.5]
-    assert json.loads((desk.home / "account.json").read_text())["format"] == 3
+    assert json.loads((desk.home / "account.json").read_text())["format"] == 4
 
 
 def test_an_account_of_format_3_opens(desk):
     shutil.copytree(STORED / "format_3", desk.home)
     before = load_account(desk.home)
     campaign = desk.run(desk.home / "shopping_list_1.csv")  # as it was before its corrections
-    assert campaign.account.answers == before.answers and len(campaign.account.cancelled) == 1
+    assert campaign.account.answers == before.answers and not campaign.account.held["044", "income"].answered
     assert campaign.table["income"].dropna().to_dict() == {"007": 12.34, "012": 1234.5, "031": 880}
     assert (campaign.account.spent, campaign.settings.budget, campaign.round) == (24.125, 500, 3)
 
@@ -792,16 +742,20 @@ def test_a_released_list_opens_whole(new_desk, folder, table, name, counts):
         assert found == counts
     if (folder / "clusters_2.csv").exists():
         clusters = read_table(folder / "clusters_2.csv")["cluster"]
-        assert campaign.account.round(2).labels == clusters.astype(int).to_dict()
+        assert campaign.account.rounds[1].labels == clusters.astype(int).to_dict()
 
 
 def test_a_released_suppliers_copy_needs_its_list(new_desk):
     folder = STORED / "format_1/csv"
     desk = new_desk((folder / "customers.csv").read_text())
     with pytest.raises(ValueError, match="pass the previous list as well"):
-        desk.run(folder / "for_supplier_2.csv")
-    campaign = desk.run(folder / "for_supplier_2.csv", folder / "shopping_list_2.csv")
-    assert (campaign.account.spent, len(campaign.account.round(2).labels), len(campaign.lines)) == (64, 80, 3)
+        desk.run(folder / "for_supplier_2.csv", budget=300)
+    campaign = desk.run(folder / "for_supplier_2.csv", folder / "shopping_list_2.csv", budget=300)
+    assert (campaign.account.spent, len(campaign.account.rounds[1].labels), len(campaign.lines)) == (
+        64,
+        80,
+        3,
+    )
 
 
 FORMAT_1 = {
@@ -823,11 +777,11 @@ def test_format_1_opens_with_lost_zeros_and_without_identifiers(new_desk, tmp_pa
     (tmp_path / "old.csv").write_text(FORMAT_1[table])
     campaign = new_desk(table).run(tmp_path / "old.csv", costs=99)
     assert (campaign.account.spent, campaign.round, list(campaign.table.x)) == (7, 3, [4.25, 2.5, 8])
-    assert [label for _, label in sorted(campaign.account.round(2).labels.items())] == [1, 0, 1]
+    assert [label for _, label in sorted(campaign.account.rounds[1].labels.items())] == [1, 0, 1]
     assert np.isinf(campaign.plan().costs.iloc[1, 1])
 
 
 def test_a_list_that_went_by_lines_is_never_booked_to_identifiers(new_desk, tmp_path):
     (tmp_path / "old.csv").write_text(FORMAT_1["x,y\n,a\n2.5,\n,a\n"])
     with pytest.raises(ValueError, match="without an identifier"):
-        new_desk("id,x,y\n1,1,b\n2,,a\n3,2.5,\n4,,a\n").run(tmp_path / "old.csv")
+        new_desk("id,x,y\n1,1,b\n2,,a\n3,2.5,\n4,,a\n").run(tmp_path / "old.csv", budget=9)

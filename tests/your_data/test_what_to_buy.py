@@ -199,11 +199,11 @@ def test_a_list_without_answers_moves_nobody_and_asks_for_no_more(page, lost):
         np.random.default_rng(1).random((200, 5)) < 0.2
     ).rename_axis("id").to_csv("table.csv")
     now = first = run_round(page, "table.csv", n_clusters=4, budget=20)
-    for turn in 2, 3:
+    for _ in range(2):
         if lost:
             (page.home / "account.json").unlink()
-        now = run_round(page, "table.csv", now.list, seed=turn)
-        assert now.campaign.round == turn and now.rows["cluster"].equals(first.rows["cluster"])
+        now = run_round(page, "table.csv", now.list)
+        assert now.campaign.round == 1 and now.rows["cluster"].equals(first.rows["cluster"])
         assert [line.address for line in now.campaign.lines] == [
             line.address for line in first.campaign.lines
         ]
@@ -216,7 +216,7 @@ def test_new_rows_are_placed_and_move_nobody(page):
     now = run_round(page, "table.csv", n_clusters=3, new="next.csv")
     labels, notices = now.placed["cluster"], now.campaign.notices
     cluster_of_plan = now.rows["cluster"].groupby(complete["plan"]).agg(lambda labels: labels.mode()[0])
-    assert labels.tolist() == cluster_of_plan[complete["plan"][120:]].tolist() and "'age'" in notices[-1]
+    assert labels.tolist() == cluster_of_plan[complete["plan"][120:]].tolist() and "'age'" in notices[0]
     assert now.buyer.labels_.equals(now.rows["cluster"])
     assert pd.read_csv(page.home / "new_clusters.csv")["cluster"].tolist() == labels.tolist()
     complete[120:].mask(np.repeat([[True], [False]], 15, axis=0).repeat(5, axis=1)).to_csv("next.csv")

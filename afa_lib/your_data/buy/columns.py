@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.simulation import hide
+from afa_lib.beyond.new_rows import FittedRows
 from afa_lib.companion.datasets import load
 from afa_lib.your_data.campaign.planning import Campaign, Tables
 from afa_lib.your_data.settings import ClusterSettings
 from afa_lib.your_data.tables.long_tables import without_row_means
 from afa_lib.your_data.tables.matching import find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
-from afa_lib.your_data.tables.reading import on_unlike_columns, read_new, read_own
+from afa_lib.your_data.tables.reading import read_file, read_new
 from afa_lib.your_data.tables.spelling import listed
 
 # Most columns of a shop's ratings are known in a few rows. They say nothing of clusters, and take minutes.
@@ -33,8 +34,9 @@ def read_tables(path: Path | None, settings: ClusterSettings) -> Tables:
     """The table without the columns that are set aside; and, as its history, with them."""
     segments = [settings.segments] if settings.segments else []
     options = replace(settings, categorical=(*settings.categorical, *segments))
-    reading = read_own(path, options) if path else wines()[0]
-    table, roles = reading.table, {}
+    reading = read_file(path, options) if path else wines()[0]
+    table = reading.table
+    roles = {}
     if table.shape[1] > WIDE:
         roles = dict.fromkeys(table.columns[table.notna().mean() < FEWEST_KNOWN], RARE)
     for role, names in (DESCRIBED, settings.describe), (SEGMENTS, segments):
@@ -51,12 +53,14 @@ def read_tables(path: Path | None, settings: ClusterSettings) -> Tables:
 
 
 def read_new_rows(campaign: Campaign[ClusterSettings], file: Path) -> ParsedTable:
-    fitted, settings = replace(campaign.tables.table, table=campaign.table), campaign.settings
-    first = replace(fitted, table=campaign.table.join(set_aside(campaign, SEGMENTS)))
+    """Further rows in the table's columns, with those that are described and the one of the segments."""
+    settings = campaign.settings
+    fitted = campaign.table
+    first = replace(campaign.tables.table, table=fitted.join(set_aside(campaign, DESCRIBED, SEGMENTS)))
     new = read_new(file, first, settings, settings.new_sheet)
-    if absent := [name for name in fitted.table if name not in new.kinds]:
-        campaign.notices.append(f"The new rows lack the {listed('column', absent)}: taken as gaps.")
-    campaign.notices += on_unlike_columns(fitted, new)
+    if not settings.segments:  # the typing tool makes this comparison itself
+        in_file = new.table.filter(list(new.kinds))
+        campaign.notices += map(str, FittedRows.of(fitted).compare(in_file))
     return new
 
 

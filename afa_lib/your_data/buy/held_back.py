@@ -1,7 +1,5 @@
 """The gaps that are not for sale unless the user prices their column by name."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -9,7 +7,6 @@ from afa_lib.acquisition.prices import fits
 from afa_lib.your_data.buy.columns import DESCRIBED, set_aside
 from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.settings import ClusterSettings, shown
-from afa_lib.your_data.tables.matching import columns_called
 from afa_lib.your_data.tables.questionnaires import skip_rules
 from afa_lib.your_data.tables.spelling import listed
 
@@ -24,7 +21,9 @@ def ruled_out(campaign: Campaign[ClusterSettings], surveyed: pd.Index) -> pd.Dat
     answers = campaign.table.join(set_aside(campaign, DESCRIBED))
     as_saved = campaign.tables.history.loc[surveyed]
     for rule in skip_rules(as_saved.loc[:, as_saved.columns.isin(answers.columns)]):
-        skipped = [name for name in rule.skipped if name in held and not _is_priced_by_name(name, campaign)]
+        skipped = [
+            name for name in rule.skipped if name in held and not campaign.settings.prices_by_name(name)
+        ]
         rows = answers[rule.question] == rule.answer
         if not held.loc[rows, skipped].all(axis=None):
             held.loc[rows, skipped] = True
@@ -36,23 +35,16 @@ def ruled_out(campaign: Campaign[ClusterSettings], surveyed: pd.Index) -> pd.Dat
     return held
 
 
-def _is_priced_by_name(column: str, campaign: Campaign[ClusterSettings]) -> bool:
-    costs = campaign.settings.costs
-    if isinstance(costs, tuple):
-        return bool(columns_called(column, [name for name, _ in costs]))
-    return isinstance(costs, Path)
-
-
 def beyond_trial(campaign: Campaign[ClusterSettings], table: pd.DataFrame) -> pd.DataFrame:
     """The cells of empty columns that are held back, unless the user has priced the column by name.
 
     An export often has columns that nobody can fill, so these first get a small trial between them.
     """
-    empty = [name for name in table.columns[table.isna().all()] if not _is_priced_by_name(name, campaign)]
+    empty = [name for name in table.columns[table.isna().all()] if not campaign.settings.prices_by_name(name)]
     held = pd.DataFrame(False, table.index, table.columns)
     if empty:
         rows = table.sample(frac=1, random_state=campaign.settings.seed).index
-        due = (campaign.on_offer().loc[rows, empty] + campaign.settings.row_fee).replace(np.inf, 0)
+        due = (campaign.on_offer.loc[rows, empty] + campaign.settings.row_fee).replace(np.inf, 0)
         held[empty] = ~fits(due.cumsum(), TRIAL * campaign.left / len(empty))
         campaign.notices.append(
             f"Nothing is known in the {listed('column', empty)}, so at most {TRIAL:.0%} of the money goes "

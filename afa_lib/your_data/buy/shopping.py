@@ -33,6 +33,7 @@ from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.settings import ClusterSettings
 from afa_lib.your_data.tables.parsing import ParsedTable
 
+REFITTING = {"n_clusters", "order", "seed", "segments"}  # the parameters that change a fit, but no value
 N_DRAWS = 50  # of a new row's gaps, behind its confidence
 
 
@@ -47,7 +48,8 @@ class ShoppingRound:
 
     def profiles(self, labels: pd.Series | None = None) -> Profiles:
         """Of the clusters or another grouping, with the described columns; of segments, the given rows."""
-        campaign, settings = self.campaign, self.campaign.settings
+        campaign = self.campaign
+        settings = campaign.settings
         table = as_clustered(campaign.table, settings).join(set_aside(campaign, DESCRIBED))
         if settings.segments:
             table = table[given_segments(campaign).notna()]
@@ -71,7 +73,9 @@ def run_round(home: Path, **given: Any) -> ShoppingRound:
             campaign.notices.append(
                 f"Left out {n_rare:,} columns that are known in under {FEWEST_KNOWN:.0%} of the rows."
             )
-        now = _keep_segments(campaign) if campaign.settings.segments else _find_clusters(campaign)
+        settings = campaign.settings
+        new = read_new_rows(campaign, settings.new) if settings.new else None
+        now = _keep_segments(campaign, new) if settings.segments else _find_clusters(campaign, new)
         campaign.account.rounds[-1].labels = dict(
             zip(now.rows.index.astype(str), now.rows["cluster"].tolist(), strict=True)
         )
@@ -84,81 +88,105 @@ def run_round(home: Path, **given: Any) -> ShoppingRound:
         return now
 
 
-def _keep_segments(campaign: Campaign[ClusterSettings]) -> ShoppingRound:
+def _keep_segments(campaign: Campaign[ClusterSettings], new: ParsedTable | None) -> ShoppingRound:
     """List what best places the rows that have no segment."""
-    settings, plan, (*earlier, turn) = campaign.settings, campaign.plan(), campaign.account.rounds
+    *earlier, current = campaign.account.rounds
     given = given_segments(campaign)
     # Only the labelled rows took the whole survey, so only their gaps show what it skips.
-    plan.costs = plan.costs.mask(ruled_out(campaign, given.dropna().index), np.inf)
-    plan.costs.loc[given.dropna().index] = np.inf
-    lists_left = max(settings.rounds - sum(bool(past.lines) for past in earlier), 1)
-    new = read_new_rows(campaign, settings.new) if settings.new else None
-    placement = place_in_segments(campaign, plan.costs, plan.budget, lists_left, new)
+    off_sale = ruled_out(campaign, given.dropna().index)
+    off_sale.loc[given.notna()] = True
+    plan = campaign.plan(off_sale)
+    n_issued = sum(bool(campaign.account.lines_of(past.number)) for past in earlier)
+    lists_left = max(campaign.settings.rounds - n_issued, 1)
+    undescribed = new and replace(new, table=new.table.drop(columns=set_aside(campaign, DESCRIBED).columns))
+    placement = place_in_segments(campaign, plan.costs, plan.budget, lists_left, undescribed)
     campaign.buy_with(placement.buyer, plan)
     if campaign.lines and lists_left > 1:
         campaign.notices.append(
             f"The money that is left is spread over {lists_left} lists, this one included."
         )
-    now = ShoppingRound(campaign, placement.rows, new, placement.new_rows)
+
+    rows = placement.rows
+    table_digest = digest(campaign.table.join(given))
+    if standing := _standing(campaign, table_digest):
+        rows["cluster"] = given.fillna(_labels_of(standing, rows.index)).fillna(rows["cluster"])
     if earlier and earlier[-1].labels and not earlier[-1].n_clusters:
-        now.rows["previous_cluster"] = [earlier[-1].labels.get(str(row)) for row in now.rows.index]
-    to_place = now.rows["confidence"][given.isna()]
-    turn.n_clusters, turn.confidence = 0, round(float(to_place.mean()), 6) if len(to_place) else 1.0
-    return now
+        rows["previous_cluster"] = _labels_of(earlier[-1], rows.index)
+    to_place = rows["confidence"][given.isna()]
+    current.n_clusters = 0
+    current.confidence = round(float(to_place.mean()), 6) if len(to_place) else 1.0
+    current.digest = table_digest
+    return ShoppingRound(campaign, rows, new, placement.new_rows)
 
 
-def _find_clusters(campaign: Campaign[ClusterSettings]) -> ClusteredRound:
+def _find_clusters(campaign: Campaign[ClusterSettings], new: ParsedTable | None) -> ClusteredRound:
     """Go on from the last round's clusters, and list what the rest of the budget is best spent on."""
-    settings, plan, turn = campaign.settings, campaign.plan(), campaign.account.rounds[-1]
-    seed = settings.seed
-    earlier = [past for past in campaign.account.rounds[:-1] if past.labels and past.n_clusters]
+    settings = campaign.settings
+    *earlier, current = campaign.account.rounds
+    earlier = [past for past in earlier if past.labels and past.n_clusters]
     table = in_fixed_order(campaign.table, settings)
+    table_digest = digest(table)
+    standing = _standing(campaign, table_digest)
     k = settings.n_clusters or (earlier[-1].n_clusters if earlier else 0)
-    gains = None if k else compare_cluster_counts(table, seed)
-    k = k if gains is None else fewest_that_fit(gains)
+    gains = None if k else compare_cluster_counts(table, settings.seed)
+    if gains is not None:
+        k = standing.n_clusters if standing else fewest_that_fit(gains)
     if earlier and earlier[-1].n_clusters != k:
         campaign.notices.append(
             f"The last round had {earlier[-1].n_clusters} clusters, so these are found afresh."
         )
         earlier = []
-    bought = table.notna() & campaign.original.isna().reindex_like(table)
-    held = beyond_trial(campaign, table) | ruled_out(campaign, campaign.table.index).reindex_like(table)
-    market = Market(
-        table, k, plan.costs.reindex_like(table).mask(held, np.inf), settings.row_fee, bought=bought
-    )
 
-    def labels_of(past: Round) -> pd.Series:
-        return pd.Series([past.labels.get(str(row)) for row in table.index], table.index, "Int64")
+    off_sale = ruled_out(campaign, campaign.table.index)
+    plan = campaign.plan(off_sale)
+    off_sale |= beyond_trial(campaign, table)
+    bought = campaign.table.notna() & campaign.original.isna()
+    costs = plan.costs.mask(off_sale, np.inf).reindex_like(table)
+    market = Market(table, k, costs, settings.row_fee, bought=bought.reindex_like(table))
 
     def buyer_from(start: Round | None) -> Acquisition:
-        return replace(market, labels=labels_of(start) if start else None).buyer(seed, budget=plan.budget)
+        labels = _labels_of(start, table.index).astype("Int64") if start else None
+        return replace(market, labels=labels).buyer(settings.seed, budget=plan.budget)
 
-    # With no new answer nobody moves: the fit is made as it was then, and its clusters stand.
-    turn.digest = digest(table)
-    unchanged = bool(earlier) and earlier[-1].digest == turn.digest
-    starts = [
-        past for past in earlier if past.n_clusters == k and not (unchanged and past.digest == turn.digest)
-    ]
+    # A table that was clustered before is fitted from the same start, so that a repeated run repeats itself.
+    starts = [past for past in earlier if past.n_clusters == k and past.digest != table_digest]
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
         buyer = buyer_from(starts[-1] if starts else None)
-        labels = labels_of(earlier[-1]).fillna(buyer.labels_).astype(int) if unchanged else buyer.labels_
-        if (labels != buyer.labels_).any():  # the seed or the release was another then
-            buyer = buyer_from(earlier[-1])
+        labels = buyer.labels_
+        if standing:
+            labels = _labels_of(standing, table.index).fillna(labels).astype(int)
+        if (labels != buyer.labels_).any():  # another release found them
+            buyer = buyer_from(standing)
     campaign.notices += dict.fromkeys(str(warning.message) for warning in caught or ())
+    campaign.buy_with(buyer, plan)
 
     rows = pd.DataFrame({"cluster": labels, "confidence": buyer.confidence_.round(4)})
     if earlier:
-        rows["previous_cluster"] = labels_of(earlier[-1])
-    turn.n_clusters, turn.confidence = k, round(float(rows["confidence"].mean()), 6)
-    campaign.buy_with(buyer, plan)
-    market = replace(market, labels=labels, costs=campaign.on_offer().reindex_like(table).mask(held, np.inf))
-    now = ClusteredRound(
-        campaign, rows.reindex(campaign.table.index), buyer=buyer, market=market, gains=gains
+        rows["previous_cluster"] = _labels_of(earlier[-1], table.index).astype("Int64")
+    current.n_clusters = k
+    current.confidence = round(float(rows["confidence"].mean()), 6)
+    current.digest = table_digest
+    market = replace(
+        market, labels=labels, costs=campaign.on_offer.mask(off_sale, np.inf).reindex_like(table)
     )
-    if settings.new:
-        now.new = read_new_rows(campaign, settings.new)
-        now.placed = _place(buyer, as_clustered(now.new.table, settings)[table.columns], seed)
-    return now
+    placed = _place(buyer, as_clustered(new.table[table.columns], settings), settings.seed) if new else None
+    rows = rows.reindex(campaign.table.index)
+    return ClusteredRound(campaign, rows, new, placed, buyer=buyer, market=market, gains=gains)
+
+
+def _standing(campaign: Campaign[ClusterSettings], table_digest: str) -> Round | None:
+    """The round whose labels stand, whatever today's model makes of the table, since nothing is new."""
+    last = next((one for one in reversed(campaign.account.rounds) if one.labels), None)
+    if not last or campaign.changed & REFITTING:
+        return None
+    if last.n_clusters and campaign.settings.n_clusters not in (0, last.n_clusters):
+        return None
+    is_same = last.digest == table_digest if last.digest else not campaign.changed & {"answers", "table"}
+    return last if is_same else None
+
+
+def _labels_of(past: Round, rows: pd.Index) -> pd.Series:
+    return pd.Series([past.labels.get(str(row)) for row in rows], rows)
 
 
 def _place(buyer: Acquisition, new: pd.DataFrame, seed: int) -> pd.DataFrame:

@@ -2,14 +2,17 @@
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Hashable
 from difflib import SequenceMatcher
 
 import pandas as pd
 
 from afa_lib.beyond.buying.buyer import NOT_YET, UNAVAILABLE
+from afa_lib.your_data.campaign.account import CANCELLED, Line, as_text
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.parsing import ParsedTable
+from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of
 from afa_lib.your_data.tables.spelling import (
     BELOW_LIMIT,
     GAP_MARKS,
@@ -27,15 +30,38 @@ from afa_lib.your_data.tables.spelling import (
 # What people write when there is no answer. This only spares them a refusal: no unknown word is paid for.
 NEVER = {UNAVAILABLE, "refused", "declined", "no answer", "no response", "unreachable"}
 CANCEL = ("cancel", "cancel answer")  # the second is for a column that has the category cancel
-CANCELLED = "(cancelled)"  # what such a cell is read as
 NEW = re.compile(r"new\s*:\s*(.+)", re.IGNORECASE)
-AGAIN = re.compile(r"(?:again\s*:\s*)+", re.IGNORECASE)
 
 
-def without_again(cell: Cell) -> Cell:
-    """A cell such as "again: 52" insists on a value that was corrected away."""
-    again = AGAIN.match(str(cell))
-    return str(cell)[again.end() :] if again else cell
+def with_answers(reading: ParsedTable, bought: list[Line]) -> pd.DataFrame:
+    """The table with the answers in its gaps."""
+    table = reading.table.copy()
+    labels = {str(label): label for label in table.index}
+    answers: dict[str, dict[Hashable, object]] = defaultdict(dict)
+    for line in bought:
+        if line.row in labels and line.column in table:
+            answers[line.column][labels[line.row]] = line.value
+    for name, values in answers.items():
+        column = table[name]
+        stated = column.mask(column == reading.recipe.of(name).unticked)  # a blank box yields to an answer
+        table[name] = _filled(stated, pd.Series(values, dtype=object)).fillna(
+            column[stated.isna()].dropna().to_dict()
+        )
+    return table
+
+
+def _filled(column: pd.Series, answers: pd.Series) -> pd.Series:
+    """An empty column takes the type of its answers."""
+    numbers = pd.to_numeric(answers, errors="coerce").astype(float)
+    words = answers[numbers.isna()]
+    if not pd.api.types.is_numeric_dtype(column) or (column.isna().all() and len(words)):
+        return as_words_of(column, column.astype("str").fillna(answers.map(as_text)))
+    if len(words):
+        raise ValueError(
+            f"The column {column.name!r} now holds numbers, but {words.iloc[0]!r} was bought for it. Name "
+            "the column in `categorical`."
+        )
+    return column.fillna(numbers)
 
 
 def is_no_answer(cell: Cell) -> bool:
@@ -51,13 +77,16 @@ class AnswerColumn:
 
     def __init__(self, name: str, reading: ParsedTable, filled: pd.DataFrame, answers: list[Cell]) -> None:
         known = filled[name].dropna() if name in filled else pd.Series(dtype=float)
-        self.unit, self.marks = reading.recipe.of(name).unit, Labels(reading.recipe.of(name).marks)
+        recipe = reading.recipe.of(name)
+        self.unit = recipe.unit
+        self.marks = Labels(recipe.marks)
+        self.codes = {folded(word): code for word, code in recipe.codes.items()}
         self.any_word = name not in reading.table or reading.table[name].isna().all()
         self.numeric = pd.api.types.is_numeric_dtype(known)
         if self.numeric and known.empty:  # only the answers can tell what an empty column holds
             given = [cell for cell in answers if not is_no_answer(cell)]
             self.numeric = 2 * sum(as_number(cell) is not None for cell in given) >= len(given)
-        self.scale = reading.recipe.of(name).order
+        self.scale = recipe.order
         self.levels = [] if self.numeric else list(dict.fromkeys([*self.scale, *known.unique()]))
         self.confirmed = Labels(new[1] for cell in answers if (new := NEW.fullmatch(str(cell))))
         self.lookup = Labels(self.levels)
@@ -68,17 +97,18 @@ class AnswerColumn:
         """The value (None if there is none yet) and anything about it that deserves a second look."""
         if not cell or folded(cell) == UNAVAILABLE:
             return UNAVAILABLE if cell else None, ""
-        if cell in self.levels:
-            return cell, ""
+        if cell in self.levels or folded(cell) in self.codes:
+            return self.codes.get(folded(cell), cell), ""
         if folded(cell) in CANCEL and not self.lookup.candidates(cell):
             return CANCELLED, ""
         if not self.numeric and (new := NEW.fullmatch(str(cell))):
             return self._category(new[1], confirmed=True)
         if not self.lookup.candidates(cell) and not self.confirmed.candidates(cell):
             gaps = GAP_MARKS_AMONG_NUMBERS if self.numeric else GAP_MARKS
-            if str(cell).casefold() in gaps | NOT_YET or self.marks.candidates(cell):
+            is_marked = bool(self.marks.candidates(cell))
+            if str(cell).casefold() in gaps | NOT_YET or (is_marked and as_number(cell)):
                 return None, f"is no answer, so the line is still open; write {UNAVAILABLE} to close it"
-            if _is_never(cell):
+            if is_marked or _is_never(cell):  # such as "don't know": the question has been asked
                 return UNAVAILABLE, f"was taken for {UNAVAILABLE}: it is free, and is not asked for again"
         return self._number(cell, numbers) if self.numeric else self._category(cell)
 

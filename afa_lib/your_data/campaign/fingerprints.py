@@ -1,65 +1,72 @@
 """What an account remembers of its table. These values never choose a campaign: they only stop a run."""
 
 import hashlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import pandas as pd
 
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.parsing import ParsedTable
-from afa_lib.your_data.tables.spelling import folded
+from afa_lib.your_data.tables.spelling import folded, listed
 
 N_ROWS = 200
+N_EXAMPLES = 3
 CORRECTED = 0.05  # of the remembered rows may each have had one cell corrected
-
-
-class Change(NamedTuple):
-    row: str
-    column: str
-    then: str
-    now: str | None
+AS_WRITTEN = " (left out)"  # after the name of a column that no model reads
 
 
 @dataclass
 class Fingerprint:
-    """Every row that was ever listed and a sample of the others, as text. A gap is None."""
+    """Every row that was ever listed, and a sample of the others."""
 
     by_line: bool  # the rows have no identifier
     rows: list[str]
-    columns: dict[str, list[str | None]]
+    columns: dict[str, list[str | None]]  # those rows' cells as text; a gap is None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, listed: Iterable[str]) -> "Fingerprint":
-        labels = table.index.astype(str).tolist()
-        kept = {*labels[:: -(-len(table) // N_ROWS)], *listed}
+    def of(cls, reading: ParsedTable, listed_rows: Iterable[str]) -> "Fingerprint":
+        labels = reading.table.index.astype(str).tolist()
+        kept = {*labels[:: -(-len(labels) // N_ROWS)], *listed_rows}
         rows = [label for label in labels if label in kept]
-        return cls(table.index.name == BY_LINE, rows, _cells(table, rows))
+        return cls(reading.table.index.name == BY_LINE, rows, _cells(reading, rows))
 
-    def disagreements(self, reading: ParsedTable) -> list[Change]:
-        """The remembered cells that hold something else now; none if they are only a few corrections.
+    def differences(self, reading: ParsedTable) -> Iterator[str]:
+        """Sentences on how a table departs from this one; none if only a few cells were corrected.
 
         A corrected row differs in one cell and agrees in another. Without an identifier no row may differ,
         since one that has slipped would get another's answers; nor may any if a row is gone.
         """
-        table = reading.table
-        present, now = pd.Index(self.rows).isin(table.index.astype(str)), _cells(table, self.rows)
-        changes, agreeing = [], set()
-        for name in (name for name in self.columns if name in now):
-            marks = {folded(mark) for mark in reading.recipe.of(name).marks}
-            for row, there, then, cell in zip(self.rows, present, self.columns[name], now[name], strict=True):
-                if there and then is not None and then == cell:
-                    agreeing.add(row)
-                elif there and then is not None and then not in marks:
-                    changes.append(Change(row, name, then, cell))
-        rows = {change.row for change in changes}
-        few = len(changes) == len(rows) <= max(CORRECTED * present.sum(), 1) and rows <= agreeing
-        return [] if few and present.all() and not self.by_line else changes
-
-    def shares_rows_with(self, table: pd.DataFrame) -> bool:
-        """Whether the table has any of these rows, known in the same way."""
-        return self.by_line == (table.index.name == BY_LINE) and table.index.astype(str).isin(self.rows).any()
+        labels = reading.table.index.astype(str)
+        if absent := [name for name in self.columns if name.removesuffix(AS_WRITTEN) not in reading.kinds]:
+            yield f"It lacks the {listed('column', absent)}."
+        present = pd.Index(self.rows).isin(labels)
+        if self.by_line != (reading.table.index.name == BY_LINE) or not present.any():
+            began = listed("row", self.rows[:N_EXAMPLES])
+            yield f"It began with {began}, and now with {listed('row', labels[:N_EXAMPLES])}."
+            return
+        changes = defaultdict(list)
+        agreeing = set()
+        for name, cells in _cells(reading, self.rows).items():
+            recipe = reading.recipe.of(name)
+            # A word may have been declared a gap since, or be read as its number on a scale.
+            read_as: dict[str, str | None] = dict.fromkeys(map(folded, recipe.marks))
+            read_as |= {folded(word): spelt(code) for word, code in recipe.codes.items()}
+            for row, is_there, was, now in zip(
+                self.rows, present, self.columns.get(name, ()), cells, strict=False
+            ):
+                if is_there and was and (was := read_as.get(folded(was), folded(was))):
+                    if was == now:
+                        agreeing.add(row)
+                    else:
+                        changes[row].append(
+                            f"Its row {row} had {was} for {name!r}, and now has {now or 'a gap'}."
+                        )
+        corrected = all(len(changes[row]) == 1 and row in agreeing for row in changes)
+        few = len(changes) <= max(CORRECTED * len(self.rows), 1)
+        if self.by_line or not (corrected and few and present.all()):
+            yield from [texts[0] for texts in changes.values()][:N_EXAMPLES]
 
 
 def digest(table: pd.DataFrame) -> str:
@@ -77,6 +84,9 @@ def spelt(cell: object) -> str:
     return f"{cell:.9g}" if isinstance(cell, float) else folded(cell)
 
 
-def _cells(table: pd.DataFrame, rows: list[str]) -> dict[str, list[str | None]]:
+def _cells(reading: ParsedTable, rows: list[str]) -> dict[str, list[str | None]]:
+    table = reading.table
+    if table.index.name == BY_LINE:  # a blank row may be known by nothing but a name that is left out
+        table = table.join(reading.cells.drop(columns=table.columns, errors="ignore").add_suffix(AS_WRITTEN))
     sample = table.set_axis(table.index.astype(str)).reindex(rows)
     return {name: [None if pd.isna(cell) else spelt(cell) for cell in sample[name]] for name in sample}

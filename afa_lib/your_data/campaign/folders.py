@@ -1,15 +1,14 @@
 """Where things are: the user's files, and the one folder of a campaign's name."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from afa_lib.your_data.campaign.account import FILE, FORMAT, Account
-from afa_lib.your_data.campaign.old_formats import from_format_2
+from afa_lib.your_data.campaign.account import Account
 from afa_lib.your_data.campaign.results import Record
+from afa_lib.your_data.campaign.stored import load_account
 from afa_lib.your_data.tables.options import names
 
 EXAMPLE = "example"  # the name of the campaign that runs without a file
@@ -20,37 +19,23 @@ def as_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "_", text[:40])
 
 
-def load_account(folder: Path) -> Account | None:
-    """The folder's account in today's format, if it has one."""
-    path = folder / FILE
-    if not path.is_file():
-        return None
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] <= FORMAT:
-            return Account.from_stored(from_format_2(stored) if stored["format"] == 2 else stored)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise ValueError(
-            f"{path} is damaged. Put a backup in its place; or move it away and pass all filled lists as "
-            "`answers`, which rebuilds it."
-        ) from None
-    raise ValueError(f"{path} has format {stored['format']}, from a later release. Upgrade afa_lib.")
-
-
 def is_same_name(a: str, b: str) -> bool:
     return as_name(a).casefold() == as_name(b).casefold()
 
 
 def folder_of(home: Path, name: str) -> Path:
     """The first campaign has the folder `home`, and each further one has home-NAME."""
-    own = home.with_name(f"{home.name}-{as_name(name)}")
-    own = next((path for path in home.parent.glob("*") if path.name.casefold() == own.name.casefold()), own)
-    account = load_account(home)
-    owner = account.campaign if account else Record.of(home).campaign
-    if owner is not None:
-        return home if is_same_name(owner, name) else own
-    taken = (own / FILE).is_file() or Record.of(own).campaign is not None
-    return own if taken or name == EXAMPLE else home
+    further = home.with_name(f"{home.name}-{as_name(name)}")
+    in_any_case = (path for path in home.parent.glob("*") if path.name.casefold() == further.name.casefold())
+    further = next(in_any_case, further)
+    if owner := _owner_of(home):
+        return home if is_same_name(owner, name) else further
+    return further if _owner_of(further) or name == EXAMPLE else home
+
+
+def _owner_of(folder: Path) -> str | None:
+    account = load_account(folder)
+    return account.campaign if account else Record.of(folder).campaign
 
 
 def campaigns_beside(home: Path) -> list[Account]:
@@ -58,11 +43,12 @@ def campaigns_beside(home: Path) -> list[Account]:
     accounts = []
     for folder in [home, *sorted(home.parent.glob(f"{home.name}-*"))]:
         with suppress(ValueError):  # a damaged account is its own campaign's trouble
-            account = load_account(folder)
-            if account and not (folder_of(home, account.campaign) / FILE).is_file():  # its folder was renamed
-                accounts.append(replace(account, campaign=folder.name.removeprefix(f"{home.name}-")))
-            elif account and folder_of(home, account.campaign) == folder:
-                accounts.append(account)
+            if account := load_account(folder):
+                proper = folder_of(home, account.campaign)
+                if proper == folder:
+                    accounts.append(account)
+                elif not load_account(proper):  # its folder was renamed
+                    accounts.append(replace(account, campaign=folder.name.removeprefix(f"{home.name}-")))
     return accounts
 
 

@@ -3,12 +3,14 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
 
-from afa_lib.your_data.campaign.account import Account, Line
+from afa_lib.your_data.campaign.account import Account, Address, Line, ShoppingList
+from afa_lib.your_data.campaign.results import digest_of
 from afa_lib.your_data.tables.cells import Cell, read_cells
 from afa_lib.your_data.tables.layout import first_faults
 from afa_lib.your_data.tables.matching import label_key
@@ -18,13 +20,15 @@ from afa_lib.your_data.tables.writing import as_workbook
 
 NAMES = ["row", "column", "value", "cost", "fee_per_row"]
 NEEDED = NAMES[:3]
+PRICES = NAMES[3:]
+AGAIN = re.compile(r"(?:again\s*:\s*)+", re.IGNORECASE)
 UNSPLIT = (
     "your spreadsheet opened it as one column, so no answer stands under `value`. Split that column (Data, "
     "Text to Columns) and move the answers there. A table that is saved as a workbook gets its lists as "
     "workbooks, which open anywhere."
 )
 
-Record = dict[str, Cell]  # a line's cells, by the names above them
+Record = dict[str, Cell]  # a line's cells, by the names above them; under "again", any that began with it
 
 
 @dataclass
@@ -34,23 +38,42 @@ class Form:
     path: Path
     records: dict[int, Record]  # by line number
     separator: str
-    number: int  # of its round, if its name tells; else 0
-    saved: float  # in seconds since 1970
+    digest: str  # the same under any name, and however the lines are sorted
 
-    @property
-    def is_blank(self) -> bool:
-        return not any(record["value"] for record in self.records.values())
+    def keys(self, issued: ShoppingList) -> list[Address]:
+        """Its lines' cells, if it is a copy of that list."""
+        return [
+            key_of(record["row"], issued.present_name(record["column"])) for record in self.records.values()
+        ]
 
-    def share_listed_in(self, account: Account) -> float:
-        """The share of its lines that the account has listed; infinite if that has booked this very file."""
-        if any((line.source, line.saved) == (self.path.name, self.saved) for line in account.answers):
+    def share_on(self, issued: ShoppingList) -> float:
+        """The share of its lines that are on a list; infinite if it was booked as a copy of that one."""
+        if self.digest in issued.copies:
             return math.inf
-        cells = {(label_key(line.row), label_key(line.column)) for line in account.listed}
-        n_listed = 0
-        for record in self.records.values():
-            column = account.former_names.get(str(record["column"]), record["column"])
-            n_listed += (label_key(record["row"]), label_key(column)) in cells
-        return n_listed / max(len(self.records), 1)
+        cells = keys_of(issued.lines)
+        return sum(key in cells for key in self.keys(issued)) / max(len(self.records), 1)
+
+    def share_in(self, account: Account) -> float:
+        return max(map(self.share_on, account.lists), default=0)
+
+    def copy_of(self, account: Account) -> ShoppingList:
+        """The list that has most of its lines; of several, the shortest and then the latest."""
+
+        def likeness(issued: ShoppingList) -> tuple[float, int]:
+            share = self.share_on(issued)
+            return share, -len(issued.lines) if share else 0
+
+        return max(reversed(account.lists), key=likeness)
+
+
+@lru_cache(2**17)
+def key_of(row: Cell, column: Cell) -> Address:
+    """What is left of a cell's address whatever a spreadsheet does to it."""
+    return label_key(row), label_key(column)
+
+
+def keys_of(lines: list[Line]) -> set[Address]:
+    return {key_of(line.row, line.column) for line in lines}
 
 
 def as_table(lines: list[Line]) -> pd.DataFrame:
@@ -76,39 +99,65 @@ def read_form(path: Path) -> Form:
     """The list's lines, wherever sorting has left the header and whatever columns were added."""
     with naming(path):
         grid = read_cells(path)
-        names = {n: [folded(cell) for cell in row] for n, row in grid.rows.items()}
-        headers = [n for n in names if set(NEEDED) <= set(names[n])]
-        if any(re.match("row[,;]column[,;]value[,;]", cell) for row in names.values() for cell in row):
-            raise ValueError(UNSPLIT)
-        if not headers:
-            raise ValueError("it is not a shopping list: no line has the names row, column and value.")
-        header = names[headers[0]]
-        if repeated := [name for name in NAMES if header.count(name) > 1]:
-            raise ValueError(f"line {headers[0]} has two columns called {repeated[0]!r}. Rename one.")
-        records, faults, width = {}, {}, max(j for j, name in enumerate(header, 1) if name)
+        header_line, header = _header(grid.rows)
+        records = {}
+        faults = {}
         for n, row in grid.rows.items():
             record: Record = dict.fromkeys(NAMES, "") | dict(zip(header, row, strict=False))
-            if any(re.search(r"\d;", str(cell)) for cell in (record["cost"], record["fee_per_row"])):
+            if any(re.search(r"\d;", str(record[name])) for name in PRICES):
                 raise ValueError(UNSPLIT)
-            is_sum = not record["column"] and folded(record["row"]).startswith(("total", "sum"))
-            is_line = record["column"] or (record["row"] and record["value"] and n > headers[0])
-            if n in headers or not is_line or is_sum or (n < headers[0] and not as_number(record["cost"])):
-                continue
-            records[n] = record
-            unnamed = [cell for name, cell in zip_longest(header, row) if cell and not name]
-            if unnamed and not record["value"]:
-                faults[n] = (
-                    f"{unnamed[0]!r} stands in a column without a name. If it is the answer, move it under "
-                    "`value`; if it is a note, give its column a name"
-                )
-            elif record["value"] and (len(row) > len(header) or any(map(as_number, row[width:]))):
-                faults[n] = (
-                    f"it has a cell too many. Write a number without {grid.separator!r}, or put the value "
-                    "in double quotes; if the last cell is a note, give its column a name"
-                )
+            if _is_line(record, is_below_header=n > header_line):
+                records[n] = _with_again_apart(record)
+                if fault := _slip(row, header, record["value"], grid.separator):
+                    faults[n] = fault
         refuse_lines(faults)
-    number = re.search(r"(?:shopping_list|for_supplier)_(\d{1,4})", path.name)
-    return Form(path, records, grid.separator, int(number[1]) if number else 0, path.stat().st_mtime)
+    return Form(path, records, grid.separator, digest_of(str(sorted(map(str, records.values()))).encode()))
+
+
+def _header(rows: dict[int, list[Cell]]) -> tuple[int, list[str]]:
+    """The first line with the columns' names, and those."""
+    for n, row in rows.items():
+        names = [folded(cell) for cell in row]
+        if any(re.match("row[,;]column[,;]value[,;]", name) for name in names):
+            raise ValueError(UNSPLIT)
+        if set(NEEDED) <= set(names):
+            if repeated := [name for name in NAMES if names.count(name) > 1]:
+                raise ValueError(f"line {n} has two columns called {repeated[0]!r}. Rename one.")
+            return n, names
+    raise ValueError("it is not a shopping list: no line has the names row, column and value.")
+
+
+def _is_line(record: Record, is_below_header: bool) -> bool:
+    """Whether it is about a cell, and no header, title or total."""
+    if record["column"]:
+        return [folded(record[name]) for name in NEEDED] != NEEDED and (
+            is_below_header or bool(as_number(record["cost"]))
+        )
+    is_total = folded(record["row"]).startswith(("total", "sum"))
+    return bool(record["row"] and record["value"]) and is_below_header and not is_total
+
+
+def _slip(row: list[Cell], header: list[str], value: Cell, separator: str) -> str | None:
+    """What is wrong with a line whose cells have slipped."""
+    width = max(j for j, name in enumerate(header, 1) if name)
+    unnamed = [cell for name, cell in zip_longest(header, row) if cell and not name]
+    if unnamed and not value:
+        return (
+            f"{unnamed[0]!r} stands in a column without a name. If it is the answer, move it under `value`; "
+            "if it is a note, give its column a name"
+        )
+    if value and (len(row) > len(header) or any(map(as_number, row[width:]))):
+        return (
+            f"it has a cell too many. Write a number without {separator!r}, or put the value in double "
+            "quotes; if the last cell is a note, give its column a name"
+        )
+    return None
+
+
+def _with_again_apart(record: Record) -> Record:
+    typed = {name: str(record[name]) for name in ("value", *PRICES) if AGAIN.match(str(record[name]))}
+    plain = {name: AGAIN.sub("", cell) for name, cell in typed.items()}
+    return record | plain | {"again": " ".join(typed.values())}
 
 
 def refuse_lines(faults: dict[int, str]) -> None:

@@ -1,31 +1,22 @@
-"""The first half of a run: load the campaign of a name, check that the table is its own, book the answers."""
+"""The frame of a run: load a campaign, read its table, book the answers, and afterwards save the account."""
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from pathlib import Path
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
-import pandas as pd
-
-from afa_lib.your_data.campaign import folders, old_formats
-from afa_lib.your_data.campaign.account import Account, Line, stored_prices, total
-from afa_lib.your_data.campaign.booking import ODD, Booking, Remark
-from afa_lib.your_data.campaign.fingerprints import Fingerprint, digest, spelt
+from afa_lib.your_data.campaign import folders, passed_lists, prices, table_checks
+from afa_lib.your_data.campaign.account import Account
+from afa_lib.your_data.campaign.fingerprints import Fingerprint, digest
 from afa_lib.your_data.campaign.forms import Form, read_form
 from afa_lib.your_data.campaign.planning import Campaign, Tables
-from afa_lib.your_data.campaign.results import Record, locked
+from afa_lib.your_data.campaign.results import digest_of, locked
+from afa_lib.your_data.campaign.stored import FILE, load_account, save_account
 from afa_lib.your_data.settings import RESET, Request, Settings, shown
-from afa_lib.your_data.tables.cells import read_cells
-from afa_lib.your_data.tables.matching import Labels, columns_called, find_column, label_key
 from afa_lib.your_data.tables.options import is_empty
-from afa_lib.your_data.tables.parsing import ParsedTable
-from afa_lib.your_data.tables.price_lists import OTHERS, read_prices
+from afa_lib.your_data.tables.price_lists import read_prices
 from afa_lib.your_data.tables.spelling import listed
-
-MOST = 0.8  # of a list's lines: the rest may have been added by hand
-N_EXAMPLES = 3
 
 S = TypeVar("S", bound=Settings)
 
@@ -52,74 +43,75 @@ def open_campaign(
     request = Request.parse({name: once.get(name) for name in Request.marked("once")})
     places = list(dict.fromkeys([Path.cwd(), home.parents[2], home.parents[1]]))
     path = folders.locate(request.table, "table", places) if request.table else None
+    given |= {name: _with_file(name, given[name], places) for name in kind.marked("file") if name in given}
     with locked(home):
-        name = request.campaign or default_name(request) or folders.EXAMPLE
+        accounts = folders.campaigns_beside(home)
+        name = request.campaign or _name_for(request, default_name(request) or folders.EXAMPLE, accounts)
+        others = [other for other in accounts if not folders.is_same_name(other.campaign, name)]
         folder = folders.folder_of(home, name)
-        forms = [
-            read_form(file) for file in folders.locate_all(request.answers, "answers", [*places, folder])
-        ]
-        account = folders.load_account(folder) or _account_beside(forms, name) or Account(name)
-        account.campaign = name
-        is_new, before = not account.rounds, _remembered(account, places)
-        others = [a for a in folders.campaigns_beside(home) if not folders.is_same_name(a.campaign, name)]
-        _refuse_foreign(forms, account, others)
-
-        given |= {
-            name: _with_file(name, given[name], places) for name in kind.marked("file") if name in given
-        }
-        chosen = {name: value for name, value in (before | given).items() if value != RESET}
-        settings = kind.parse(chosen | once)
-        try:
-            tables = read(path, settings)
-        except ValueError as error:
-            if not (supplied := [f"`{name}` {shown(chosen[name])}" for name in chosen if name not in given]):
-                raise
-            hint = f"The campaign {name!r} remembers {'; '.join(supplied)}. Give a setting anew, or as"
-            raise ValueError(f'{error}\n{hint} "{RESET}".') from None
+        places.append(folder)
+        forms = list(map(read_form, folders.locate_all(request.answers, "answers", places)))
+        account = _account_for(name, folder, forms, others)
         account.file = path.name if path else ""
-        campaign = Campaign(home, folder, account, tables, settings, chosen)
-        campaign.notices += [
-            f"`{name}` is now {shown(chosen.get(name, 'empty'))}, in place of {shown(value)}."
-            for name, value in before.items()
-            if shown(chosen.get(name)) != shown(value)
-        ]
-        _rename_columns(campaign)
-        _check_table(campaign)
-        if "costs" in given or is_new:
-            _set_prices(campaign, same_setting=given.get("costs") == before.get("costs"))
-        _book(campaign, forms)
-        _check_table(campaign)  # with the new answers
-        _remark_on_strays(campaign)
+
+        remembered = account.settings | {name: Path(file) for name, file in account.files.items()}
+        chosen = _in_force(remembered | given, name, places)
+        settings = kind.parse(chosen | once)
+        with _naming_remembered(chosen, given, name):
+            campaign = Campaign(home, folder, account, read(path, settings), settings, chosen)
+        is_settled = campaign.exists or bool(request.campaign)
+        if campaign.exists and not (folder / FILE).is_file():
+            campaign.notices.append(f"{FILE} was missing, and has come back from a copy.")
+        table_checks.follow_renamed_columns(campaign)
+        table_checks.follow_recoded_scales(campaign)
+        table_checks.check_table(campaign)
+        _take_settings(campaign, remembered if campaign.exists else chosen)
+        if "costs" in given or not campaign.exists:
+            _take_prices(campaign)
+        _take_inputs(campaign)
+        table_checks.check_answers(passed_lists.book_lists(forms, campaign), campaign)
+        campaign.notices += passed_lists.forgotten_lists(places, account, others)
 
         yield campaign
 
-        if is_new and not request.campaign:
-            _refuse_paying_twice(campaign, others)
+        table_checks.refuse_paying_twice(campaign, others, is_settled)
         if campaign.exists:  # saved before any file, so that no list is ever unknown to its account
-            _save(campaign)
+            rows = [line.row for line in [*account.listed, *account.ledger]]
+            account.table = Fingerprint.of(campaign.tables.with_gaps, rows)
+            save_account(account, folder)
 
 
-def _save(campaign: Campaign) -> None:
-    account, chosen = campaign.account, campaign.chosen
-    account.files = {name: str(value) for name, value in chosen.items() if isinstance(value, Path)}
-    account.settings = {
-        name: shown(value) if value == math.inf else value
-        for name, value in chosen.items()
-        if name not in account.files
-    }
-    account.table = Fingerprint.of(
-        campaign.original, (line.row for line in [*account.listed, *account.answers])
-    )
-    account.save(campaign.folder)
+def _name_for(request: Request, default: str, accounts: list[Account]) -> str:
+    """Answers are for the campaign that this table has, whatever that is called."""
+    ours = [account.campaign for account in accounts if account.file == Path(request.table).name]
+    if not request.answers or any(folders.is_same_name(default, account.campaign) for account in accounts):
+        return default
+    if len(ours) > 1:
+        raise ValueError(
+            f"{request.table} has the {listed('campaign', ours)}. Say in `campaign` which one is answered."
+        )
+    return ours[0] if ours else default
 
 
-def _remembered(account: Account, places: list[Path]) -> dict[str, Any]:
-    """The account's settings. A file that is no longer where it was is looked for by its name."""
-    remembered = dict(account.settings)
-    for name, file in account.files.items():
-        found = folders.find(file, places) or folders.find(old_formats.file_name(file), places)
-        remembered[name] = found[0] if len(found) == 1 else Path(file)
-    return remembered
+def _account_for(name: str, folder: Path, forms: list[Form], others: list[Account]) -> Account:
+    """The folder's account, or else its copy beside a list from another output folder, or else a new one."""
+    copies = filter(None, (load_account(form.path.parent) for form in forms))
+    beside = (copy for copy in copies if folders.is_same_name(copy.campaign, name))
+    account = load_account(folder) or next(beside, Account(name))
+    account.campaign = name
+    if not account.rounds and not forms and any(passed_lists.lists_in(folder)):
+        raise ValueError(
+            f"{folder} holds lists, but no account. Pass all filled lists as `answers`, the oldest first, "
+            "and give the parameters again. Or, to start afresh, move that folder away."
+        )
+    for form in forms:
+        if owner := passed_lists.other_owner(form, account, others):
+            raise ValueError(
+                f"{form.path.name} is a list of the campaign {owner!r}, and this one is called {name!r}. If "
+                f'the table holds that campaign\'s rows, set `campaign` to "{owner}". If it holds others, '
+                "leave `answers` empty."
+            )
+    return account
 
 
 def _with_file(name: str, value: Any, places: list[Path]) -> Any:
@@ -130,179 +122,69 @@ def _with_file(name: str, value: Any, places: list[Path]) -> Any:
     return folders.locate(value, name, places)
 
 
-def _account_beside(forms: list[Form], name: str) -> Account | None:
-    """A copy of this campaign's account from another output folder, if a list lies there."""
-    accounts = filter(None, (folders.load_account(form.path.parent) for form in forms))
-    return next((account for account in accounts if folders.is_same_name(account.campaign, name)), None)
+def _in_force(settings: dict[str, Any], campaign: str, places: list[Path]) -> dict[str, Any]:
+    """Those that are not reset. A file that has moved is looked for by its name."""
+    chosen = {name: value for name, value in settings.items() if value != RESET}
+    for name, file in chosen.items():
+        if isinstance(file, Path) and not file.is_file():
+            file_name = PureWindowsPath(file).name  # whichever system wrote the path
+            found = folders.find(file_name, places)
+            if len(found) == 1:
+                chosen[name] = found[0]
+            elif name != "costs":  # the account holds the prices themselves
+                raise ValueError(
+                    f"The campaign {campaign!r} remembers the file {file_name} as `{name}`, and it is "
+                    f'no longer at {file}. Put it back, or give `{name}` anew, or as "{RESET}" to do without.'
+                )
+    return chosen
 
 
-def _refuse_foreign(forms: list[Form], account: Account, others: list[Account]) -> None:
-    for form in forms:
-        ours, beside = form.share_listed_in(account), folders.load_account(form.path.parent)
-        owners = [other for other in others if form.share_listed_in(other) > max(MOST, ours)]
-        if beside and not folders.is_same_name(beside.campaign, account.campaign):
-            owners += [beside] if form.share_listed_in(beside) > MOST else []
-        if owners:
-            raise ValueError(
-                f"{form.path.name} is a list of the campaign {owners[0].campaign!r}, and this one is called "
-                f"{account.campaign!r}. If the table holds that campaign's rows, set `campaign` to "
-                f'"{owners[0].campaign}". If it holds others, leave `answers` empty.'
-            )
+@contextmanager
+def _naming_remembered(chosen: dict[str, Any], given: dict[str, Any], campaign: str) -> Iterator[None]:
+    """A file may fail by a setting that nothing in view shows."""
+    try:
+        yield
+    except ValueError as error:
+        if not (remembered := [f"`{name}` {shown(chosen[name])}" for name in chosen if name not in given]):
+            raise
+        hint = f"The campaign {campaign!r} remembers {'; '.join(remembered)}. Give a setting anew, or as"
+        raise ValueError(f'{error}\n{hint} "{RESET}".') from None
 
 
-def _refuse_paying_twice(campaign: Campaign, others: list[Account]) -> None:
-    for other in others:
-        paid = {(label_key(line.row), label_key(line.column)) for line in other.bought}
-        if twice := [x for x in campaign.lines if (label_key(x.row), label_key(x.column)) in paid]:
-            name = campaign.account.campaign
-            raise ValueError(
-                f"The new campaign {name!r} would list {len(twice):,} cells that the campaign "
-                f"{other.campaign!r} has paid for, such as {_examples(twice)}. If these are the same rows, "
-                f'set `campaign` to "{other.campaign}". If they are others, set it to "{name}".'
-            )
-
-
-def _rename_columns(campaign: Campaign) -> None:
-    """An account that is yet to be rebuilt knows no column, and needs the old names for its lists."""
-    account, names = campaign.account, {}
-    known = {*(account.table.columns if account.table else ()), *(line.column for line in account.answers)}
-    for old, new in campaign.settings.renamed:
-        new = find_column(new, campaign.tables.with_gaps.kinds)
-        if not columns_called(old, [name for name, now in account.former_names.items() if now == new]):
-            names[find_column(old, sorted(known)) if known else old] = new
-    if merged := set(names.values()) & (known - set(names)):
-        raise ValueError(f"`renamed`: the campaign has the {listed('column', sorted(merged))} already.")
-    account.rename(names)
-    campaign.notices += [f"The column {old!r} is now called {new!r}." for old, new in names.items()]
-
-
-def _check_table(campaign: Campaign) -> None:
-    """Stop unless the rows and columns are those that the campaign knows, or the user accepts the change.
-
-    A paid answer that has lost its cell would be bought again under another name.
-    """
-    account, reading = campaign.account, campaign.tables.with_gaps
-    differences = list(_differences(account.table, reading)) if account.table else []
-    gone = [x for x in account.bought if x.row not in campaign.labels or x.column not in reading.kinds]
-    accepted = {line.address for line in account.departed}
-    if lost := [line for line in gone if line.address not in accepted]:
-        differences.append(
-            f"{len(lost):,} paid answers no longer have their cell, such as {_examples(lost)}."
-        )
-    account.departed = gone
-    if not differences:
-        return
-    # The code stands for one table's content, so left in a notebook it lets no later change pass.
-    code = "t" + digest(reading.table.rename(index=str))[:6]
-    if campaign.settings.accept_table != code:
-        raise ValueError(
-            f"The table is not as the campaign {account.campaign!r} remembers it. {' '.join(differences)}\n"
-            'For a column with a new name, set `renamed` to "old=new". If these are other rows, give them a '
-            "`campaign` name of their own. If they are the same rows, put their identifiers (or, if they "
-            "have none, their lines) back as they were. If every identifier still means the same row and "
-            f'the change is meant, set `accept_table` to "{code}". Nothing was booked.'
-        )
-
-
-def _differences(remembered: Fingerprint, reading: ParsedTable) -> Iterator[str]:
-    present = {*reading.kinds, *reading.table}
-    if absent := [name for name in remembered.columns if name not in present]:
-        yield f"It lacks the {listed('column', absent)}."
-    if not remembered.shares_rows_with(reading.table):
-        then, now = remembered.rows[:N_EXAMPLES], reading.table.index[:N_EXAMPLES].astype(str)
-        yield f"It began with {listed('row', then)}, and now with {listed('row', now)}."
-    else:
-        by_row = {change.row: change for change in remembered.disagreements(reading)}
-        for row, column, was, cell in list(by_row.values())[:N_EXAMPLES]:
-            yield f"Its row {row} had {was} for {column!r}, and now has {cell or 'a gap'}."
-
-
-def _remark_on_strays(campaign: Campaign) -> None:
-    """Name the answers that the table has no gap for."""
+def _take_settings(campaign: Campaign, before: dict[str, Any]) -> None:
     account = campaign.account
-    if gone := account.departed:
-        campaign.notices.append(f"Answers whose cell has left the table: {len(gone):,}. They stay paid for.")
-    for line in filter(campaign.in_table, account.bought):
-        known = campaign.original.at[campaign.labels[line.row], line.column]
-        if pd.notna(known) and spelt(known) != spelt(line.value):
-            text = f"The table has {known} for {_examples([line])}, and that counts; {line.value} was bought."
-            campaign.remarks.append(Remark(ODD, text))
+    chosen = campaign.chosen
+    for name in before | chosen:
+        was = shown(before.get(name, "empty"))
+        now = shown(chosen.get(name, "empty"))
+        if was != now:
+            campaign.changed.add(name)
+            campaign.notices.append(f"`{name}` is now {now}, in place of {was}.")
+    account.files = {name: str(value) for name, value in chosen.items() if isinstance(value, Path)}
+    account.settings = {
+        name: "inf" if value == math.inf else value  # JSON has no infinity
+        for name, value in chosen.items()
+        if name not in account.files
+    }
 
 
-def _examples(lines: list[Line]) -> str:
-    return "; ".join(f"row {line.row}, column {line.column!r}" for line in lines[:N_EXAMPLES])
-
-
-def _set_prices(campaign: Campaign, same_setting: bool) -> None:
-    account, costs = campaign.account, campaign.settings.costs
-    prices = {} if costs is None else stored_prices(read_prices(costs, campaign.tables.with_gaps))
-    if account.prices and prices != account.prices and same_setting:
+def _take_prices(campaign: Campaign) -> None:
+    account = campaign.account
+    costs = campaign.settings.costs
+    todays = {} if costs is None else prices.by_column(read_prices(costs, campaign.tables.with_gaps))
+    if account.prices and todays != account.prices and "costs" not in campaign.changed:
         campaign.notices.append("The prices in `costs` have changed. What was bought keeps its price.")
-    account.prices = prices
+        campaign.changed.add("costs")
+    account.prices = todays
 
 
-def _book(campaign: Campaign, passed: list[Form]) -> None:
-    """Enter the answers, and settle which round this run is."""
-    account, reading, folder = campaign.account, campaign.tables.with_gaps, campaign.folder
-    is_lost, found = not account.rounds, []
-    if is_lost and Record.of(folder).campaign is not None:
-        paths = sorted(folder.glob("shopping_list_*"))
-        found = [read_form(path) for path in paths if path.suffix in (".csv", ".xlsx")]
-    before = {line.address: line.value for line in account.answers}
-    blank = [form.path.name for form in passed if form.records and form.is_blank]
-    campaign.notices += [f"{name} holds no answer. If you filled in a copy, pass that." for name in blank]
-    for forms in found, passed:  # apart, so that a copy may correct what lies in the folder
-        booking = Booking(account, reading, campaign.settings.row_fee)
-        rounds = booking.book(old_formats.from_format_1(forms, account, reading))
-        campaign.remarks += booking.remarks
-    if is_lost and account.rounds:
-        _complete_rebuilt(campaign)
-
-    # The same command twice repeats its round; the last list, even an untouched one, opens the next.
-    has_news = before != {line.address: line.value for line in account.answers}
-    last_lists = {name for name, number in rounds.items() if number == account.last_round}
-    if not account.rounds or has_news or last_lists - set(account.rounds[-1].opened_by):
-        account.round(account.last_round + 1).opened_by = list(rounds)
-
-
-def _complete_rebuilt(campaign: Campaign) -> None:
-    """Add clusters and settings to an account of lists alone, so that nothing more is bought unasked."""
-    account, chosen, table = campaign.account, campaign.chosen, campaign.original
-    last = account.rounds[-1]
-    campaign.notices.append(
-        f"There was no account, so one was made from the lists: {len(account.bought):,} answers, for "
-        f"{account.spent:,.2f}."
-    )
-    if not last.labels:
-        with suppress(ValueError, IndexError):  # without them, the clusters are found afresh
-            _, *lines = read_cells(campaign.folder / f"clusters_{last.number}.csv").rows.values()
-            rows = Labels(table.index)
-            last.labels = {str(row): int(line[1]) for line in lines for row in rows.candidates(line[0])[:1]}
-            last.n_clusters = max(last.labels.values()) + 1
-    if last.labels:
-        last.digest = digest(account.filled(table, up_to_round=last.number - 1))
-
-    answered = {line.address for line in account.answers}
-    accounted = answered | {line.address for line in last.lines}
-    on_lists = {turn.number: {line.address for line in turn.lines} for turn in account.rounds}
-    if doubtful := [n for n in range(1, last.number) if n not in on_lists or on_lists[n] - accounted]:
-        campaign.notices.append(
-            f"Answers seem to be missing for {listed('round', doubtful)}. Pass those filled lists as "
-            "`answers` before you buy more, or cells may be paid for twice."
-        )
-    assumed: dict[str, Any] = {}
-    if "row_fee" not in chosen and last.lines and last.lines[0].fee:
-        assumed["row_fee"] = last.lines[0].fee
-    if "budget" not in chosen:
-        still_open = [line for line in last.lines if line.address not in answered]
-        assumed["budget"] = account.spent + total(still_open)
-        campaign.notices.append(
-            "`budget` was not given, so nothing is added to the open lines until you give it."
-        )
-    if "costs" not in chosen:
-        account.prices = {OTHERS: None} | {line.column: line.cost for line in account.listed}
-        campaign.notices.append(
-            "`costs` was not given: a column has its price on the lists, and any other is not for sale. "
-            "Give the options for reading the table again, if you had any."
-        )
-    campaign.chosen, campaign.settings = chosen | assumed, replace(campaign.settings, **assumed)
+def _take_inputs(campaign: Campaign) -> None:
+    """Note whether the table has other rows, columns or gaps, or a further file other content."""
+    account = campaign.account
+    table = campaign.tables.table.table
+    gaps = table.count(axis=1).to_frame().assign(width=table.shape[1])
+    files = [Path(file) for name, file in sorted(account.files.items()) if name != "costs"]
+    inputs = [digest(gaps), *(digest_of(file.read_bytes()) for file in files)]
+    if account.inputs not in ([], inputs):
+        campaign.changed.add("table")
+    account.inputs = inputs

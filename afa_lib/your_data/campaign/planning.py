@@ -1,7 +1,7 @@
 """The second half of a run: plan the next list with the money that is left, and publish the results."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -10,14 +10,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import pandas as pd
 
 from afa_lib.acquisition.prices import fits, round_money
-from afa_lib.beyond.buying.buyer import UNAVAILABLE, Buyer
-from afa_lib.your_data.campaign import forms, results
-from afa_lib.your_data.campaign.account import Account, Line, total
-from afa_lib.your_data.campaign.booking import Remark
-from afa_lib.your_data.campaign.folders import load_account
-from afa_lib.your_data.campaign.results import THE_LIST, Record, Result
+from afa_lib.beyond.buying.buyer import Buyer
+from afa_lib.your_data.campaign import forms, prices, results
+from afa_lib.your_data.campaign.account import Account, Address, Line, ShoppingList, total
+from afa_lib.your_data.campaign.answers import with_answers
+from afa_lib.your_data.campaign.results import THE_LIST, Result
+from afa_lib.your_data.campaign.stored import load_account
 from afa_lib.your_data.settings import Settings
 from afa_lib.your_data.tables.parsing import ParsedTable
+from afa_lib.your_data.tables.spelling import listed
 from afa_lib.your_data.tables.writing import as_csv, as_workbook
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -37,6 +38,11 @@ class Tables(NamedTuple):
         return self.new or self.table
 
 
+class Remark(NamedTuple):
+    about: str  # such as "values corrected"
+    text: str
+
+
 @dataclass
 class Plan:
     """The open lines that stay on the list, and the prices and the money for further cells."""
@@ -45,6 +51,7 @@ class Plan:
     dropped: list[Line]  # open, but no longer for sale or within the budget
     costs: pd.DataFrame
     budget: float
+    standing: list[Line] = field(default_factory=list)  # this round's list, if nothing calls for another
 
 
 @dataclass
@@ -57,6 +64,7 @@ class Campaign(Generic[S]):
     tables: Tables
     settings: S
     chosen: dict[str, Any]  # the settings that the user has given, now or earlier, as they were written
+    changed: set[str] = field(default_factory=set)  # the parameters that bring something new in this run
     notices: list[str] = field(default_factory=list)  # for the report: they quote no row's values
     remarks: list[Remark] = field(default_factory=list)  # on single answers
     results: dict[str, Result] = field(default_factory=dict)  # by file name, until they are published
@@ -64,16 +72,16 @@ class Campaign(Generic[S]):
     @property
     def exists(self) -> bool:
         """Until something is listed there is no campaign, and nothing is remembered."""
-        return bool(self.account.listed or self.account.answers)
+        return bool(self.account.listed or self.account.ledger)
 
     @property
     def round(self) -> int:
-        return self.account.last_round
+        return self.account.rounds[-1].number if self.account.rounds else 0
 
     @property
     def lines(self) -> list[Line]:
         """This round's list."""
-        return self.account.rounds[-1].lines
+        return self.account.lines_of(self.round)
 
     @property
     def original(self) -> pd.DataFrame:
@@ -82,11 +90,11 @@ class Campaign(Generic[S]):
     @cached_property
     def table(self) -> pd.DataFrame:
         """The table with every answer in it."""
-        return self.account.filled(self.original)
+        return with_answers(self.tables.with_gaps, self.account.bought)
 
     @cached_property
     def prices(self) -> pd.DataFrame:
-        return self.account.price_grid(self.original)
+        return prices.by_cell(self.account.prices, self.original)
 
     @cached_property
     def labels(self) -> dict[str, Any]:
@@ -101,40 +109,61 @@ class Campaign(Generic[S]):
     def in_table(self, line: Line) -> bool:
         return line.row in self.labels and line.column in self.original
 
-    def on_offer(self) -> pd.DataFrame:
-        """Today's prices, with the cells that proved unavailable no longer for sale."""
-        prices = self.prices.copy()
-        for line in filter(self.in_table, self.account.answers):
-            if line.value == UNAVAILABLE:
-                prices.at[self.labels[line.row], line.column] = math.inf
-        return prices
+    def quote(self, cell: Address, in_round: int) -> Line:
+        """A cell's line at today's price."""
+        line = Line(*cell, math.inf, self.settings.row_fee, in_round)
+        if self.in_table(line):
+            return line._replace(cost=float(self.prices.at[self.labels[line.row], line.column]))
+        return line
 
-    def plan(self) -> Plan:
+    @cached_property
+    def on_offer(self) -> pd.DataFrame:
+        """Today's prices of the gaps that nobody has asked for in vain; infinite elsewhere."""
+        offer = self.prices.where(self.table.isna(), math.inf)
+        for line in filter(self.in_table, self.account.answers):
+            offer.at[self.labels[line.row], line.column] = math.inf
+        declined = self.tables.with_gaps.declined
+        if names := [name for name in declined if name in offer and not self.settings.prices_by_name(name)]:
+            offer[names] = offer[names].mask(declined[names], math.inf)
+            self.notices.append(
+                f"In the {listed('column', names)}, cells with a word from `missing` have been asked "
+                "already, so they are not for sale. To ask again, price a column by name in `costs`."
+            )
+        return offer
+
+    def plan(self, off_sale: pd.DataFrame | None = None) -> Plan:
         """Set money aside for the last list's open lines, at today's prices: someone may be at work."""
-        plan, waiting, fee = Plan([], [], self.on_offer(), self.left), set(), self.settings.row_fee
-        answered, earlier = {line.address for line in self.account.answers}, self.account.rounds[:-1]
-        for line in filter(self.in_table, earlier[-1].lines if earlier else []):
+        offer = self.on_offer if off_sale is None else self.on_offer.mask(off_sale, math.inf)
+        plan = self._carry_over(self.round - 1, offer)
+        if self.changed <= {"answers"}:  # within a round, these can only be corrections
+            plan.standing = self._carry_over(self.round, offer).open
+        return plan
+
+    def _carry_over(self, from_round: int, offer: pd.DataFrame) -> Plan:
+        plan = Plan([], [], offer.copy(), self.left)
+        answered = {line.address for line in self.account.answers}
+        waiting = set()
+        for line in filter(self.in_table, self.account.lines_of(from_round)):
             row = self.labels[line.row]
-            if line.address not in answered and pd.isna(self.original.at[row, line.column]):
-                price = float(self.prices.at[row, line.column])
-                due = price if row in waiting else price + fee
-                if math.isfinite(due) and fits(due, plan.budget):
-                    plan.budget = max(round_money(plan.budget - due, plan.budget), 0.0)
-                    plan.open.append(replace(line, cost=price, fee=fee, round=self.round))
-                    waiting.add(row)
-                else:
-                    plan.dropped.append(line)
+            due = offer.at[row, line.column] + (0 if row in waiting else self.settings.row_fee)
+            if math.isfinite(due) and fits(due, plan.budget):
+                plan.budget = max(round_money(plan.budget - due, plan.budget), 0.0)
+                plan.open.append(self.quote(line.address, self.round))
+                waiting.add(row)
+            elif line.address not in answered:
+                plan.dropped.append(line)
         plan.costs.loc[list(waiting)] = math.inf  # the awaited answer may make the row's other gaps needless
         return plan
 
     def buy_with(self, buyer: Buyer, plan: Plan) -> None:
         """Add what the buyer asks for to the open lines, and issue the list."""
-        batch_size, budget, gaps = self.settings.batch_size, self.settings.budget, self.table.isna()
-        room = batch_size - len(plan.open) if batch_size else max(int(gaps.sum().sum()), 1)
-        wanted = buyer.ask(max(room, 1)).head(max(room, 0))
-        cheapest = plan.costs[gaps].min().min() + self.settings.row_fee
+        settings = self.settings
+        n_gaps = int(self.table.isna().sum().sum())
+        room = max(settings.batch_size - len(plan.open), 0) if settings.batch_size else n_gaps
+        wanted = buyer.ask(max(room, 1)).head(room)
+        cheapest = plan.costs.min(axis=None) + settings.row_fee
         out_of_money = plan.budget - wanted["cost"].sum() < cheapest < math.inf
-        if gaps.any(axis=None) and len(wanted) < room and not out_of_money:
+        if n_gaps and len(wanted) < room and not out_of_money:
             self.notices.append(buyer.status_)
         if plan.open:
             self.notices.append(
@@ -145,52 +174,49 @@ class Campaign(Generic[S]):
                 "Open lines taken off the list, as no longer for sale or within the budget: "
                 f"{len(plan.dropped):,}."
             )
-        if not fits(spent := self.account.spent, budget):
-            self.notices.append(f"The answers cost {spent - budget:,.2f} more than the budget.")
+        if not fits(spent := self.account.spent, settings.budget):
+            self.notices.append(f"The answers cost {spent - settings.budget:,.2f} more than the budget.")
         self.issue(plan, wanted)
 
     def issue(self, plan: Plan, wanted: pd.DataFrame) -> None:
         """Enter this round's list in the account and among the results, by row and the best rows first."""
-        lines = plan.open + [
-            Line(str(row), column, float(self.prices.at[row, column]), self.settings.row_fee, self.round)
-            for row, column in zip(wanted["row"], wanted["column"], strict=True)
-        ]
+        account = self.account
+        cells = zip(wanted["row"].astype(str), wanted["column"], strict=True)
+        lines = plan.standing or plan.open + [self.quote(cell, self.round) for cell in cells]
         order = {row: i for i, row in enumerate(dict.fromkeys(line.row for line in lines))}
-        turn, quoted = self.account.rounds[-1], {(line.address, line.cost) for line in lines}
-        self.account.withdrawn += [line for line in turn.lines if (line.address, line.cost) not in quoted]
-        turn.lines = sorted(lines, key=lambda line: order[line.row])
+        lines = sorted(lines, key=lambda line: order[line.row])
+        if lines != self.lines or (lines and account.lists[-1].renamed):
+            account.lists.append(ShoppingList(self.round, lines, len(account.ledger)))
 
-        form, stem, files = forms.as_table(turn.lines), f"shopping_list_{self.round}", {}
+        form = forms.as_table(lines)
+        stem = f"shopping_list_{self.round}"
         fragile = any(map(forms.is_fragile, order))
         if not self._in_workbook:
-            files[f"{stem}.csv"] = as_csv(form, self.tables.with_gaps.recipe.decimal)
+            content = as_csv(form, self.tables.with_gaps.recipe.decimal)
+            self.results[f"{stem}.csv"] = Result(THE_LIST, content, self.round)
             if fragile:
                 self.notices.append(
                     "A spreadsheet would alter the rows' labels in a CSV, so fill in the workbook."
                 )
         if self._in_workbook or fragile:
-            files[f"{stem}.xlsx"] = forms.as_typed_form(form, self.table)
-        self.results |= {name: Result(THE_LIST, content, self.round) for name, content in files.items()}
-        if any(Record.of(self.folder).name_for(self.folder, name) != name for name in files):
-            self.notices.append(
-                f"{stem} has been changed since it was written, so it was left alone. If you have filled it "
-                "in, pass it as `answers` and do not use the new list."
-            )
+            self.results[f"{stem}.xlsx"] = Result(THE_LIST, forms.as_typed_form(form, self.table), self.round)
 
-    def add_rows(self, what: str, name: str, found: pd.DataFrame, table: pd.DataFrame, turn: int = 0) -> None:
+    def add_rows(
+        self, what: str, name: str, found: pd.DataFrame, table: pd.DataFrame, of_round: int = 0
+    ) -> None:
         """A result with what was `found` for each row, and then its values. A workbook gets a workbook."""
         yours = table.rename(columns={column: f"{column} (yours)" for column in found})
         rows = pd.concat([found, yours], axis=1).reset_index(allow_duplicates=True)
         workbook = as_workbook(rows) if self._in_workbook else None
-        self.results[f"{name}.csv"] = Result(what, as_csv(rows, self.tables.table.recipe.decimal), turn)
+        self.results[f"{name}.csv"] = Result(what, as_csv(rows, self.tables.table.recipe.decimal), of_round)
         if workbook:
-            self.results[f"{name}.xlsx"] = Result(what, workbook, turn)
+            self.results[f"{name}.xlsx"] = Result(what, workbook, of_round)
 
     def publish(self) -> dict[str, Path]:
         """Write all results, and return where each went, by what it holds."""
         with results.locked(self.home):
             stored = load_account(self.folder)
-            if stored and stored.rounds != self.account.rounds:
+            if stored and (stored.ledger, stored.lists) != (self.account.ledger, self.account.lists):
                 raise ValueError(
                     "Another run has taken this campaign further, so these results are outdated and were not "
                     "written. This run's answers are booked. Run again for the present results."
@@ -202,7 +228,9 @@ class Campaign(Generic[S]):
 
     def summary(self) -> str:
         """The round, the money and the list, in Markdown."""
-        account, budget, price = self.account, self.settings.budget, total(self.lines)
+        account = self.account
+        budget = self.settings.budget
+        price = total(self.lines)
         of_budget = f" of a budget of {budget:,.2f}" if budget < math.inf else ""
         rest = f", which would leave {max(self.left - price, 0):,.2f}" if of_budget else ""
         asked = f"**{len(self.lines):,} values** in {len({line.row for line in self.lines}):,} rows"
@@ -217,18 +245,18 @@ class Campaign(Generic[S]):
     def past_rounds(self, changed: str) -> pd.DataFrame:
         """What each earlier list cost, and under `changed` how many rows had another label after it."""
         lines = {}
-        for turn, after in pairwise(self.account.rounds):
-            answers = [line for line in self.account.answers if line.round == turn.number]
+        for before, after in pairwise(self.account.rounds):
+            answers = [line for line in self.account.answers if line.round == before.number]
             bought = [line for line in answers if line.bought]
-            moved = sum(after.labels.get(row, label) != label for row, label in turn.labels.items())
-            comparable = turn.labels and after.labels and turn.n_clusters == after.n_clusters
-            lines[turn.number] = {
-                "listed": len(turn.lines),
+            moved = sum(after.labels.get(row, label) != label for row, label in before.labels.items())
+            comparable = before.labels and after.labels and before.n_clusters == after.n_clusters
+            lines[before.number] = {
+                "listed": len(self.account.lines_of(before.number)),
                 "bought": len(bought),
                 "unavailable": len(answers) - len(bought),
                 "paid": total(bought),
                 changed: f"{moved:,}" if comparable else "",
-                "confidence before": turn.confidence,
+                "confidence before": before.confidence,
                 "after": after.confidence,
             }
         return pd.DataFrame.from_dict(lines, "index").rename_axis("round").dropna(axis=1, how="all")

@@ -5,18 +5,23 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from afa_lib.companion.writing import write_atomically
-from afa_lib.your_data.campaign.old_formats import receipts_of_format_2
 
-RECORD, STAGING, EARLIER, REPORT = ".published.json", ".staging", "earlier", "report.html"
-THE_LIST, THE_REPORT = "the shopping list", "the report"
+RECORD = ".published.json"
+RECORD_KEYS = ("campaign", "run", "rounds", "digests")  # a stored format, in the order of Record's fields
+STAGING = ".staging"
+EARLIER = "earlier"
+REPORT = "report.html"
+THE_LIST = "the shopping list"
+THE_REPORT = "the report"
 
 
 class Result(NamedTuple):
@@ -29,7 +34,7 @@ class Result(NamedTuple):
 class Record:
     """What was last published in a folder."""
 
-    campaign: str | None = None  # None if nothing was ever listed
+    campaign: str | None = None  # None while the results have no name
     run: int = 0
     rounds: dict[str, int] = field(default_factory=dict)  # of each file, by its name
     digests: list[str] = field(default_factory=list)  # of all files ever published there
@@ -37,12 +42,18 @@ class Record:
     @classmethod
     def of(cls, folder: Path) -> "Record":
         if (folder / RECORD).is_file():
-            return cls(**json.loads((folder / RECORD).read_bytes()))
-        rounds, digests = receipts_of_format_2(folder)
-        return cls(rounds=rounds, digests=digests)
+            try:
+                return cls(*itemgetter(*RECORD_KEYS)(json.loads((folder / RECORD).read_bytes())))
+            except (ValueError, KeyError, TypeError):
+                raise ValueError(
+                    f"{folder / RECORD} is damaged. It holds no answer, and only tells our files from those "
+                    "that you have changed. Delete it, and move the old results out of its folder, all but "
+                    "account.json; any that stay are kept, and the new ones get a number."
+                ) from None
+        return cls(digests=[path.read_text() for path in folder.glob(".*.sha256")])  # as format 2 kept them
 
     def is_untouched(self, path: Path) -> bool:
-        return path.is_file() and _digest(path.read_bytes()) in self.digests
+        return path.is_file() and digest_of(path.read_bytes()) in self.digests
 
     def name_for(self, folder: Path, name: str) -> str:
         """`name`, unless someone has changed the file of that name: then "name (2)", and so on."""
@@ -67,15 +78,18 @@ def locked(home: Path) -> Iterator[None]:
         yield
 
 
-def publish(folder: Path, results: dict[str, Result], campaign: str | None, turn: int) -> dict[str, Path]:
+def publish(
+    folder: Path, results: dict[str, Result], campaign: str | None, this_round: int
+) -> dict[str, Path]:
     """Put the results in the folder, and return where each went, by what it holds.
 
     All are written to disk before anything is replaced. Then the old files leave, the report first, and the
     new ones arrive, the report last. So no old file stands beside a new one, and a report means a whole run.
     """
-    record, staging = Record.of(folder), folder / STAGING
+    record = Record.of(folder)
+    staging = folder / STAGING
     results = {record.name_for(folder, name): result for name, result in results.items()}
-    stale = {name for name, number in record.rounds.items() if number in (0, turn)}
+    stale = {name for name, number in record.rounds.items() if number in (0, this_round)}
     is_same = all(
         (folder / n).exists() and (folder / n).read_bytes() == r.content for n, r in results.items()
     )
@@ -90,11 +104,15 @@ def publish(folder: Path, results: dict[str, Result], campaign: str | None, turn
         earlier = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
         record.campaign = campaign
         record.rounds |= {name: result.round for name, result in results.items()}
-        record.digests = sorted({*record.digests, *(_digest(result.content) for result in results.values())})
+        record.digests = sorted(
+            {*record.digests, *(digest_of(result.content) for result in results.values())}
+        )
         try:
             for name, result in results.items():
                 write_atomically(staging / name, result.content)
-            write_atomically(folder / RECORD, json.dumps(vars(record)).encode())
+            write_atomically(
+                folder / RECORD, json.dumps(dict(zip(RECORD_KEYS, astuple(record), strict=True))).encode()
+            )
             moves = [(folder / name, earlier / name) for name in reversed(leaving)]
             _move_all(moves + [(staging / name, folder / name) for name in sorted(results, key=_is_page)])
         finally:
@@ -118,5 +136,5 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
             raise OSError(f"{source.name} cannot be replaced ({error}). Close it, and run again.") from None
 
 
-def _digest(content: bytes) -> str:
+def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

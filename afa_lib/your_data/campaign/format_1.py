@@ -1,0 +1,99 @@
+"""Lists of format 1, which were their own account.
+
+Such a list holds the lines of all rounds, and on each a memo: afa1:round:answered:clusters:cost:fee:data.
+`data` is URL-safe base64: the key of the line's row, the key of its column, and then some of the table's
+rows, each as its key and one byte for its cluster.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from collections import defaultdict
+
+import pandas as pd
+
+from afa_lib.your_data.campaign.account import Line, Round, ShoppingList
+from afa_lib.your_data.campaign.answers import is_no_answer
+from afa_lib.your_data.campaign.fingerprints import spelt
+from afa_lib.your_data.campaign.forms import Record
+from afa_lib.your_data.campaign.planning import Campaign
+from afa_lib.your_data.tables.cells import tidy
+from afa_lib.your_data.tables.identifiers import BY_LINE
+from afa_lib.your_data.tables.matching import Labels
+
+KEY_BYTES = 5
+MEMO = re.compile(r"afa1:(\d+):(\d+):(\d+):([\d.e+-]+):([\d.e+-]+):([\w-]{14}(?:[\w-]{8})*)")
+
+
+def memo_of(record: Record) -> re.Match[str] | None:
+    return MEMO.fullmatch(str(record.get("memo")))
+
+
+def enter_format_1(records: list[Record], campaign: Campaign) -> None:
+    """Give an empty account the lists and clusters that these lines' memos know, and mend the lines."""
+    table = campaign.original
+    row_of = _rows_by_key(table)
+    rows = Labels(campaign.labels)
+    renamed = dict(campaign.settings.renamed)
+    memos = [(memo, record) for record in records if (memo := memo_of(record))]
+    memos.sort(key=lambda pair: int(pair[0][1]))
+    latest = memos[-1][0]
+    last = Round(int(latest[1]), n_clusters=int(latest[3]))
+    lists: dict[int, dict[tuple[str, str], Line]] = defaultdict(dict)
+    for memo, record in memos:
+        data = base64.urlsafe_b64decode(memo[6] + "==")
+        written = row_of.get(data[:KEY_BYTES])
+        named = rows.candidates(record["row"])
+        if not written and _key(record["row"]) != data[:KEY_BYTES]:
+            raise ValueError(
+                f"The list's row {record['row']} was written for another table; or for this one without an "
+                "identifier, before it changed. Pass the table as it was, with the same options. If a column "
+                "of running numbers was a measurement then, name it in `numeric`."
+            )
+        if written and (written in named or not named):  # a spreadsheet may have altered the label
+            record["row"] = written
+        for start in range(2 * KEY_BYTES, len(data), KEY_BYTES + 1):
+            if row := row_of.get(data[start : start + KEY_BYTES]):
+                last.labels[row] = data[start + KEY_BYTES]
+
+        column = str(renamed.get(str(record["column"]), record["column"]))
+        number = _round_of(record, last)
+        line = Line(str(record["row"]), column, float(memo[4]), float(memo[5]), number)
+        lists[number][line.address] = line
+    answered_before = {
+        (r["row"], r["column"]) for r in records if r["value"] and _round_of(r, last) < last.number
+    }
+    if len(answered_before) < int(latest[2]):
+        raise ValueError(
+            f"The list of round {last.number} was written with {latest[2]} answers from earlier rounds and "
+            f"now has {len(answered_before)}, so cells would be paid for twice. Put those lines back, or "
+            "pass the previous list as well."
+        )
+    campaign.account.rounds = [*map(Round, range(1, last.number)), last]
+    campaign.account.lists = [
+        ShoppingList(n, list(lists[n].values()), renamed=renamed) for n in sorted(lists)
+    ]
+
+    in_words = table.select_dtypes(exclude="number")
+    for record in records:  # a new category needed no confirmation then
+        if record["column"] in in_words and not is_no_answer(record["value"]):
+            record["value"] = f"new: {record['value']}"
+
+
+def _round_of(record: Record, last: Round) -> int:
+    """The supplier's copy of a list had no such column, and only the last round's lines."""
+    return int(record.get("round") or last.number)
+
+
+def _key(label: object) -> bytes:
+    return hashlib.sha256(tidy(str(label)).encode()).digest()[:KEY_BYTES]
+
+
+def _rows_by_key(table: pd.DataFrame) -> dict[bytes, str]:
+    """A row without an identifier was known by its line and a digest of the whole table."""
+    if table.index.name != BY_LINE:
+        return {_key(label): str(label) for label in table.index}
+    rows = [[line, *sorted(spelt(c) for c in cells if pd.notna(c))] for line, *cells in table.itertuples()]
+    whole = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+    return {_key(f"{line} {whole}"): str(line) for line in table.index}
