@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from afa_lib.beyond.segments.fitting import EVIDENCE
+from afa_lib.beyond.segments.evidence import EVIDENCE
 from afa_lib.your_data.settings import Settings, is_by_name
 from afa_lib.your_data.tables import options
 from afa_lib.your_data.tables.options import ReadOptions, setting
@@ -54,7 +54,9 @@ class SegmentSettings(Settings, HistorySettings):
     """Those of segments_that_pay."""
 
     n_clusters: int = setting(options.whole_number, 5)
-    method: str = setting(options.one_of("rules", "prototypes", "auto"), "auto")
+    method: str = setting(options.one_of("rules", "prototypes", "scores", "auto"), "auto")
     limits: tuple[tuple[str, float | int], ...] = setting(_limits, ())
+    action_budget: float | None = setting(options.finite_amount, None)
     evidence: float = setting(options.amount, EVIDENCE)
     usual_action: str = setting(options.text)
+    accept_columns: tuple[str, ...] = setting(options.names, ())

@@ -1,7 +1,7 @@
 """What a `Log` needs of an experiment's file, beyond its features: its rows, its times and its units."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
@@ -71,23 +71,20 @@ def _as_dates(texts: pd.Series) -> pd.Series:
     return texts.map(dates.set_axis(distinct))
 
 
-def unit_among(codes: pd.DataFrame, action: pd.Series) -> str:
-    """Of columns of codes, with -1 for a gap, the one whose rows got their action together; if any did."""
-    taken = pd.factorize(action)[0]
-    if codes.empty or taken.max() < 1:
-        return ""
-    usable = codes.loc[taken >= 0, (codes < 0).mean() <= STRAY_GAPS]
-    return str(unit_of_assignment(usable.where(usable >= 0).astype("str"), taken[taken >= 0]) or "")
+def unit_among(cells: pd.DataFrame, action: pd.Series) -> Hashable | None:
+    """The column whose rows got their action together; if any did."""
+    usable = cells.loc[action.notna(), cells.isna().mean() <= STRAY_GAPS]
+    return unit_of_assignment(usable.astype("str"), pd.factorize(action.dropna())[0])
 
 
-def amounts_as_numbers(action: pd.Series) -> pd.Series:
-    """Many rare actions such as 12% or 7,5 as the numbers that they are, which `Log` then refuses."""
-    counts = action.astype(object).value_counts()
-    numbers = {text: number for text in counts.index if (number := as_number(text))}
-    if len(numbers) < len(counts) or (counts < FEW).sum() <= FEW:
-        return action
-    values = {text: n.with_comma if math.isnan(n.with_point) else n.with_point for text, n in numbers.items()}
-    return action.astype(object).map(values)
+def refuse_amounts(action: pd.Series) -> None:
+    """`Log` refuses an action that is a number, but does not know 12% or 7,5 for one."""
+    counts = action.value_counts()
+    if (counts < FEW).sum() > FEW and all(map(as_number, counts.index)):
+        raise ValueError(
+            f"The action is an amount, with {len(counts):,} different values. Put it into a few bands, such "
+            "as low, middle and high, and give each row's band as its action."
+        )
 
 
 def actions_of(log: Log) -> pd.DataFrame:

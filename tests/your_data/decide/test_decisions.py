@@ -10,8 +10,7 @@ import pytest
 from afa_lib.companion.runner import run_notebook
 from afa_lib.your_data.campaign.account import total
 from afa_lib.your_data.campaign.results import THE_LIST
-from afa_lib.your_data.decide import decisions as deciding
-from afa_lib.your_data.decide import wording as segment_wording
+from afa_lib.your_data.decide import decisions, wording
 from afa_lib.your_data.page import Page
 
 NASTY = "=<b>$x^$</b>"
@@ -29,7 +28,7 @@ def customers(n=150, seed=0):
 
 
 def run_round(page, table, answers="", **given):
-    now = deciding.run_round(page.home, table=table, answers=answers, **given)
+    now = decisions.run_round(page.home, table=table, answers=answers, **given)
     now.files = now.campaign.publish()
     return now
 
@@ -49,7 +48,7 @@ def page(tmp_path, monkeypatch):
 def test_the_description_matches_each_segments_own_rows(page):
     now = run_round(page, "past.csv", **TERMS | {"n_clusters": 3})
     history, model = now.history, now.model
-    described = segment_wording.describe_segments(now)
+    described = wording.describe_segments(now)
     for label, members in history.features.groupby(model.labels_):
         column = described[f"segment {label}"]
         assert column["action"] == model.decide(members)[0] and int(column["number of rows"]) == len(members)
@@ -67,7 +66,7 @@ def test_new_rows_may_be_reordered_and_lack_what_the_segments_do_not_use(page):
     assert unused and (decided.rows["action"] == now.model.decide(new)).all()
     assert decided.campaign.folder == page.home and THE_LIST not in decided.files
     new.drop(columns="calls").to_csv("new.csv")
-    with pytest.raises(ValueError, match="lack the column 'calls'"):
+    with pytest.raises(ValueError, match="'calls' is absent"):
         run_round(page, "past.csv", new="new.csv", **TERMS)
 
 

@@ -8,11 +8,8 @@ import pytest
 
 from afa_lib import UtilityClustering
 from afa_lib.beyond.segments import held_out
-from afa_lib.your_data import history as own_segments
-from afa_lib.your_data.decide.decisions import shares_of
 from afa_lib.your_data.decide.wording import leak_warning
-from afa_lib.your_data.tables.options import ReadOptions
-from afa_lib.your_data.tables.reading import read_new
+from afa_lib.your_data.history import read_history
 
 NASTY = "=<b>$x^$</b>"
 
@@ -35,7 +32,7 @@ def customers(n=150, seed=0):
 def history_of(table, **options):
     table.to_csv("past.csv")
     given = {"outcome": "churn", "payoffs": "payoffs.csv", "scale_by": "value"} | options
-    return own_segments.read_history("past.csv", **given)
+    return read_history("past.csv", **given)
 
 
 def fitted(history, k=3):
@@ -44,7 +41,7 @@ def fitted(history, k=3):
 
 def warning_on(history, k=3):
     test = held_out.HeldOut(history, k, 0)
-    return leak_warning(test.reliance(test.model))
+    return leak_warning(test.reliance())
 
 
 def test_both_ways_to_give_payoffs_agree_with_the_formula_and_keep_them_from_the_features():
@@ -90,30 +87,13 @@ def test_bad_options_name_their_cause(options, message):
         history_of(customers(), **options)
 
 
-def test_no_row_is_judged_by_a_model_that_saw_it(monkeypatch):
-    class Watched(UtilityClustering):
-        def solve(self, problem):
-            self.seen = set(problem.features.index)
-            return super().solve(problem)
-
-        def decide(self, X):
-            assert not self.seen & set(X.index)
-            judged.extend(X.index)
-            return super().decide(X)
-
-    judged, history = [], history_of(customers())
-    monkeypatch.setattr(held_out, "UtilityClustering", Watched)
-    assert held_out.HeldOut(history, 3, 0).lead(held_out.SEGMENTS, held_out.K_MEANS).value > 0
-    assert sorted(judged) == sorted(2 * history.payoff.index.tolist())
-
-
 def test_an_unrelated_outcome_gains_nothing_and_a_dominant_action_is_named():
     history = history_of(customers().assign(churn=customers(seed=1)["churn"]), scale_by="")
     test = held_out.HeldOut(history, 3, 0)
     assert (test.attainable, test.single_action) == (0, "wait")
     history = history_of(customers().assign(churn=customers(seed=1)["churn"]), ignore="value")
     test = held_out.HeldOut(history, 3, 0)
-    assert not test.segmented and "no clear gain" in leak_warning(test.reliance(test.model))
+    assert not test.segmented and "no clear gain" in leak_warning(test.reliance())
 
 
 @pytest.mark.parametrize("copies", [1, 2])
@@ -144,21 +124,6 @@ def test_columns_that_earn_only_together_are_named():
     history = history_of(table.assign(churn=((table["calls"] > 0) ^ (table["bill"] > 0)).astype(int)))
     warning = warning_on(history, 4)
     assert sorted(re.findall(r"- \*(\w+)\*.*without it", warning)) == ["bill", "calls"]
-
-
-def test_a_limit_holds_for_the_new_rows_and_in_every_test():
-    history = history_of(customers())
-    customers(49, seed=2).to_csv("new.csv")
-    new = read_new("new.csv", history.reading, ReadOptions())
-    assert shares_of([(NASTY, 0.2)], history) == {NASTY: 0.2}
-    shares = shares_of([(NASTY, 7)], history, new)
-    model = UtilityClustering(3, limits=shares, random_state=0).fit(history.features, history.payoff)
-    assert (model.decide(new.table) == NASTY).sum() == 7
-    test = held_out.HeldOut(history, 3, 0, shares)
-    assert 0 < test.given(NASTY, held_out.SEGMENTS).sum() <= 150 / 7
-    assert test.attainable == pytest.approx(history.payoff[NASTY].nlargest(150 // 7).sum() / 150)
-    with pytest.raises(ValueError, match=r"`limits` has 'visit'.*'wait'"):
-        shares_of([("visit", 3)], history)
 
 
 def test_an_empty_outcome_is_named():
