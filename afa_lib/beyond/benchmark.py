@@ -141,8 +141,8 @@ def measure(
             label=f"{clusterer}, {scenario}",
             **workers,
         )
-        keys = {"rules": RULES_VERSION, "seed": seed, "clusterer": clusterer, "scenario": scenario}
-        results.append(_line_per_run(runs).assign(**keys))
+        lines = _line_per_run(runs)
+        results.append(lines.assign(rules=RULES_VERSION, seed=seed, clusterer=clusterer, scenario=scenario))
     return pd.concat(results).set_index(KEYS).reset_index()
 
 
@@ -172,10 +172,11 @@ def _random_prices(seed: int, table: pd.DataFrame, run: int) -> np.ndarray:
 
 def _line_per_run(runs: pd.DataFrame) -> pd.DataFrame:
     """The scores of a race, with the rounds side by side. A table without classes has NaN for its ARI."""
-    scores = runs.rename(columns={"dataset": "table"}).set_index(["table", "run", "policy", "phase"])
-    scores = scores.reindex(columns=[*CURVES, "complete ARI"]).round(3) + 0.0  # no negative zero
-    lines = pd.concat([scores[score].unstack().set_axis(CURVES[score], axis=1) for score in CURVES], axis=1)
-    return lines.join(scores["complete ARI"].xs(0, level="phase")).reset_index()
+    per_run = ["table", "run", "policy", "complete ARI"]
+    scores = runs.rename(columns={"dataset": "table"}).reindex(columns=[*per_run, "phase", *CURVES])
+    lines = scores.round(3).pivot(index=per_run, columns="phase")
+    lines.columns = [f"{score} {number}" for score, number in lines]
+    return lines.reset_index()
 
 
 def _names_and_problems(tables: str | Iterable[str | Problem]) -> tuple[list[str], list[Problem]]:

@@ -1,5 +1,7 @@
 """What the benchmark's results come to: each policy's score, with intervals that resample tables."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,8 +14,6 @@ from afa_lib.companion.intervals import Estimate, interval, worst_tenth
 from afa_lib.companion.report import Report
 
 COMPLETE = "complete table"
-REFERENCES = [COMPLETE, "oracle"]  # they use the hidden values, and so are not ranked
-DETECTABLE = 2.8  # standard errors: a true lead of this size counts in four benchmarks of five
 
 
 def curve_scores(results: pd.DataFrame, score: str = "ARI") -> pd.DataFrame:
@@ -33,15 +33,15 @@ def curve_scores(results: pd.DataFrame, score: str = "ARI") -> pd.DataFrame:
     return scores
 
 
-def by_case(differences: pd.Series) -> pd.Series:
+def _by_case(runs: Any) -> Any:
     """What an interval resamples: the mean of each table or, if there is only one, its runs."""
-    by_table = differences.groupby("table").mean()
-    return by_table if len(by_table) > 1 else differences
+    by_table = runs.groupby("table").mean()
+    return by_table if len(by_table) > 1 else runs
 
 
 def lead(scores: pd.DataFrame, policy: str, rival: str) -> Estimate:
     """How far a policy's `curve_scores` are above a rival's. Each table counts once."""
-    return interval(by_case(scores[policy] - scores[rival]))
+    return interval(_by_case(scores[policy] - scores[rival]))
 
 
 def verdict(difference: Estimate) -> str:
@@ -102,23 +102,20 @@ def _board(results: pd.DataFrame, score: str) -> pd.DataFrame:
     board = pd.DataFrame(gains, scores.columns, ["gain", "low", "high"], dtype=float)
     board.insert(0, score, by_table.mean())
     board["worst tenth"] = scores[policies].sub(scores[BASELINE], axis=0).apply(worst_tenth)
-    ranked = by_table.drop(columns=REFERENCES, errors="ignore").round(9)
+    ranked = by_table[policies.difference(["oracle"])].round(9)
     board["mean rank"] = ranked.rank(axis=1, ascending=False).mean()
 
     curves = results.set_index(KEYS)[CURVES[score]].sort_index()
-    cases = {name: by_case(curves.xs(name, level="policy")) for name in policies}
     for name in policies:
-        money = np.array(interval(cases[name], cases[BASELINE], statistic=budget_to_match))
+        pair = (_by_case(curves.xs(each, level="policy")) for each in (name, BASELINE))
+        money = np.array(interval(*pair, statistic=budget_to_match))
         money = np.where(money > 100, np.inf, money.clip(0))  # an interval's arms can overshoot
         board.loc[name, ["money", "money low", "money high"]] = money
     return board.sort_values(score, ascending=False, kind="stable")
 
 
 def against_rivals(results: pd.DataFrame, policy: str, score: str = "ARI") -> pd.DataFrame:
-    """One policy's paired `lead` over each other one, under each clusterer, the strongest rival first.
-
-    `detectable` is the smallest true lead over that rival that would count four times in five.
-    """
+    """One policy's paired `lead` over each other one, under each clusterer, the strongest rival first."""
     if policy not in set(results.policy):
         raise ValueError(f"{policy!r} has no results. Choose from {', '.join(results.policy.unique())}.")
     lines = []
@@ -128,9 +125,8 @@ def against_rivals(results: pd.DataFrame, policy: str, score: str = "ARI") -> pd
             continue
         for rival in scores.mean().drop(policy).sort_values(ascending=False, kind="stable").index:
             found = lead(scores, policy, rival)
-            detectable = DETECTABLE * by_case(scores[policy] - scores[rival]).sem()
-            lines.append((clusterer, rival, *map(float, found), verdict(found), detectable, RULES_VERSION))
-    columns = ["clusterer", "rival", "lead", "low", "high", "verdict", "detectable", "rules"]
+            lines.append((clusterer, rival, *map(float, found), verdict(found), RULES_VERSION))
+    columns = ["clusterer", "rival", "lead", "low", "high", "verdict", "rules"]
     return pd.DataFrame(lines, columns=columns).set_index(["clusterer", "rival"])
 
 
@@ -166,12 +162,12 @@ def show_leaderboard(results: pd.DataFrame, report: Report, policy: str, score: 
     shown = board[[score, "worst tenth", "mean rank"]].rename_axis(["clusterer", f"policy ({rules})"])
     shown.insert(1, "gain over Random", _in_brackets(board[["gain", "low", "high"]], "z.1f"))
     money = _in_brackets(board[["money", "money low", "money high"]].dropna(), ".0f")
-    money = money.str.replace(" (inf to inf)", "").str.replace("inf", "over 100")
-    report.table(shown.assign(**{"% of the budget to match Random": money}), "leaderboard", digits=1)
+    shown["% of the budget to match Random"] = money.replace(r"inf( \(inf to inf\))?", "over 100", regex=True)
+    report.table(shown, "leaderboard", digits=1)
 
-    shown = rivals[["verdict", "detectable"]].rename_axis(["clusterer", f"rival ({rules})"])
+    shown = rivals[["verdict"]].rename_axis(["clusterer", f"rival ({rules})"])
     shown.insert(0, f"lead of {policy}", _in_brackets(rivals[["lead", "low", "high"]], "z.1f"))
-    report.table(shown, "rivals", digits=1)
+    report.table(shown, "rivals")
 
 
 def _picture(board: pd.DataFrame, policy: str, score: str) -> Figure:
@@ -180,8 +176,8 @@ def _picture(board: pd.DataFrame, policy: str, score: str) -> Figure:
     for ax, (clusterer, lines) in zip(axes, boards, strict=True):
         names = lines.index.get_level_values("policy")
         plots.intervals(ax, lines, [plot_text(name, otherwise=ascii(name)) for name in names], value="gain")
-        for label, name in zip(ax.get_yticklabels(), names, strict=True):
-            label.set_fontweight("bold" if name == policy else "normal")
+        if policy in names:
+            ax.get_yticklabels()[names.get_loc(policy)].set_fontweight("bold")
         ax.axvline(0, color=plots.GREY, linewidth=1)
         ax.set_title(f"{clusterer}: Random scores {lines[score][clusterer, BASELINE]:.1f}")
         ax.set_xlabel(f"{score} above Random's (hundredths)")

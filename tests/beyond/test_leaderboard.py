@@ -3,7 +3,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 from afa_lib.beyond.benchmark import CURVES, KEYS, RULES_VERSION
 from afa_lib.beyond.leaderboard import against_rivals, budget_to_match, leaderboard, show_leaderboard
@@ -46,13 +45,13 @@ def test_intervals_resample_tables_and_not_runs():
     assert ranks == pytest.approx({"lucky": 2.35, "steady": 1.1, "random": 2.55})
 
 
-def test_a_lead_of_the_detectable_size_counts_four_times_in_five():
-    rng = np.random.default_rng(0)
-    noise = stats.zscore(rng.normal(size=100))  # in hundredths
-    results = made_up({"random": lambda _: 0, "mine": lambda table: noise[table] / 100}, n_tables=100)
-    [detectable] = against_rivals(results, "mine").detectable
-    repeats = stats.ttest_1samp(rng.normal(detectable, 1, (100, 4000)), 0)
-    assert np.mean(repeats.pvalue < 0.05) == pytest.approx(0.8, abs=0.03)
+def test_a_policy_that_ran_under_one_clusterer_meets_its_rivals_there(tmp_path):
+    results = made_up({"random": lambda _: 0.1, "best": lambda _: 0.3, "mine": lambda _: 0.2})
+    results = pd.concat([results, results[results.policy != "mine"].assign(clusterer="mixture")])
+    verdicts = list(against_rivals(results, "mine").verdict.items())
+    assert verdicts == [(("k-means", "best"), "behind"), (("k-means", "random"), "ahead")]
+    show_leaderboard(results, Report("mine", tmp_path), "mine")
+    assert len(pd.read_csv(tmp_path / "figures/mine.csv")) == 7
 
 
 @pytest.mark.parametrize("outdate", [lambda it: it.assign(rules=1), lambda it: it.drop(columns="rules")])
