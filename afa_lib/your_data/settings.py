@@ -85,6 +85,7 @@ class ClusterSettings(Settings):
     costs: Costs | None = setting(_costs, 1.0, file=True)
     describe: tuple[str, ...] = setting(options.names, ())
     segments: str = setting(options.text)
+    real_segments: tuple[str, ...] = setting(options.names, ())
     rounds: int = setting(options.whole_number, 3)
     center_rows: bool = setting(options.yes_or_no, False)
     n_runs: int = setting(options.whole_number, 3, once=True)

@@ -67,11 +67,11 @@ def test_one_list_covers_every_trait_before_it_repeats_one(tool):
 
 
 def test_a_list_is_the_same_in_a_later_run(tool):
-    buyer = tool.buyer(costs=2, row_fee=1, budget=3000, rounds=3)
+    buyer = tool.buyer(costs=2, row_fee=1, budget=9000, rounds=3)  # for all rows, so that none tie
     first = buyer.ask(10_000)
     buyer.tell(first.assign(value=[ANSWERS.at[cell] for cell in zip(first.row, first.column, strict=True)]))
     later = TypingTool(buyer.table_, TRUTH[:PANEL], random_state=0)
-    second = later.buyer(costs=2, row_fee=1, budget=3000 - buyer.spent_, rounds=2).ask(10_000)
+    second = later.buyer(costs=2, row_fee=1, budget=9000 - buyer.spent_, rounds=2).ask(10_000)
     own = buyer.ask(10_000)
     assert sorted(zip(second.row, second.column, strict=True)) == sorted(
         zip(own.row, own.column, strict=True)
