@@ -1,6 +1,7 @@
 """The list to work from; and that what is printed, written and exported is one decision."""
 
 import csv
+import html
 import re
 import sqlite3
 from contextlib import closing
@@ -59,7 +60,7 @@ def test_the_list_has_the_rows_to_call_best_first_with_the_users_own_cells():
     assert now.plan.cost == 5 * len(young) and now.plan.gain.low < 25 * len(young) < now.plan.gain.high
     assert now.plan.curve.index[[0, -1]].tolist() == [0, len(young)]
     sheet = list(openpyxl.load_workbook(FOLDER / "action_list.xlsx").active.values)
-    assert sheet[1][5:9:3] == (int(listed["AGE"][0]), listed["phone"][0])
+    assert sheet[1][6:10:3] == (int(listed["AGE"][0]), listed["phone"][0])
     text = conclusion(now)
     assert f"{len(young)} of the 60 rows" in text and "*leave alone* was taken" in text
 
@@ -121,9 +122,7 @@ def test_printed_rules_select_the_written_segments():
     segments = written("segments.csv").set_index("id")["segment"]
     assert len(printed) == 2
     for count, segment, rule in printed:
-        meeting = table.query(rule.replace(" or missing", "").replace("&#60;", "<").replace("&#62;", ">"))[
-            "id"
-        ]
+        meeting = table.query(html.unescape(rule).replace(" or missing", ""))["id"]
         assert meeting.tolist() == segments.index[segments == segment].tolist() and len(meeting) == int(count)
 
 
@@ -133,7 +132,7 @@ def test_a_cap_is_stated_and_kept(limit, stated):
     assert (
         len(written("action_list.csv")) == 20 and (written("action_list.csv")["age"].astype(int) < 40).all()
     )
-    assert stated in conclusion(now) and "at most" in now.model.describe()[now.plan.listed["segment"].iloc[0]]
+    assert stated in conclusion(now) and "while there is room" in conclusion(now)
     assert "No SQL was written: under `limits`" in now.campaign.notices[-1]
 
 
