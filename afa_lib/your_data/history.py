@@ -13,7 +13,7 @@ from afa_lib.your_data.decide import log_columns
 from afa_lib.your_data.decide.settings import Amounts, HistorySettings
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
-from afa_lib.your_data.tables.payoff_tables import PayoffTable, read_payoff_table
+from afa_lib.your_data.tables.payoff_tables import read_payoff_table
 from afa_lib.your_data.tables.reading import read_file
 from afa_lib.your_data.tables.spelling import folded, listed
 
@@ -31,7 +31,7 @@ class History:
     reading: ParsedTable  # every row, with the feature columns only
     payoff: pd.DataFrame  # rows × actions, after costs; `outcome` and `groups` have the same rows
     costs: pd.Series  # of each action; 0 unless they were given apart from what it earns
-    terms: pd.DataFrame | None = None  # the payoff table, or a log's actions, as they were understood
+    terms: pd.DataFrame | None = None  # the payoff table, actions × outcomes, if there is one
     outcome: pd.Series | None = None  # or a log's reward, as in the file
     groups: pd.Series | None = None  # who each row belongs to
     log: Log | None = None  # if the payoffs are estimates from one
@@ -99,18 +99,17 @@ def history_from(file: str | Path, given: HistorySettings) -> History:
     if settings.action:
         history = _from_log(features, settings, scale, groups)
     elif settings.payoffs:
-        outcome = table[settings.outcome]
-        if outcome.isna().all():
-            raise ValueError(f"The column {outcome.name!r} is empty, so there is no outcome to learn from.")
-        terms = read_payoff_table(settings.payoffs, outcome.dropna().unique(), settings.encoding)
-        history = with_payoff_table(features, outcome, terms, scale)
+        history = _from_payoff_table(features, settings, scale, table[settings.outcome].dropna())
     else:
         history = _from_columns(features, settings, scale)
 
     history.payoff = history.payoff.dropna().sort_index()  # so that sorting the file changes nothing
     rows = history.payoff.index
     if len(rows) < FEWEST_ROWS:
-        raise ValueError(f"Only {len(rows)} rows have a known payoff; testing segments takes {FEWEST_ROWS}.")
+        raise ValueError(
+            f"Only {len(rows)} rows have a known payoff for every action; testing segments takes "
+            f"{FEWEST_ROWS}. {USE_THE_LOG}"
+        )
     if lacking := len(table) - len(rows):
         history.notices.append(
             f"Rows whose payoff is not known: {lacking:,}. They get a segment, but are not learned from."
@@ -177,35 +176,30 @@ def _read_with_roles(file: str | Path, given: HistorySettings) -> tuple[ParsedTa
     return reading, settings
 
 
-def with_payoff_table(
-    features: ParsedTable, outcome: pd.Series, terms: PayoffTable, scale: Any = 1
+def _from_payoff_table(
+    reading: ParsedTable, settings: HistorySettings, scale: Any, outcome: pd.Series
 ) -> History:
     """A row's payoff is the table's entry for its outcome, times its `scale`, less the action's cost."""
-    payoff = payoff_matrix(outcome.dropna(), terms.payoffs).mul(scale, axis=0) - terms.costs
-    shown = terms.payoffs.add_prefix("if ").assign(cost=terms.costs).rename_axis("action")
-    return History(features, payoff, terms.costs, shown, outcome, notices=list(terms.notices))
+    if outcome.empty:
+        raise ValueError(f"The column {outcome.name!r} is empty, so there is no outcome to learn from.")
+    terms, costs, notices = read_payoff_table(settings.payoffs, outcome.unique(), settings.encoding)
+    payoff = payoff_matrix(outcome, terms).mul(scale, axis=0) - costs
+    return History(reading, payoff, costs, terms, notices=list(notices))
 
 
 def _from_columns(reading: ParsedTable, settings: HistorySettings, scale: Any) -> History:
     roles = dict.fromkeys(settings.payoff_columns, "payoff")
     if len(roles) < 2:
         raise ValueError("`payoff_columns` needs two actions or more. Add zeros for doing nothing.")
-    earnings = reading.table[list(roles)]
-    filled = earnings.count(axis=1)
-    if (filled == 1).sum() > (filled > 1).sum():
-        raise ValueError(
-            "Most rows have a payoff for one action only, as if each had got that one. `payoff_columns` "
-            f"needs what every action would have earned on a row. {USE_THE_LOG}"
-        )
     costs = pd.Series(dict.fromkeys(roles, 0.0) | by_label(settings.action_costs, roles, "action_costs"))
-    return History(_without(reading, roles), earnings.mul(scale, axis=0) - costs, costs)
+    payoff = reading.table[list(roles)].mul(scale, axis=0) - costs
+    return History(_without(reading, roles), payoff, costs)
 
 
 def _from_log(
     reading: ParsedTable, settings: HistorySettings, scale: Any, groups: pd.Series | None
 ) -> History:
     action = reading.table[settings.action]
-    log_columns.refuse_amounts(action)
     money = _in_money(reading.table[settings.reward], settings.reward_worth) * scale
     rows = log_columns.logged_rows(action, money)
     times = log_columns.times_in(reading.cells.loc[rows], reading.kinds, settings.time)
@@ -225,8 +219,7 @@ def _from_log(
     )
     for name in log.not_features:
         roles.setdefault(str(name), "outcome" if name in log.outcomes else "group")
-    terms = log_columns.actions_of(log)
-    return History(_without(reading, roles), log.payoff(), log.costs, terms, log=log, notices=log.notes)
+    return History(_without(reading, roles), log.payoff(), log.costs, log=log, notices=log.notes)
 
 
 def _without(reading: ParsedTable, roles: dict[str, str]) -> ParsedTable:

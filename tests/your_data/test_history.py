@@ -1,14 +1,11 @@
 """An analyst's files: through the helpers, and through the notebook from a folder of their own."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from afa_lib import UtilityClustering
 from afa_lib.beyond.segments import held_out
-from afa_lib.your_data.decide.wording import leak_warning
 from afa_lib.your_data.history import read_history
 
 NASTY = "=<b>$x^$</b>"
@@ -39,9 +36,8 @@ def fitted(history, k=3):
     return UtilityClustering(k, random_state=0).fit(history.features, history.payoff)
 
 
-def warning_on(history, k=3):
-    test = held_out.HeldOut(history, k, 0)
-    return leak_warning(test.reliance())
+def reliance_on(history, k):
+    return held_out.HeldOut(history, k, 0).reliance()
 
 
 def test_both_ways_to_give_payoffs_agree_with_the_formula_and_keep_them_from_the_features():
@@ -93,7 +89,7 @@ def test_an_unrelated_outcome_gains_nothing_and_a_dominant_action_is_named():
     assert (test.attainable, test.single_action) == (0, "wait")
     history = history_of(customers().assign(churn=customers(seed=1)["churn"]), ignore="value")
     test = held_out.HeldOut(history, 3, 0)
-    assert not test.segmented and "no clear gain" in leak_warning(test.reliance())
+    assert not test.segmented and test.reliance().empty
 
 
 @pytest.mark.parametrize("copies", [1, 2])
@@ -101,8 +97,7 @@ def test_a_leaking_column_is_named_even_beside_its_twin(copies):
     table = customers()
     leaks = {f"exit {n}": table["churn"].map({0: "open", 1: "closed"}) for n in range(copies)}
     history = history_of(table.assign(**leaks))
-    warning = warning_on(history, 3)
-    assert "A sign to check" in warning and all(f"*{name}*: alone it earns 100%" in warning for name in leaks)
+    assert reliance_on(history, 3)["alone"][list(leaks)].tolist() == pytest.approx([1] * copies, abs=0.01)
 
 
 def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank():
@@ -112,18 +107,14 @@ def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank():
     for name, wrong in {"a": 0, "b": 0, "c": 0.18, "d": 0.35}.items():  # alone, each earns 1 - 2 × wrong
         table[name] = np.where(rng.permutation(400) < 400 * wrong, 1 - churn, churn)
     history = history_of(table.assign(refund=np.where(churn, rng.random(400), np.nan)))
-    warning = warning_on(history, 2)
-    assert re.findall(r"- \*(\w+)\*: alone it earns (\d+)%", warning) == [
-        *[(name, "100") for name in ("a", "b", "refund")],
-        ("c", "64"),
-    ]
+    alone = reliance_on(history, 2).query("alone > 0.5")["alone"].to_dict()
+    assert alone == pytest.approx({"a": 1, "b": 1, "refund": 1, "c": 0.64}, abs=0.005)
 
 
 def test_columns_that_earn_only_together_are_named():
     table = customers(400)
     history = history_of(table.assign(churn=((table["calls"] > 0) ^ (table["bill"] > 0)).astype(int)))
-    warning = warning_on(history, 4)
-    assert sorted(re.findall(r"- \*(\w+)\*.*without it", warning)) == ["bill", "calls"]
+    assert sorted(reliance_on(history, 4).query("without < 0.5").index) == ["bill", "calls"]
 
 
 def test_an_empty_outcome_is_named():
@@ -134,4 +125,4 @@ def test_an_empty_outcome_is_named():
 def test_no_column_is_named_where_many_share_the_gain():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 10)).round(2)).add_prefix("x")
     history = history_of(table.assign(value=80, churn=(table.sum(axis=1) > 0).astype(int)))
-    assert warning_on(history, 2).startswith("No column carries")
+    assert reliance_on(history, 2).query("alone > 0.5 or without < 0.5").empty

@@ -1,15 +1,11 @@
-"""The list of rows to treat, as files with the user's own cells, and as a curve of what it gains."""
+"""The list of rows to treat, as files with the user's own cells."""
 
 import math
 import re
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from afa_lib.beyond.segments.plan import Plan
-from afa_lib.companion import plots
-from afa_lib.companion.drawing import plot_text
 from afa_lib.your_data.campaign.planning import WORKBOOKS, Campaign
 from afa_lib.your_data.campaign.results import Result
 from afa_lib.your_data.tables.spelling import as_number
@@ -50,16 +46,3 @@ def _as_value(cell: object, decimal: str) -> object:
     if isinstance(cell, str) and not CODE.search(cell) and (number := as_number(cell)):
         return cell if math.isnan(number.value(decimal)) else number.value(decimal)
     return cell
-
-
-def draw_profit(plan: Plan, by_cost: bool = False) -> Figure:
-    """The gain against the rows that are treated, or against what they cost."""
-    figure, [ax] = plots.panels(width=4.6, height=2.9)
-    colour = plots.style("ours")["color"]
-    curve = plan.curve.set_index("cost") if by_cost else plan.curve
-    ax.plot(curve["gain"], color=colour)
-    ax.fill_between(curve.index, curve["low"], curve["high"], color=colour, alpha=0.15, linewidth=0)
-    ax.axhline(0, color=plots.BLACK, linewidth=0.8)
-    ax.set_xlabel(f"{curve.index.name}, from the top of the list")
-    ax.set_ylabel(f"gain over {plot_text(plan.baseline, 20)} for all")
-    return figure

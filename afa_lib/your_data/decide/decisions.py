@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.buying.decision_buyer import DecisionAcquisition
@@ -22,15 +21,13 @@ from afa_lib.your_data.campaign.results import Result
 from afa_lib.your_data.decide import sql
 from afa_lib.your_data.decide.action_list import as_files
 from afa_lib.your_data.decide.settings import SegmentSettings
-from afa_lib.your_data.history import History, by_label, history_from, with_payoff_table
+from afa_lib.your_data.history import History, by_label, history_from
 from afa_lib.your_data.settings import RESET
 from afa_lib.your_data.tables.matching import find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
-from afa_lib.your_data.tables.payoff_tables import PayoffTable
 from afa_lib.your_data.tables.reading import read_new
 from afa_lib.your_data.tables.spelling import folded
 
-EXAMPLE_COSTS = 0.25
 LEANED_ON = 0.02  # of the columns' importance; a column of noise gets about so much by chance
 DOING_NOTHING = re.compile(
     r"(no|none|nothing|do nothing|leave alone|control|hold.?out|old|usual|false|0)\b.*"
@@ -62,8 +59,6 @@ class Decisions:
 
 def run_round(home: Path, **given: Any) -> Decisions:
     """Book the answers, fit the segments and decide on new rows. `given` are the notebook's parameters."""
-    if not given.get("table") and given.get("costs", "") == "":
-        given["costs"] = EXAMPLE_COSTS
     new = "" if given.get("new") == RESET else given.get("new")  # a campaign is called after this file
     with (
         open_campaign(
@@ -76,9 +71,7 @@ def run_round(home: Path, **given: Any) -> Decisions:
 
 def _read(path: Path | None, settings: SegmentSettings) -> Tables:
     if not path:
-        if any([settings.outcome, settings.payoffs, settings.payoff_columns, settings.action, settings.new]):
-            raise ValueError("Give your file as `table`, or clear the other file and column parameters.")
-        return _wines()
+        raise ValueError("Give your file as `table`, or clear the other file and column parameters.")
     if not settings.new and (settings.answers or settings.costs is not None):
         raise ValueError("A shopping list needs both the file of `new` rows and the `costs` of their gaps.")
     if settings.budget < math.inf and settings.costs is None and not settings.answers:
@@ -89,21 +82,6 @@ def _read(path: Path | None, settings: SegmentSettings) -> Tables:
     history = history_from(path, settings)
     new = read_new(settings.new, history.reading, settings, settings.new_sheet) if settings.new else None
     return Tables(history.reading, new, history)
-
-
-def _wines() -> Tables:
-    """The built-in example: three bottles in four are history, and the others are new and mostly untested."""
-    from afa_lib.companion.datasets import load
-    from afa_lib.your_data.buy import shopping
-
-    untested, complete = shopping.wines()
-    cultivars = load("wine")[1].str.replace("class_", "cultivar ").set_axis(complete.index).rename("cultivar")
-    new = np.arange(len(complete)) % 4 == 0
-    earnings = {"sell as red": [12, 0, 0], "sell as rosé": [0, 3, 9], "sell in bulk": [4, 4, 4]}
-    payoffs = pd.DataFrame.from_dict(earnings, "index", columns=sorted(set(cultivars)))
-    terms = PayoffTable(payoffs, pd.Series([2.0, 2.0, 0.0], payoffs.index))
-    history = with_payoff_table(ParsedTable.of(complete[~new]), cultivars[~new], terms)
-    return Tables(history.reading, ParsedTable.of(untested.table[new]), history)
 
 
 def _decide(campaign: Campaign[SegmentSettings]) -> Decisions:
@@ -138,7 +116,7 @@ def _decide(campaign: Campaign[SegmentSettings]) -> Decisions:
     campaign.add_rows("the past rows' segments", "segments", past_rows, history.reading.table)
     if settings.method == "rules":
         try:
-            query = sql.query(test.model, campaign.tables.with_gaps, file_name.stem or "wines")
+            query = sql.query(test.model, campaign.tables.with_gaps, file_name.stem)
             campaign.results["segments.sql"] = Result("the rules as SQL", f"{query}\n".encode())
         except ValueError as reason:
             campaign.notices.append(f"No SQL was written: {reason}")

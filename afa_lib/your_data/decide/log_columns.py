@@ -1,14 +1,12 @@
 """What a `Log` needs of an experiment's file, beyond its features: its rows, its times and its units."""
 
-import math
 from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
-from afa_lib.beyond.segments.experiments.logs import Log
-from afa_lib.beyond.segments.experiments.protocol import FEW, unit_of_assignment
+from afa_lib.beyond.segments.experiments.protocol import unit_of_assignment
 from afa_lib.your_data.tables.matching import find_column
-from afa_lib.your_data.tables.spelling import GAP_MARKS, as_number, folded
+from afa_lib.your_data.tables.spelling import GAP_MARKS, folded
 
 STRAY_GAPS = 0.05  # of a log's rows; more gaps than this probably mean something
 
@@ -75,20 +73,3 @@ def unit_among(cells: pd.DataFrame, action: pd.Series) -> Hashable | None:
     """The column whose rows got their action together; if any did."""
     usable = cells.loc[action.notna(), cells.isna().mean() <= STRAY_GAPS]
     return unit_of_assignment(usable.astype("str"), pd.factorize(action.dropna())[0])
-
-
-def refuse_amounts(action: pd.Series) -> None:
-    """`Log` refuses an action that is a number, but does not know 12% or 7,5 for one."""
-    counts = action.value_counts()
-    if (counts < FEW).sum() > FEW and all(map(as_number, counts.index)):
-        raise ValueError(
-            f"The action is an amount, with {len(counts):,} different values. Put it into a few bands, such "
-            "as low, middle and high, and give each row's band as its action."
-        )
-
-
-def actions_of(log: Log) -> pd.DataFrame:
-    """Each action's number of rows, mean reward, mean propensity and cost."""
-    rows = pd.DataFrame({"reward": log.reward, "propensity": log.propensity}).groupby(log.action)
-    table = pd.concat([rows.size().rename("rows"), rows.mean().add_prefix("mean ")], axis=1)
-    return table.assign(cost=log.costs).fillna(math.inf).rename_axis("action")

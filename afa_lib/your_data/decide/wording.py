@@ -2,19 +2,13 @@
 
 from collections.abc import Hashable
 
-import numpy as np
-import pandas as pd
-
-from afa_lib.beyond.profiles import Profiles
 from afa_lib.beyond.segments.summary import arm_alarm
 from afa_lib.companion.writing import markdown_text
-from afa_lib.utility.payoffs import earned
 from afa_lib.your_data.campaign.results import Record
 from afa_lib.your_data.decide.action_list import THE_ACTIONS
 from afa_lib.your_data.decide.decisions import Decisions
 from afa_lib.your_data.settings import shown
 
-MOST = 0.5  # of the gain
 MOST_CHANGES = 3  # that are told in full before the headline
 CONTROL_GROUP = "Leave a random part of the list untreated, as a control group, and log what happens."
 
@@ -103,13 +97,12 @@ def _premise(now: Decisions) -> str:
     if history.terms is None:
         return "your payoff columns, which were taken as given."
     scale_by = now.campaign.settings.scale_by
-    entries = history.terms.drop(columns="cost").loc[[*now.plan.listed["action"].unique(), now.plan.baseline]]
     clauses = []
-    for (action, outcome), entry in entries.stack().items():
-        amount = f"{100 * entry:g}% of {_named(scale_by)}" if scale_by else f"{entry:,g}"
-        if entry:
-            clauses.append(f"{_named(action)} earns {amount} {markdown_text(outcome)}")
-    return f"your payoff table, which is assumed and not measured: {'; '.join(clauses)}."
+    for action, entries in history.terms.loc[now.plan.listed["action"].unique()].iterrows():
+        amount = f"{100 * entries.max():g}% of {_named(scale_by)}" if scale_by else f"{entries.max():,g}"
+        condition = f"{_named(history.outcome.name)} is {_named(entries.idxmax())}"
+        clauses.append(f"{_named(action)} earns {amount} if {condition}")
+    return f"your payoff table, which is assumed and not measured: above all, {' and '.join(clauses)}."
 
 
 def where_to_stop(now: Decisions) -> str:
@@ -173,41 +166,3 @@ def _per_row(now: Decisions, amount: object) -> str:
 def _sum(now: Decisions, amount: object) -> str:
     """A sum over the list needs fewer decimals than one row's amount."""
     return f"{amount:z,.{max(0, now.test.digits - len(str(len(now.plan.listed))))}f}"
-
-
-def describe_segments(now: Decisions) -> pd.DataFrame:
-    """Each segment's action, size, payoff and outcome among the past rows; then its typical values."""
-    history = now.history
-    labels = now.model.labels_
-    typical = Profiles(history.features, labels, "segment").typical()
-    paid = earned(history.payoff, history.payoff.columns.get_indexer(now.model.actions_[labels]))
-    money = pd.DataFrame({"payoff per row": paid, "over the usual action": paid - history.payoff[now.usual]})
-    rates = []
-    if history.log:
-        for action in history.payoff:
-            money[f"mean reward after {action}"] = history.log.reward.where(history.log.action == action)
-    elif history.outcome is not None:
-        shares = pd.crosstab(history.outcome.to_numpy(), labels, margins=True, normalize="columns")
-        rates = [shares.map("{:.0%}".format).add_prefix(f"{history.outcome.name} is ", axis=0)]
-    means = pd.concat([money.groupby(labels).mean().T, money.mean()], axis=1)
-    amounts = means.map(lambda value: f"{value:z,.{now.test.digits}f}", na_action="ignore")
-    actions = pd.DataFrame({"action": [*now.model.actions_[np.unique(labels)], ""]})
-    parts = [actions.T, typical[:1], amounts, *rates, typical[1:]]
-    return pd.concat([part.set_axis(typical.columns, axis=1) for part in parts])
-
-
-def leak_warning(reliance: pd.DataFrame) -> str:
-    """Names each column that most of the gain needs, or that earns most of it alone."""
-    if reliance.empty:
-        return "There is no clear gain to trace to a column."
-    signs = []
-    for name, alone, without in reliance.itertuples():
-        if alone > MOST or without < 1 - MOST:
-            remains = "" if np.isnan(without) else f", and without it {without:z.0%} remains"
-            signs.append(f"- {_named(name)}: alone it earns {alone:z.0%} of the gain{remains}.")
-    if not signs:
-        return "No column carries most of the gain."
-    return (
-        "**A sign to check.** A column below is fine if you know it before you decide. If it is only filled "
-        "in after the outcome, the gain is not real.\n\n" + "\n".join(signs)
-    )

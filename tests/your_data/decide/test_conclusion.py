@@ -74,7 +74,8 @@ def test_cost_and_gain_come_first_and_the_payoffs_are_called_an_assumption():
     assert re.findall(r"^- \*\*([\w ]+):", text, re.M)[:5] == [
         *("Cost", "Gain", "It rests on", "Where to stop", "Whom")
     ]
-    assert "assumed and not measured: *call* earns 30% of *value* if left" in text and "beside" not in text
+    assert "not measured: above all, *call* earns 30% of *value* if *status* is *left*" in text
+    assert "beside" not in text
 
 
 def test_a_gain_that_may_be_chance_is_a_bet_with_a_control_group():

@@ -10,7 +10,7 @@ import pytest
 from afa_lib.companion.runner import run_notebook
 from afa_lib.your_data.campaign.account import total
 from afa_lib.your_data.campaign.results import THE_LIST
-from afa_lib.your_data.decide import decisions, wording
+from afa_lib.your_data.decide import decisions
 from afa_lib.your_data.page import Page
 
 NASTY = "=<b>$x^$</b>"
@@ -43,19 +43,6 @@ def page(tmp_path, monkeypatch):
     (tmp_path / "payoffs.csv").write_text(f"action,1,0,cost\n{NASTY},50%,0,20\nwait,0,0,0\n")
     customers().to_csv("past.csv")
     return Page(NAME, tmp_path / "out")
-
-
-def test_the_description_matches_each_segments_own_rows(page):
-    now = run_round(page, "past.csv", **TERMS | {"n_clusters": 3})
-    history, model = now.history, now.model
-    described = wording.describe_segments(now)
-    for label, members in history.features.groupby(model.labels_):
-        column = described[f"segment {label}"]
-        assert column["action"] == model.decide(members)[0] and int(column["number of rows"]) == len(members)
-        earned = history.payoff.loc[members.index, column["action"]].mean()
-        assert float(column["payoff per row"]) == pytest.approx(earned, abs=0.006)
-        assert float(column["value"]) == members["value"].median()
-        assert column["churn is 1"] == f"{customers().churn[members.index].mean():.0%}"
 
 
 def test_new_rows_may_be_reordered_and_lack_what_the_segments_do_not_use(page):
@@ -104,6 +91,15 @@ def test_two_rounds_through_the_notebook(tmp_path, page):
     customers(80).to_csv("past.csv", **german)
     prospects().to_csv("new.csv", **german)
 
+    def check_description(described):
+        segments = pd.read_csv(page.home / "segments.csv", **german)["segment"].to_numpy()
+        for label, members in customers(80).groupby(segments):
+            column = described[f"segment {label}"]
+            paid = (0.5 * members["value"] * members["churn"] - 20) * (column["action"] != "wait")
+            assert int(column["number of rows"]) == len(members)
+            assert float(column["payoff per row"]) == pytest.approx(paid.mean(), abs=0.006)
+            assert column["churn is 1"] == f"{members['churn'].mean():.0%}"
+
     def run(turn, **given):
         if turn == 1:  # the second round runs all of the notebook
             run_round(page, "past.csv", **given)
@@ -115,6 +111,10 @@ def test_two_rounds_through_the_notebook(tmp_path, page):
             report = (page.home / "report.html").read_text("utf-8")
             assert "<b>" not in report and report.index("Conclusion") < report.index("The segments<")
             assert report.index("As of ") < report.index("Whom:") and "<code>action_list.csv" in report
+            check_description(pd.read_csv(tmp_path / "out/figures" / f"{NAME}_segments.csv", index_col=0))
+            assert "<title>Segments that pay: new</title>" in report
+            outputs = str([cell.get("outputs") for cell in cells])
+            assert "The list is empty" in outputs and "fill in" not in outputs  # the budget is spent
             assert "k-means" not in report and "prototypes" not in report
         names = "segments", "new_segments", f"shopping_list_{turn}"
         return [

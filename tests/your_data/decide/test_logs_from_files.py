@@ -1,6 +1,5 @@
 """From the file of an experiment to a held-out gain, and held-out tests of rows that are not independent."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,9 @@ import pytest
 from scipy import stats
 
 from afa_lib import HeldOut, Log, UtilityClustering
+from afa_lib.utility.payoffs import earned
 from afa_lib.your_data.decide import decisions
-from afa_lib.your_data.decide.wording import conclusion, describe_segments, leak_warning
+from afa_lib.your_data.decide.wording import conclusion
 from afa_lib.your_data.history import read_history
 
 
@@ -47,9 +47,9 @@ def decide(table, **options):
     return decisions.run_round(Path("out/your_data/segments").absolute(), table="past.csv", **given)
 
 
-def gains(test):
+def gains(test, *method):
     """What each held-out row earned over the best single action."""
-    return test.payoff.to_numpy()[range(len(test.payoff)), test.actions()] - test.payoff[test.single_action]
+    return earned(test.payoff, test.actions(*method)) - test.payoff[test.single_action]
 
 
 def noise(n=100, seed=0):
@@ -62,19 +62,13 @@ def noise(n=100, seed=0):
 def test_a_log_gives_the_true_gain_in_money_and_its_columns_are_no_features():
     table = mailing().assign(chance=0.5, spend=lambda table: table["bought"] * table["income"])
     now = decide(table, reward_worth=10, action_costs="mail=2", propensity="Chance")
-    history, test, model = now.history, now.test, now.model
+    history, test = now.history, now.test
     assert history.features.columns.tolist() == ["young", "income"]
     roles = [history.reading.kinds[name] for name in ("arm", "bought", "chance", "spend")]
     assert roles == ["action", "reward", "propensity", "outcome"] and "'spend'" in history.notices[-1]
     assert 0.5 < test.gain.low < 1 < test.gain.high < 1.5
     assert conclusion(now).startswith(
         f"**The segments pay. Give *Mail* to {table['young'].sum():,} of the 2,000"
-    )
-
-    shown = describe_segments(now).loc["mean reward after Mail"].astype(float) / 10
-    mailed = table[table["arm"] == "Mail"]
-    assert shown.tolist() == pytest.approx(
-        [*mailed.groupby(model.labels_[mailed.index])["bought"].mean(), mailed["bought"].mean()], abs=1e-3
     )
 
 
@@ -137,7 +131,7 @@ def test_a_bad_log_names_its_cause(changes, options, message):
 def test_a_log_in_disguise_is_pointed_to_the_right_parameters(tmp_path):
     table = mailing(1200)
     wide = table.join(table.pivot(columns="arm", values="bought")).drop(columns=["arm", "bought"])
-    with pytest.raises(ValueError, match=r"one action only.*`action`.*`reward`"):
+    with pytest.raises(ValueError, match=r"for every action.*`action`.*`reward`"):
         read(wide, payoff_columns="mail,none")
     assumed = {"outcome": "bought", "payoffs": "payoffs.csv"}
     now = decide(table, action="", reward="", n_clusters=5, **assumed)
@@ -183,13 +177,11 @@ def test_copies_do_not_narrow_the_interval_which_is_about_students():
 
 def test_a_column_that_others_can_replace_is_not_said_to_carry_the_gain():
     table = noise(300).assign(left=lambda table: (table["x0"] > 0).astype(int))
-    warnings = []
+    remaining = []
     for twin in table["x1"], table["x0"] + 0.02 * table["x1"]:
         history = read(table.assign(x1=twin), outcome="left", payoffs="payoffs.csv")
-        test = HeldOut(history, 2)
-        warnings.append(leak_warning(test.reliance()))
-    alone, replaceable = (int(re.search(r"without it (-?\d+)%", text)[1]) for text in warnings)
-    assert alone < 50 < replaceable
+        remaining.append(HeldOut(history, 2).reliance()["without"].min())
+    assert remaining[0] < 0.5 < remaining[1]
 
 
 def test_rules_stand_beside_prototypes_and_lose_on_a_slanted_boundary():
@@ -197,9 +189,9 @@ def test_rules_stand_beside_prototypes_and_lose_on_a_slanted_boundary():
     history = read(table, outcome="left", payoffs="payoffs.csv")
     test = HeldOut(history, 3)
     shown = test.by_method()
-    assert test.lead("rules", "prototypes").high < 0
+    assert stats.ttest_rel(gains(test, "rules"), gains(test, "prototypes")).confidence_interval().high < 0
     assert shown.at["call for everyone", "payoff per row"] == pytest.approx(2 * table["left"].mean() - 1)
-    called = test.given("call", "prototypes")
+    called = test.actions("prototypes") == 0
     assert shown.at["prototypes", "payoff per row"] == pytest.approx(
         (called * (2 * table["left"] - 1)).mean()
     )
