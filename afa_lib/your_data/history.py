@@ -74,9 +74,11 @@ def read_history(
 
     Examples
     --------
+    >>> from tempfile import TemporaryDirectory
     >>> past = pd.DataFrame({"age": [30, 60] * 10, "call": [12, 2] * 10, "wait": 0})
-    >>> past.to_csv("past.csv", index=False)
-    >>> history = read_history("past.csv", payoff_columns="call,wait", action_costs="call=5")
+    >>> with TemporaryDirectory() as folder:
+    ...     past.to_csv(f"{folder}/past.csv", index=False)
+    ...     history = read_history(f"{folder}/past.csv", payoff_columns="call,wait", action_costs="call=5")
     >>> history.payoff.mean().to_dict()
     {'call': 2.0, 'wait': 0.0}
     """
