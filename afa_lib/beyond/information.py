@@ -13,13 +13,14 @@ import pandas as pd
 
 from afa_lib.acquisition.policies import Policy
 from afa_lib.acquisition.state import Cells, State
+from afa_lib.beyond.mixture.distribution import Distribution
 from afa_lib.beyond.mixture.em import Parameters, Posterior
 from afa_lib.beyond.mixture.estimator import FEW_CELLS, MaskedMixture
-from afa_lib.beyond.mixture.scale import Scale, dense, indicators
+from afa_lib.beyond.mixture.scale import dense, indicators
 from afa_lib.beyond.mixture.search import OUTLYING
 from afa_lib.clustering.compiled import kernel
 
-EXPLORATION = 0.1  # the share of the money that may go to barely known columns, whatever the model says
+EXPLORATION = 0.1  # the share of the money that may go to barely known columns, whatever the model expects
 TRIAL = 20  # cells for each cluster, which show what a column is worth
 NEGLIGIBLE = 0.005  # a gain that is not worth any money
 COPY = 0.99  # the correlation from which one column repeats another
@@ -50,12 +51,13 @@ def information_gains(
     """
     mixture = _mixture(state)
     rows, places = np.unique(cells.rows, return_inverse=True)
-    codes, prices = state.X[rows], np.full((len(rows), state.X.shape[1]), np.inf)
+    codes = state.X[rows]
+    prices = np.full(codes.shape, np.inf)
     prices[places, cells.columns] = state.costs[cells.rows, cells.columns]
     _withdraw_copies(prices, codes, mixture)
     gains = np.zeros(prices.shape)
-    for chance, model, posterior in mixture.hypotheses(codes, rows):
-        gains += chance * _falls(prices, mixture.scale_, model, posterior)
+    for chance, distribution in mixture.hypotheses_:
+        gains += chance * _falls(prices, distribution, distribution.posterior(codes, mixture.gaps_[rows]))
     if exploration:
         # A row's fee is shared by its cells.
         fees = state.row_fee / np.maximum(np.isfinite(prices).sum(axis=1, keepdims=True), 1)
@@ -80,13 +82,16 @@ def _withdraw_copies(prices: np.ndarray, codes: np.ndarray, mixture: MaskedMixtu
 
 def _copies(mixture: MaskedMixture) -> list[tuple[int, int]]:
     """Pairs of columns that correlate almost fully. Of two categories, each common value must do so."""
-    scale, cells = mixture.scale_, mixture.scale_.cells(mixture.sample_.codes)
+    scale, _, priors, _ = mixture.distribution_
+    cells = scale.cells(mixture.sample_.codes)
     numbers = dense(cells, np.zeros(len(scale.units), dtype=int))
     numbers[:, ~scale.discrete] = np.clip(numbers[:, ~scale.discrete], -OUTLYING, OUTLYING)
-    flags, events = indicators(cells.outcomes, mixture.priors_.events[: scale.starts[-1]])
-    points, columns = np.hstack([numbers, flags]), np.append(scale.columns, scale.event_columns[events])
-    sizes, enough = np.bincount(columns), mixture.n_known_[columns] > FEW_CELLS
-    points, columns = points[:, enough], columns[enough]
+    flags, events = indicators(cells.outcomes, priors.events[: scale.starts[-1]])
+    columns = np.append(scale.columns, scale.event_columns[events])
+    sizes = np.bincount(columns)
+    enough = mixture.n_known_[columns] > FEW_CELLS
+    points = np.hstack([numbers, flags])[:, enough]
+    columns = columns[enough]
     correlations = pd.DataFrame(points).corr(min_periods=FEW_CELLS + 1).to_numpy()
     close = np.argwhere((np.abs(correlations) > COPY) & (columns[:, None] < columns))
     pairs = np.array([pair for pair in close if not _rests_on_one_row(points[:, pair])], dtype=int)
@@ -119,37 +124,38 @@ def _explore(
     counts = np.empty(prices.shape)
     counts[order] = mixture.n_known_ + np.cumsum(offered[order], axis=0)
     enough = min(trial * mixture.n_clusters, len(mixture.labels_) / 2)
-    rows, columns = np.nonzero(offered & (prices > 0) & (counts <= enough))
-    count, price = counts[rows, columns], prices[rows, columns]
+    cells = np.flatnonzero(offered & (prices > 0) & (counts <= enough))
     # A mean's variance of 1/n falls by 1/n² with the next cell.
-    queue = np.lexsort((rng.random(len(rows)), count**2 * price))
-    rows, columns, count, price = rows[queue], columns[queue], count[queue], price[queue]
+    cells = cells[np.lexsort((rng.random(len(cells)), counts.flat[cells] ** 2 * prices.flat[cells]))]
+    price = prices.flat[cells]
 
     worthwhile = (gains > NEGLIGIBLE) & (prices > 0)
     rates = gains[worthwhile] / prices[worthwhile]
     ranking = np.argsort(-rates)
     place = np.searchsorted(np.cumsum(prices[worthwhile][ranking]), np.cumsum(price) * (1 - share) / share)
     placed = np.append(rates[ranking], 0)[place] * price
-    least = NEGLIGIBLE * (1 + 0.01 / count)
-    gains[rows, columns] = np.maximum.reduce([gains[rows, columns], placed, least])
+    least = NEGLIGIBLE * (1 + 0.01 / counts.flat[cells])
+    gains.flat[cells] = np.maximum.reduce([gains.flat[cells], placed, least])
 
 
-def _falls(prices: np.ndarray, scale: Scale, model: Parameters, posterior: Posterior) -> np.ndarray:
+def _falls(prices: np.ndarray, distribution: Distribution, posterior: Posterior) -> np.ndarray:
     """Each offered cell's gain under one grouping.
 
     For each pair of clusters, a column's overlap is `of_events` + `of_amounts` · the overlap of its
     coordinate. The first sums √(chance in a · chance in b) over the outcomes that have no amount.
     """
+    scale, model, _, _ = distribution
+    n_rows, n_columns = prices.shape
     k = len(model.shares)
-    of_events, of_amounts = np.zeros((scale.n_columns, k, k)), np.ones((scale.n_columns, k, k))
-    for event, (column, is_hurdle) in enumerate(zip(scale.event_columns, scale.is_hurdle, strict=True)):
-        roots = np.sqrt(model.chances[scale.starts[event] : scale.starts[event + 1]])
+    of_events = np.zeros((n_columns, k, k))
+    of_amounts = np.ones(of_events.shape)
+    for column, is_hurdle, roots in scale.events(np.sqrt(model.chances)):
         overlaps = np.einsum("la,lb->lab", roots, roots)
         of_events[column], of_amounts[column] = overlaps if is_hurdle else (overlaps.sum(axis=0), 0.0)
-    coordinates = np.full(scale.n_columns, -1)
+    coordinates = np.full(n_columns, -1)
     coordinates[scale.columns] = np.arange(len(scale.columns))
     columns = ColumnOverlaps(coordinates, of_events, of_amounts)
-    as_they_come = np.tile(np.arange(scale.n_columns), (len(prices), 1))
+    as_they_come = np.tile(np.arange(n_columns), (n_rows, 1))
     alone = _falls_in_order(as_they_come, prices, columns, model, posterior, False)
     best_first = np.argsort(-alone / (prices + 1e-300), axis=1, kind="stable")
     return _falls_in_order(best_first, prices, columns, model, posterior, True)
@@ -168,35 +174,40 @@ def _falls_in_order(
     columns: ColumnOverlaps,
     model: Parameters,
     posterior: Posterior,
-    in_turn: bool,
+    one_by_one: bool,
 ) -> np.ndarray:
-    """How far each offered cell lowers its row's bound: alone, or `in_turn` in its row's `order`.
+    """How far each offered cell lowers its row's bound: alone, or `one_by_one` in its row's `order`.
 
     A row's factors are then conditioned on each cell. Only differences between clusters count, so any value
     of the cell will do.
     """
-    scales, loadings, memberships = model.scales, model.loadings, posterior.memberships
-    k, q = len(scales), loadings.shape[1]
-    falls, bound = np.zeros(prices.shape), np.empty((k, k))
-    predicted, link = np.zeros(k), np.empty(q)
+    _, scales, means, loadings, noise, _, _ = model
+    memberships = posterior.memberships
+    _, k, q = posterior.factors.shape
+    falls = np.zeros(prices.shape)
+    bound = np.empty((k, k))
+    predicted = np.zeros(k)
+    link = np.empty(q)  # the covariance of the cell with the factors
     for i in range(len(prices)):
-        factors, covariance = posterior.factors[i].copy(), posterior.covariance[i].copy()
+        factors = posterior.factors[i].copy()
+        covariance = posterior.covariance[i].copy()
         for a in range(k):
             for b in range(a):
                 bound[a, b] = math.sqrt(memberships[i, a] * memberships[i, b])
         for column in order[i]:
             if prices[i, column] == np.inf:
                 continue
-            j, variance = columns.coordinates[column], np.inf
+            j = columns.coordinates[column]
+            variance = np.inf
             if j >= 0:
-                variance = model.noise[j]
+                variance = noise[j]
                 for p in range(q):
                     link[p] = 0.0
                     for r in range(q):
                         link[p] += covariance[p, r] * loadings[j, r]
                     variance += link[p] * loadings[j, p]
                 for a in range(k):
-                    predicted[a] = model.means[j, a]
+                    predicted[a] = means[j, a]
                     for p in range(q):
                         predicted[a] += loadings[j, p] * factors[a, p]
             for a in range(k):
@@ -205,9 +216,9 @@ def _falls_in_order(
                     overlap = columns.of_events[column, a, b]
                     overlap += columns.of_amounts[column, a, b] * math.exp(-exponent)
                     falls[i, column] += bound[a, b] * max(1 - overlap, 0.0)
-                    if in_turn:
+                    if one_by_one:
                         bound[a, b] *= overlap
-            if in_turn and j >= 0:
+            if one_by_one and j >= 0:
                 for p in range(q):
                     for a in range(k):
                         factors[a, p] -= link[p] * predicted[a] / variance

@@ -52,7 +52,8 @@ def test_gains_equal_the_formula_with_full_covariance_matrices():
             )
         return total
 
-    for chance, p, posterior in state.model.hypotheses(state.X, np.arange(178)):
+    for chance, distribution in state.model.hypotheses_:
+        p, posterior = distribution.parameters, distribution.posterior(state.X, np.isnan(state.X))
         for row in range(0, 178, 5):
             left = partial(
                 bound, p, posterior.memberships[row], list(np.flatnonzero(~np.isnan(state.X[row])))
@@ -127,7 +128,7 @@ def test_empty_columns_get_their_trial_where_only_rows_cost_money():
 def test_a_category_gains_by_the_overlap_of_its_chances():
     table = two_groups([2, 2, 1]).apply(lambda column: pd.qcut(column, 4, labels=False)).to_numpy()
     state, rng = state_of(table, 2, categorical=[0, 1, 2]), np.random.default_rng(0)
-    p, first_row = state.model.parameters_, Cells(np.zeros(3, int), np.arange(3))
+    p, first_row = state.model.distribution_.parameters, Cells(np.zeros(3, int), np.arange(3))
     overlaps = np.sqrt(p.chances.prod(axis=1)).reshape(3, 4).sum(axis=1)
     gains = information_gains(state, first_row, rng, exploration=0)
     assert not state.model.rivals_ and gains.argmax() == overlaps.argmin()

@@ -19,8 +19,13 @@ UNAVAILABLE = "unavailable"  # the answer for a cell that cannot be had
 NOT_YET = {"tbd", "tba", "tbc", "todo", "pending", "waiting", "later"}  # as good as a blank
 
 
+def is_pending(value: Any) -> bool:
+    """Whether an answer is blank, or a word for "not yet"."""
+    return pd.isna(value) or str(value).strip().casefold() in GAP_MARKS | NOT_YET
+
+
 class Buyer:
-    """What every kind of acquisition shares. A subclass says how to cluster the known cells."""
+    """What every kind of acquisition shares. A subclass clusters the known cells, in `_cluster`."""
 
     def __init__(
         self,
@@ -35,8 +40,9 @@ class Buyer:
         random_state: int | None = None,
     ) -> None:
         self._labelled = has_column_names(table)
-        known, table = encoder.encode(table), as_table(table)
-        self._rows, self._encoder = table.index.copy(), deepcopy(encoder)
+        known = encoder.encode(table)
+        self._rows = as_table(table).index.copy()
+        self._encoder = deepcopy(encoder)
         self._seed = int(check_random_state(random_state).randint(2**31))
         limit = np.inf if budget is None else amount(budget, "budget", finite=False)
         if amount(initial_cost, "initial_cost") > limit:
@@ -87,9 +93,9 @@ class Buyer:
         A blank value or "n/a" is still pending, and "unavailable" is never asked for again; both are free.
         If any answer is refused, none is recorded.
         """
-        answers, before = checked_input(answers), deepcopy(self._encoder.categories)
+        before = deepcopy(self._encoder.categories)
         try:
-            codes = self._read(answers, self._encoder)
+            codes = self._read(checked_input(answers), self._encoder)
             rows, columns = np.array(list(codes), dtype=int).reshape(-1, 2).T
             values = np.array(list(codes.values()))
             bought = ~np.isnan(values)
@@ -165,7 +171,8 @@ class Buyer:
     def _explain(self, batch: Batch, n: int) -> str:
         if len(batch.rows) == n:
             return f"Here are the best {n:,} cell(s)."
-        loop, remaining = self._loop, self._loop.on_offer.copy()
+        loop = self._loop
+        remaining = loop.on_offer.copy()
         remaining[batch.rows, batch.columns] = False
         if not remaining.any():
             return "No further gap is for sale."
@@ -186,35 +193,32 @@ class Buyer:
                 "Answers need the columns row, column and value: tell(wanted.assign(value=...))."
             )
         codes: dict[tuple[int, int], float] = {}
+        cells = zip(*self._positions(answers), strict=True)
         lines = answers[["row", "column", "value"]].astype(object).itertuples(index=False)
-        rows, columns = self._positions(answers)
-        known = self._loop.known
-        for cell, (row, column, value) in zip(zip(rows, columns, strict=True), lines, strict=True):
-            categories = encoder.categories.get(column, encoder.orders.get(column, []))
-            value = value.strip() if isinstance(value, str) and value not in categories else value
-            if not pd.api.types.is_scalar(value):
-                raise ValueError(
-                    f"The answer for row {row!r}, column {column!r} is not one value: {value!r}."
-                )
-            if pd.isna(value) or (str(value).casefold() in GAP_MARKS | NOT_YET and value not in categories):
-                continue
+        for cell, (row, column, value) in zip(cells, lines, strict=True):
             place = f"Row {row!r}, column {column!r}"
-            if str(value).casefold() == UNAVAILABLE and value not in categories:
-                codes.setdefault(cell, np.nan)
-                continue
-            if (
-                isinstance(value, str | bool)
-                and column not in encoder.categories
-                and self._is_untyped(cell[1], codes)
-            ):
+            if not pd.api.types.is_scalar(value):
+                raise ValueError(f"{place} needs one value; got {value!r}.")
+            categories = encoder.categories.get(column, encoder.orders.get(column, []))
+            if isinstance(value, str) and value not in categories:
+                value = value.strip()
+            if pd.isna(value) or value not in categories:  # a category may be called "pending"
+                if str(value).casefold() == UNAVAILABLE:
+                    codes.setdefault(cell, np.nan)
+                    continue
+                if is_pending(value):
+                    continue
+            is_word = isinstance(value, str | bool)
+            if is_word and column not in encoder.categories and self._is_untyped(cell[1], codes):
                 encoder.admit_text(column, value)
             code = encoder.code(column, value, place)
-            earlier = codes.get(cell, np.nan) if np.isnan(known[cell]) else known[cell]
+            known = self._loop.known[cell]
+            earlier = np.fmin(known, codes.get(cell, np.nan))  # whichever of the two there is
             if not np.isnan(earlier) and earlier != code:
                 raise ValueError(f"{place} already has another value than {value!r}.")
-            if np.isinf(self._loop.costs[cell]) and np.isnan(known[cell]):
-                raise ValueError(f"{place} is not for sale: its price is infinite.")
-            if np.isnan(known[cell]):
+            if np.isnan(known):
+                if np.isinf(self._loop.costs[cell]):
+                    raise ValueError(f"{place} is not for sale: its price is infinite.")
                 codes[cell] = code
         return codes
 

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.random import default_rng
 from sklearn.base import clone
 
 from afa_lib.acquisition.policies import PolicyLike, as_policy
 from afa_lib.beyond.buying.buyer import Buyer
-from afa_lib.beyond.buying.stability import stability
 from afa_lib.beyond.buying.table_clusterer import TableClusterer
+from afa_lib.beyond.mixture.confidence import N_FITS
 from afa_lib.beyond.mixture.estimator import MaskedMixture
-from afa_lib.beyond.mixture.search import SAME_GROUPING
+from afa_lib.beyond.mixture.input import by_label
 from afa_lib.beyond.profiles import Profiles
 from afa_lib.clustering.adapters import configure, count_parameter, takes_raw_columns
 from afa_lib.clustering.checks import checked_start
@@ -50,6 +49,17 @@ class Acquisition(Buyer):
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved
     Clustering", Algorithm 1.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"age": [20, 22, 60, 63] * 10, "visits": [9, 8, 1, 2] * 10}, dtype=float)
+    >>> table.loc[0] = np.nan
+    >>> buyer = Acquisition(table, n_clusters=2, costs={"age": 1, "visits": 5}, random_state=0)
+    >>> wanted = buyer.ask(1)
+    >>> wanted[["row", "column", "cost"]].to_numpy().tolist()
+    [[0, 'age', 1.0]]
+    >>> buyer.tell(wanted.assign(value=21)).spent_
+    1.0
     """
 
     def __init__(
@@ -69,7 +79,9 @@ class Acquisition(Buyer):
         bought: Any = None,
         random_state: int | None = None,
     ) -> None:
-        frame, encoder, chosen = as_table(table), Encoder(table, categorical), as_policy(policy)
+        frame = as_table(table)
+        encoder = Encoder(table, categorical)
+        chosen = as_policy(policy)
         _check_n_clusters(frame, n_clusters)
         if alpha is not None and not alpha >= 1:
             raise ValueError(f"alpha is a number, 1 or more, or None for every cell; got {alpha!r}.")
@@ -82,11 +94,23 @@ class Acquisition(Buyer):
         self._estimators = [clone(clusterer)]
         if informed and not isinstance(clusterer, MaskedMixture):
             self._estimators.insert(0, MaskedMixture(n_clusters))
-        most = n_clusters if count_parameter(clusterer)[1] else len(frame)
-        self._n_clusters, self._labels = n_clusters, _align_start(start, frame.index, most)
-        self._bought = _align_bought(bought, frame)
-        money = {"costs": costs, "row_fee": row_fee, "budget": budget, "initial_cost": initial_cost}
-        super().__init__(table, encoder, chosen, random_state=random_state, **money)
+        self._n_clusters = n_clusters
+        self._labels = None
+        if start is not None:
+            most = n_clusters if count_parameter(clusterer)[1] else len(frame)
+            labels = checked_start(by_label(start, frame, "start", -1), len(frame), most)
+            self._labels = labels if labels.max() >= 0 else None
+        self._bought = by_label(bought, frame, "bought", False)
+        super().__init__(
+            table,
+            encoder,
+            chosen,
+            costs=costs,
+            row_fee=row_fee,
+            budget=budget,
+            initial_cost=initial_cost,
+            random_state=random_state,
+        )
 
     @property
     def labels_(self) -> Any:
@@ -97,10 +121,7 @@ class Acquisition(Buyer):
     def confidence_(self) -> Any:
         """Each row's chance of staying in its cluster once every gap is filled."""
         confidence = getattr(self.model_, "confidence_", None)
-        if confidence is None:
-            X, model = self.model_.scaled(self._loop.known), self.model_.estimator
-            confidence = stability(replace(self._loop.state(), X=X, model=model), default_rng(self._seed))
-        return self._per_row(confidence, "confidence")
+        return self._per_row(self._share_kept() if confidence is None else confidence, "confidence")
 
     @property
     def grouping_doubt_(self) -> float:
@@ -111,7 +132,7 @@ class Acquisition(Buyer):
         """The cluster of each further row. The clusters are held still, and nothing is bought or learnt.
 
         `new` has the table's columns, in any order, with gaps and text as the table has them. An unseen
-        category counts as a gap.
+        category counts as a gap. A `NewRowsWarning` names the columns in which the rows are unlike the table.
         """
         labels = self.model_.predict(new)
         return pd.Series(labels, as_table(new).index, name="cluster") if has_column_names(new) else labels
@@ -125,39 +146,43 @@ class Acquisition(Buyer):
         return self._profiles().plot()
 
     def _repr_html_(self) -> str:
-        gaps, sure = np.isnan(self._loop.known).sum(), np.mean(self.confidence_)
         summary = (
-            f"{len(self._rows):,} rows with {gaps:,} gaps, after spending {self.spent_:,.10g}. "
-            f"About {sure:.0%} of the rows should keep their cluster once every gap is filled."
+            f"{len(self._rows):,} rows with {np.isnan(self._loop.known).sum():,} gaps, after spending "
+            f"{self.spent_:,.10g}. About {self.confidence_.mean():.0%} of the rows should keep their cluster "
+            "once every gap is filled."
         )
         if self.grouping_doubt_ > 0:
             summary += (
                 f" Another grouping may fit better ({self.grouping_doubt_:.0%} likely): see model_.rivals_."
             )
-        panel = getattr(self.model_, "panel_", None)
-        if panel is not None and panel.agreement < SAME_GROUPING:
-            summary += (
-                f" The {len(panel.rows):,} fullest rows alone give another grouping, which agrees on "
-                f"{panel.agreement:.0%} of the rows: see model_.panel_."
-            )
         return self._profiles().html(summary)
+
+    def _share_kept(self) -> np.ndarray:
+        """The confidence of a clusterer that has none: a mixture draws the gaps, and it clusters again."""
+        known = self._loop.known
+        if not np.isnan(known).any():
+            return np.ones(len(known))
+        mixture = MaskedMixture(self._n_clusters, categorical=self._encoder.categorical, random_state=0)
+        mixture.fit(known)
+        refits = (
+            TableClusterer(clone(self.model_), self._encoder, mixture.sample_gaps(known, draw), self._labels)
+            for draw in range(N_FITS)
+        )
+        return np.mean([refit.labels_ == self._labels for refit in refits], axis=0)
 
     def _profiles(self) -> Profiles:
         table = self._encoder.decode(self._loop.known, self._rows)
         return Profiles(table, self.model_.labels_, categorical=self._encoder.categories)
 
     def _cluster(self, known: np.ndarray) -> tuple[np.ndarray, Any]:
-        models, start = [], self._labels
+        models = []
+        start = self._labels
         for estimator in self._estimators:
             configure(estimator, self._n_clusters, self._seed, warm_start=takes_raw_columns(estimator))
-            own_start = start
-            if start is not None and count_parameter(estimator)[1]:
-                own_start = np.where(start < self._n_clusters, start, -1)
-            first_fit = isinstance(estimator, MaskedMixture) and not hasattr(estimator, "labels_")
-            told = {"bought": self._bought} if first_fit else {}
-            models.append(TableClusterer(estimator, self._encoder, known, own_start, **told))
+            models.append(TableClusterer(estimator, self._encoder, known, start, self._bought))
             start = models[0].labels_ if start is None else start
-        self._estimators, self.model_ = [model.estimator for model in models], models[-1]
+        self._estimators = [model.estimator for model in models]
+        self.model_ = models[-1]
         self._labels = self.model_.labels_
         return models[0].scaled(known), models[0].estimator
 
@@ -172,17 +197,3 @@ def _check_n_clusters(table: pd.DataFrame, n_clusters: int) -> None:
         f"The table has {distinct} distinct row(s) with a known value, fewer than n_clusters={n_clusters}. "
         "Ask for fewer clusters, or fill in some cells first."
     )
-
-
-def _align_bought(bought: Any, table: pd.DataFrame) -> Any:
-    if isinstance(bought, pd.DataFrame):
-        return bought.reindex(index=table.index, columns=table.columns, fill_value=False).to_numpy()
-    return bought
-
-
-def _align_start(start: Any, rows: pd.Index, n_clusters: int) -> np.ndarray | None:
-    if start is None:
-        return None
-    given = start.reindex(rows).fillna(-1) if isinstance(start, pd.Series) else start
-    labels = checked_start(given, len(rows), n_clusters)
-    return labels if (labels >= 0).any() else None

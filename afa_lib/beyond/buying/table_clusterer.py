@@ -1,8 +1,9 @@
 """Lets any scikit-learn clusterer work on a user's table, alone or at the end of a `Pipeline`."""
 
 import inspect
+import warnings
 from copy import copy, deepcopy
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.pipeline import Pipeline
 
+from afa_lib.beyond.mixture.input import by_label
+from afa_lib.beyond.new_rows import FittedRows, NewRowsWarning
 from afa_lib.clustering.adapters import count_parameter, fitted, takes_raw_columns
 from afa_lib.clustering.kmeans import column_means
 from afa_lib.clustering.metrics import matching_numbers
@@ -23,6 +26,7 @@ TAKE_ROWS = (
     "score_samples",
     "decision_function",
     "bic",
+    "confidence",
 )
 CLUSTERS_ACROSS = ("predict_proba", "predict_log_proba", "transform")
 CLUSTERS_DOWN = ("cluster_centers_", "means_", "weights_")
@@ -41,28 +45,41 @@ class TableClusterer:
     """
 
     def __init__(
-        self, estimator: Any, encoder: Encoder, codes: np.ndarray, start: np.ndarray | None, **fit: Any
+        self,
+        estimator: Any,
+        encoder: Encoder,
+        codes: np.ndarray,
+        start: np.ndarray | None,
+        bought: Any = None,
     ) -> None:
         # Copies, so that a fit that fails leaves the last one as it was.
         self.estimator = model = deepcopy(estimator) if isinstance(estimator, Pipeline) else copy(estimator)
-        self._encoder, self._scaler = deepcopy(encoder), None
+        self._encoder = deepcopy(encoder)
+        self._codes = codes
+        self._scaler: Any = None
+        self._numbers = None
         if takes_raw_columns(model):
             model.set_params(categorical=encoder.categorical.copy())
-            start = None if hasattr(model, "labels_") else start  # it goes on from its own last fit
+            if hasattr(model, "labels_"):  # it goes on from its last fit, and remembers the gaps
+                start = bought = None
         else:
             self._scaler = Scaler(codes, encoder.categorical)
-            self._points = self._scaler.points(codes)
-            self._means = column_means(self._points)
-        self._numbers = None
-        if "start" in inspect.signature(model.fit).parameters:
-            self.labels_ = model.fit(self._prepared(codes), start=start, **fit).labels_
-            return
-        self.labels_ = labels = np.maximum(fitted(model, self._prepared(codes)).labels_, -1)
+            self._means = column_means(self._scaler.points(codes))
+
+        last_step, name = count_parameter(model)
+        count = getattr(last_step, name) if name else len(codes)
         if start is not None:
-            last, name = count_parameter(model)
-            count = max(labels.max() + 1, start.max() + 1, getattr(last, name) if name else 1)
+            start = np.where(start < count, start, -1)  # another clusterer may have found more clusters
+        accepted = inspect.signature(model.fit).parameters
+        if "start" in accepted:
+            told = {"bought": bought} if "bought" in accepted else {}
+            self.labels_ = model.fit(self._prepared(codes), start=start, **told).labels_
+            return
+        labels = np.maximum(fitted(model, self._prepared(codes)).labels_, -1)
+        if start is not None:
+            count = count if name else max(labels.max(), start.max(), 0) + 1
             self._numbers = np.append(matching_numbers(labels, start, count), -1)
-            self.labels_ = self._numbers[labels]
+        self.labels_ = self._renumbered_labels(labels)
 
     def scaled(self, codes: np.ndarray) -> np.ndarray:
         """Encoded rows in the clusterer's units, read-only."""
@@ -72,12 +89,10 @@ class TableClusterer:
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster. Under a clusterer that cannot predict, it is that of the nearest fitted row."""
-        codes = self._encoder.encode(X)
-        if self._scaler is not None and not hasattr(self.estimator, "predict"):
-            new, old = self._filled(self._scaler.points(codes)), self._filled(self._points)
-            return self.labels_[pairwise_distances_argmin(new, old)]
-        labels = self.estimator.predict(self._prepared(codes))
-        return labels if self._numbers is None else self._numbers[labels]
+        if hasattr(self.estimator, "predict"):
+            return self._renumbered_labels(self._on_rows("predict", X))
+        nearest = pairwise_distances_argmin(self._filled(self._checked(X)), self._filled(self._codes))
+        return self.labels_[nearest]
 
     def sample_gaps(self, X: Any, random_state: Any = None) -> pd.DataFrame:
         """`X` with its gaps drawn from a `MaskedMixture`."""
@@ -103,9 +118,25 @@ class TableClusterer:
     def __repr__(self) -> str:
         return f"TableClusterer({self.estimator!r})"
 
-    def _on_rows(self, method: str, X: Any) -> Any:
-        result = getattr(self.estimator, method)(self._prepared(self._encoder.encode(X)))
+    @cached_property
+    def _fitted_rows(self) -> FittedRows:
+        table = self._encoder.decode(self._codes, pd.RangeIndex(len(self._codes)))
+        return FittedRows.of(table, self._encoder.categories | self._encoder.orders)
+
+    def _checked(self, X: Any) -> np.ndarray:
+        """The rows' codes, after a warning of the columns in which they are unlike the fitted rows."""
+        self._fitted_rows.warn(self._encoder.align(X))
+        return self._encoder.encode(X)
+
+    def _on_rows(self, method: str, X: Any, labels: Any = None) -> Any:
+        rows = self._prepared(self._checked(X))
+        further = [] if labels is None else [by_label(labels, X, "labels", -1)]
+        with warnings.catch_warnings(action="ignore", category=NewRowsWarning):  # it knows no column's name
+            result = getattr(self.estimator, method)(rows, *further)
         return self._renumbered(result, axis=1) if method in CLUSTERS_ACROSS else result
+
+    def _renumbered_labels(self, labels: np.ndarray) -> np.ndarray:
+        return labels if self._numbers is None else self._numbers[labels]
 
     def _renumbered(self, values: np.ndarray, axis: int) -> np.ndarray:
         if self._numbers is None or values.shape[axis] != len(self._numbers) - 1:
@@ -115,11 +146,14 @@ class TableClusterer:
     def _prepared(self, codes: np.ndarray) -> np.ndarray:
         if self._scaler is None:
             return codes
-        points, model = self._scaler.points(codes), self.estimator
-        # None of scikit-learn's own clusterers models gaps. A pipeline may begin with an imputer.
-        first = model[0] if isinstance(model, Pipeline) else model
-        bare = type(first).__module__.startswith(("sklearn.cluster", "sklearn.mixture"))
-        return self._filled(points) if bare else points
+        return self._scaler.points(codes) if _takes_gaps(self.estimator) else self._filled(codes)
 
-    def _filled(self, points: np.ndarray) -> np.ndarray:
+    def _filled(self, codes: np.ndarray) -> np.ndarray:
+        """Scaled rows, with column means in their gaps."""
+        points = self._scaler.points(codes)
         return np.where(np.isnan(points), self._means, points)
+
+
+def _takes_gaps(clusterer: Any) -> bool:
+    first = clusterer[0] if isinstance(clusterer, Pipeline) else clusterer
+    return not type(first).__module__.startswith(("sklearn.cluster", "sklearn.mixture"))

@@ -4,7 +4,7 @@ Given its cluster c, a row's coordinates follow Student's t around means[c], wit
 scales[c] · (diag(noise) + loadings · loadingsᵀ): factor analysis, with factors that all clusters share.
 Its events, such as a category or whether an amount is zero, are independent. Each has a few outcomes, and
 outcome l has the chance chances[l, c].
-The notebook beyond/default_method derives both steps and writes them in plain NumPy.
+The notebook beyond/default_method states the model, and tests/beyond/mixture has both steps in plain NumPy.
 """
 
 import math
@@ -16,7 +16,7 @@ from afa_lib.clustering.compiled import kernel
 
 
 class Constants(NamedTuple):
-    """The model's tuned numbers. The notebook beyond/default_method changes each in turn."""
+    """The model's tuned numbers. The notebook beyond/default_method switches them off one by one."""
 
     rank: int = 4  # factors, so that correlated columns do not count twice
     freedom: float = 12.0  # of Student's t, so that a wild cell cannot drag a mean
@@ -28,10 +28,9 @@ class Constants(NamedTuple):
     category_weight: float = 0.5  # in a table of mostly numbers, which a category may repeat
     ridge: float = 0.05  # on the loadings, per cell, or factors would take over what parts the clusters
     most_idle: int = 3  # lumpy columns that may be set aside, so that one alone cannot make the clusters
-    lone: float = 0.1  # of what it says of the clusters, the most that the others foresee if it stands alone
+    lone: float = 0.1  # the most of a column's evidence that the others may predict, if it is to stand alone
     modest: float = 5.0  # the squared distance between two clusters that a sparse table may yet show
     lead: float = 2.0  # standard errors by which other clusters must fit better to replace the last ones
-    tempering: float = 0.5  # of memberships in `confidence_`, since empty columns may redraw the clusters
 
 
 class KnownCells(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from afa_lib.beyond.mixture.em import KnownCells, Parameters, Priors
+from afa_lib.beyond.mixture.em import Parameters, Priors
 
 BLOCK_GAPS = 0.25  # a column with a greater share of gaps may be part of a block
 ALL_OR_NONE = 0.9  # the share of rows that have nearly all of a block or nearly none, if it is one
@@ -12,7 +12,8 @@ SKIPPED_TOGETHER = 0.5  # the correlation from which two columns' gaps count as 
 
 def telling_gaps(gaps: np.ndarray, memberships: np.ndarray) -> np.ndarray:
     """The columns whose share of gaps differs between the clusters by more than BIC allows for chance."""
-    (n, k), sizes = memberships.shape, memberships.sum(axis=0) + 1e-9
+    n, k = memberships.shape
+    sizes = memberships.sum(axis=0) + 1e-9
     gaps = gaps.astype(float)
     rates = np.einsum("ij,ic->jc", gaps, memberships) / sizes
 
@@ -31,19 +32,21 @@ def telling_gaps(gaps: np.ndarray, memberships: np.ndarray) -> np.ndarray:
 
 
 def panel_and_block(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Masks of the rows (the panel) that have some columns (the block) which the other rows lack.
+    """The rows (the panel) that have some columns (the block) which the other rows lack.
 
     The panel is empty where the gaps are scattered.
     """
     shares = gaps.mean(axis=0)
     block = (shares > BLOCK_GAPS) & (shares < 1)
     lacking = gaps[:, block].sum(axis=1) / max(block.sum(), 1)
-    panel, without = lacking <= 1 / 4, lacking >= 3 / 4
-    return panel & block.any() & (np.mean(panel | without) >= ALL_OR_NONE), block
+    panel = lacking <= 1 / 4
+    without = lacking >= 3 / 4
+    is_block = block.any() & (np.mean(panel | without) >= ALL_OR_NONE)
+    return np.flatnonzero(panel & is_block), np.flatnonzero(block)
 
 
 def with_gap_events(model: Parameters, priors: Priors, count: int) -> tuple[Parameters, Priors]:
-    """The model with `count` further events "known or a gap", which say nothing as yet."""
+    """The model with `count` further events "known or a gap", which favour no cluster as yet."""
     events = np.repeat(np.arange(count), 2) + priors.events.max(initial=-1) + 1
     chances = np.vstack([model.chances, np.full((2 * count, len(model.shares)), 0.5)])
     return model._replace(chances=chances), priors._replace(
@@ -51,9 +54,3 @@ def with_gap_events(model: Parameters, priors: Priors, count: int) -> tuple[Para
         weights=np.append(priors.weights, np.ones(2 * count)),
         pseudo_counts=np.append(priors.pseudo_counts, np.ones(2 * count)),
     )
-
-
-def with_gap_outcomes(cells: KnownCells, gaps: np.ndarray, first: int) -> KnownCells:
-    """The cells with the outcomes of those events, which are numbered from `first`."""
-    outcomes = np.hstack([cells.outcomes, first + 2 * np.arange(gaps.shape[1]) + gaps])
-    return cells._replace(outcomes=np.ascontiguousarray(outcomes, dtype=np.int32))

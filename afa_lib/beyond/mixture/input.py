@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-
-from afa_lib.clustering.compiled import in_blocks
-from afa_lib.preprocessing import count_levels
+import pandas as pd
 
 Categorical = Sequence[Any] | np.ndarray | None
 MAX_CODE = 10_000  # well above a table's limit on categories, since answers may bring new ones
@@ -19,7 +17,8 @@ def column_mask(categorical: Categorical, columns: Sequence[Any]) -> np.ndarray:
         if len(named) != len(columns):
             raise ValueError(f"categorical is a mask of {len(named)}, but there are {len(columns)} columns.")
         return np.array(named)
-    labels, mask = list(columns), np.zeros(len(columns), dtype=bool)
+    labels = list(columns)
+    mask = np.zeros(len(columns), dtype=bool)
     for name in named:
         if name not in labels and name not in range(len(labels)):
             raise ValueError(f"categorical names {name!r}, which is not a column of the table.")
@@ -27,8 +26,17 @@ def column_mask(categorical: Categorical, columns: Sequence[Any]) -> np.ndarray:
     return mask
 
 
-def count_categories(codes: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """Per column, its highest code plus one; 0 for a numeric column."""
+def by_label(given: Any, table: Any, name: str, absent: Any) -> Any:
+    """A Series or DataFrame in the order of the table's labels, with `absent` where it has no value."""
+    if not (isinstance(given, pd.Series | pd.DataFrame) and isinstance(table, pd.DataFrame)):
+        return given
+    if not given.index.isin(table.index).any():
+        raise ValueError(f"{name} has none of the table's row labels. To go by position, pass an array.")
+    return given.reindex_like(table).fillna(absent).infer_objects()
+
+
+def checked_codes(codes: np.ndarray, categorical: np.ndarray) -> np.ndarray:
+    """The same rows, if each categorical column holds whole numbers from 0."""
     for column in np.flatnonzero(categorical):
         values = codes[:, column]
         if (bad := (values < 0) | (values > MAX_CODE) | (np.floor(values) < values)).any():
@@ -36,18 +44,13 @@ def count_categories(codes: np.ndarray, categorical: np.ndarray) -> np.ndarray:
                 f"Column {column} is categorical, so its cells are codes from 0 to {MAX_CODE}; "
                 f"got {values[bad][0]:g}. Pass a DataFrame to have any values encoded."
             )
-    return np.where(categorical, count_levels(codes, categorical), 0)
+    return codes
 
 
 def count_known(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Known cells per row and per column."""
-
-    def count(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        known = (codes[first:stop] == codes[first:stop]).astype(np.int32)
-        return np.einsum("ij->i", known), np.einsum("ij->j", known)
-
-    by_row, by_column = zip(*in_blocks(count, len(codes)), strict=True)
-    return np.concatenate(by_row), np.sum(by_column, axis=0)
+    known = (codes == codes).view(np.int8)
+    return np.einsum("ij->i", known, dtype=np.int64), np.einsum("ij->j", known, dtype=np.int64)
 
 
 def sample_rows(codes: np.ndarray, draws: np.ndarray, size: int, fewest_cells: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ cluster. A category cannot, so there it counts for less.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from afa_lib.beyond.mixture.em import Constants, KnownCells, Priors
 from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.lloyd import read_only
 
-TAIL = 20  # one value in so many, at either end, has no say in a column's centre and spread
+TAIL = 20  # one value in so many, at either end, is left out of a column's centre and spread
 COMMONEST = 10  # outcomes of an event that get an indicator, so that a hundred cost no more
 LIMIT = 1e4  # on t, so that squares neither overflow nor swamp the other cells' digits
 GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same column in other units differs
@@ -25,7 +26,7 @@ GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same colu
 class Scale(NamedTuple):
     """Which columns have a coordinate or an event, and how they get it. A constant column has neither."""
 
-    n_columns: int
+    n_categories: np.ndarray  # per column; 0 for numbers
     columns: np.ndarray  # per coordinate
     hurdles: np.ndarray  # per coordinate: whether it leaves out the zeros
     discrete: np.ndarray  # per coordinate: whether t is 0 or 1
@@ -41,7 +42,7 @@ class Scale(NamedTuple):
     @property
     def modelled(self) -> np.ndarray:
         """Per column, whether it has a coordinate or an event."""
-        return np.bincount(np.append(self.columns, self.event_columns), minlength=self.n_columns) > 0
+        return np.bincount(np.append(self.columns, self.event_columns), minlength=len(self.n_categories)) > 0
 
     @property
     def is_hurdle(self) -> np.ndarray:
@@ -49,7 +50,9 @@ class Scale(NamedTuple):
         return np.isin(self.event_columns, self.columns)
 
     def cells(self, codes: np.ndarray, transforms: np.ndarray | None = None) -> KnownCells:
-        """Encoded rows under each coordinate's given transform, or under all."""
+        """Encoded rows under each coordinate's given transform, or under all. Unseen categories are gaps."""
+        if self.n_categories.any():
+            codes = np.where((codes >= self.n_categories) & (self.n_categories > 0), np.nan, codes)
         every = np.tile(np.arange(len(self.strengths)), (len(self.units), 1))
         chosen = every if transforms is None else transforms[:, None].copy()
         return KnownCells(*_coordinates(read_only(codes), self, chosen), self.outcomes(codes))
@@ -57,8 +60,12 @@ class Scale(NamedTuple):
     def outcomes(self, codes: np.ndarray) -> np.ndarray:
         """Rows × events: the number of each outcome, or −1 for a gap."""
         values = codes.take(self.event_columns, axis=1)
-        own = np.where(self.is_hurdle, values != 0, values)
-        return np.where(np.isnan(values), -1, own + self.starts[:-1]).astype(np.int32)
+        within_event = np.where(self.is_hurdle, values != 0, values)
+        return np.where(np.isnan(values), -1, within_event + self.starts[:-1]).astype(np.int32)
+
+    def events(self, chances: np.ndarray) -> Iterator[tuple[int, bool, np.ndarray]]:
+        """For each event: its column, whether it is a hurdle, and its lines of `chances`."""
+        return zip(self.event_columns, self.is_hurdle, np.split(chances, self.starts[1:]), strict=False)
 
 
 def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants) -> tuple[Scale, Priors]:
@@ -70,12 +77,13 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
     n_distinct = _count_distinct(ordered)
     mostly_numbers = 2 * np.count_nonzero(n_categories[n_distinct > 1]) < np.count_nonzero(n_distinct > 1)
     category = (n_distinct > 1) & (n_categories > (2 if mostly_numbers else 0))
-    columns, event_columns = np.flatnonzero((n_distinct > 1) & ~category), np.flatnonzero(hurdle | category)
+    columns = np.flatnonzero((n_distinct > 1) & ~category)
+    event_columns = np.flatnonzero(hurdle | category)
     n_outcomes = np.where(hurdle, 2, n_categories)[event_columns]
     strengths = np.array([0.0, 1.0, constants.log_strength] if constants.log_strength else [0.0])
     d = len(columns)
     scale = Scale(
-        n_columns=codes.shape[1],
+        n_categories=n_categories,
         columns=columns,
         hurdles=hurdle[columns],
         discrete=n_distinct[columns] == 2,
@@ -88,23 +96,14 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
         event_columns=event_columns,
         starts=np.append(0, np.cumsum(n_outcomes)),
     )
-    ties, mean_variances = np.full(d, 0.25), np.ones(d)  # an even flag's ties; a rare one gets no more weight
-    for j, column in enumerate(columns):
-        values = ordered[~np.isnan(ordered[:, column]), column]
-        if scale.discrete[j]:
-            scale.anchors[j], scale.units[j] = values[0], values[-1] - values[0]
-            scale.centres[j], scale.spreads[j] = np.mean(values > values[0]), 0.5
-        else:
-            scale.limits[j] = _limits(values)
-            values = np.clip(values, *scale.limits[j])
-            scale.anchors[j], scale.units[j] = origin = _origin(values, constants.log_strength)
-            found = _describe(values, *origin, scale.strengths)
-            scale.centres[j], scale.spreads[j], ties[j], mean_variances[j] = found
-    events, outcomes = np.repeat(np.arange(len(n_outcomes)), n_outcomes), scale.outcomes(codes)
+    ties, mean_variances = _measure_coordinates(scale, ordered, constants.log_strength)
+
+    events = np.repeat(np.arange(len(n_outcomes)), n_outcomes)
+    outcomes = scale.outcomes(codes)
     counts = np.bincount(outcomes[outcomes >= 0], minlength=len(events)) + 1.0
     weight = constants.category_weight if mostly_numbers else 1.0
     n_cells = np.count_nonzero(~np.isnan(codes) & scale.modelled, axis=1)
-    cells_per_row = n_cells.sum() / len(codes)
+    cells_per_row = n_cells.mean()
     # A row gains in step with its cells from a cluster whose means are its own, so they get less room.
     room = 1 / max(1.0, (n_cells.max() - cells_per_row) / constants.long_row)
     return scale, Priors(
@@ -113,9 +112,29 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
         events=events,
         pseudo_counts=n_outcomes[events] * counts / np.bincount(events, counts)[events],
         weights=np.where(scale.is_hurdle[events], 1.0, weight),
-        share_rows=max(1.0, float(constants.share_rows * cells_per_row)),
+        share_rows=max(1.0, constants.share_rows * cells_per_row),
         constants=constants,
     )
+
+
+def _measure_coordinates(scale: Scale, ordered: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in the scale from sorted columns. Return each coordinate's ties and its means' prior variance."""
+    ties = np.full(len(scale.columns), 0.25)  # those of an even flag; a rare one gets no more weight
+    mean_variances = np.ones(len(ties))
+    for j, column in enumerate(scale.columns):
+        values = ordered[~np.isnan(ordered[:, column]), column]
+        if scale.discrete[j]:
+            scale.anchors[j] = values[0]
+            scale.units[j] = values[-1] - values[0]
+            scale.centres[j] = np.mean(values > values[0])
+            scale.spreads[j] = 0.5
+        else:
+            scale.limits[j] = _limits(values)
+            values = np.clip(values, *scale.limits[j])
+            scale.anchors[j], scale.units[j] = origin = _origin(values, strength)
+            found = _describe(values, *origin, scale.strengths)
+            scale.centres[j], scale.spreads[j], ties[j], mean_variances[j] = found
+    return ties, mean_variances
 
 
 def dense(cells: KnownCells, transforms: np.ndarray) -> np.ndarray:
@@ -135,8 +154,8 @@ def indicators(outcomes: np.ndarray, events: np.ndarray) -> tuple[np.ndarray, np
     order = np.lexsort((-counts, events))
     rank = np.arange(len(events)) - np.searchsorted(events, events)
     shown = order[(rank < COMMONEST) & (counts[order] > 0)]
-    own = outcomes[:, events[shown]]
-    return np.where(own < 0, np.nan, own == shown), events[shown]
+    of_event = outcomes[:, events[shown]]
+    return np.where(of_event < 0, np.nan, of_event == shown), events[shown]
 
 
 def _count_distinct(ordered: np.ndarray) -> np.ndarray:
@@ -150,7 +169,8 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
     values in a crowd may be a cluster. Scattered ones are wild cells, which must not become one.
     """
     spared = max(len(values) // TAIL, min(2, len(values) // 8))
-    width, beyond = values[-1 - spared] - values[spared], np.arange(spared + 1)
+    width = values[-1 - spared] - values[spared]
+    beyond = np.arange(spared + 1)
     if width == 0:
         return -np.inf, np.inf
     low, high = (
@@ -173,7 +193,8 @@ def _origin(values: np.ndarray, strength: float) -> tuple[float, float]:
 
 @kernel
 def _bulk(values: np.ndarray) -> tuple[float, float]:
-    low, high = values[len(values) // TAIL], values[-1 - len(values) // TAIL]
+    low = values[len(values) // TAIL]
+    high = values[-1 - len(values) // TAIL]
     return (low, high) if low < high else (values[0], values[-1])
 
 
@@ -186,8 +207,10 @@ def _describe(
     Ties are Σ (r³ − r) / (n³ − n) over runs of r equal values: what they hide of the ranks' variance. The
     prior of a cluster's mean is wide enough for the farthest value to be an ordinary maximum of n.
     """
-    (low, high), n = _bulk(values), len(values)
-    centres, spreads = np.zeros(len(strengths)), np.zeros(len(strengths))
+    low, high = _bulk(values)
+    n = len(values)
+    centres = np.zeros(len(strengths))
+    spreads = np.zeros(len(strengths))
     for t in range(len(strengths)):
         for value in values:
             bent = _bend(_unitless(min(max(value, low), high), anchor, unit), strengths[t])
@@ -198,7 +221,8 @@ def _describe(
     for i in range(n):
         run = run + 1 if i and values[i] == values[i - 1] else 0.0
         ties += 3 * run * (run + 1) / (float(n) ** 3 - n)
-    least, most = _unitless(values[0], anchor, unit), _unitless(values[-1], anchor, unit)
+    least = _unitless(values[0], anchor, unit)
+    most = _unitless(values[-1], anchor, unit)
     farthest = max(abs(least - centres[0]), abs(most - centres[0])) / spreads[0]
     return centres, spreads, ties, max(1.0, farthest**2 / (2 * math.log(n)))
 
@@ -224,28 +248,18 @@ def _coordinates(
     _, columns, hurdles, discrete, limits, anchors, units, strengths, centres, spreads, _, _ = scale
     n = len(codes)
     d = len(columns)
-    size = 0
-    for i in range(n):
-        for column in columns:
-            size += codes[i, column] == codes[i, column]
     bounds = np.zeros(n + 1, dtype=np.int64)
-    coordinates = np.empty(size, dtype=np.uint32)
-    values = np.empty((size, transforms.shape[1]))
+    coordinates = np.empty(n * d, dtype=np.uint32)  # memory that stays unused is never claimed
+    values = np.empty((n * d, transforms.shape[1]))
     log_slopes = np.empty(values.shape)
     repeats = np.empty(n, dtype=np.bool_)
-    known = np.empty(d + 1, dtype=np.int64)
     entry = last_length = 0
     log_spreads = np.log(spreads)
     for i in range(n):
-        n_known = 0
-        for j in range(d):  # no branch on NaN: the processor could not predict it
-            known[n_known] = j
-            n_known += codes[i, columns[j]] == codes[i, columns[j]]
         same = i > 0
-        for place in range(n_known):
-            j = known[place]
+        for j in range(d):
             value = codes[i, columns[j]]
-            if hurdles[j] and value == 0:
+            if math.isnan(value) or (hurdles[j] and value == 0):
                 continue
             t = _unitless(min(max(value, limits[j, 0]), limits[j, 1]), anchors[j], units[j])
             for slot in range(transforms.shape[1]):

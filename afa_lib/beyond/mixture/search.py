@@ -1,11 +1,11 @@
 """Finding the objective's best optima: varied starts, split-and-merge moves, and the rivals that remain."""
 
-from collections.abc import Iterable, Iterator
-from copy import copy
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from afa_lib.beyond.mixture.em import Fit, Parameters, Priors, em
+from afa_lib.beyond.mixture.em import Constants, Fit, KnownCells, Parameters, Priors, em
 from afa_lib.beyond.mixture.scale import Scale, dense, indicators
 from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.kmeans import column_means, spread_centres
@@ -15,6 +15,7 @@ from afa_lib.clustering.metrics import matching_numbers
 SHORT_RUN = 5  # EM steps that a start gets before the starts are compared
 FINALISTS = 4  # so many different groupings are then run to the end
 UNTRANSFORMED_START = 4  # the first to repeat an earlier start's view of the table
+FURTHER_STARTS = 4  # once a column is set aside
 SPLITS = 3  # clusters that a move tries to halve
 RIVALS = 2
 SAME_GROUPING = 0.9  # the share of rows on which two fits must agree to count as one
@@ -22,25 +23,28 @@ RESAMPLES = 200
 OUTLYING = 3.0  # standard deviations, to which starts clip the cells
 
 
+class Settings(NamedTuple):
+    k: int  # clusters
+    rank: int  # factors
+    n_starts: int
+    max_iter: int
+    tol: float
+    constants: Constants
+
+
 class Search:
     """One table, and the settings for fitting it."""
 
     def __init__(
-        self,
-        codes: np.ndarray,
-        scale: Scale,
-        priors: Priors,
-        k: int,
-        rank: int,
-        max_iter: int,
-        tol: float,
-        rng: np.random.RandomState,
+        self, codes: np.ndarray, scale: Scale, priors: Priors, settings: Settings, rng: np.random.RandomState
     ) -> None:
         self.cells = cells = scale.cells(codes)
         self.known = ~np.isnan(codes)
-        self.scale, self.priors, self.k = scale, priors, k
+        self.scale = scale
+        self.priors = priors
+        self.rng = rng
+        self.k, rank, self.n_starts, self.max_iter, self.tol, _ = settings
         self.rank = rank if len(priors.jitter) else 0
-        self.max_iter, self.tol, self.rng = max_iter, tol, rng
         d = len(priors.jitter)
         self.blank = Parameters(
             shares=np.ones(1),
@@ -57,38 +61,33 @@ class Search:
         flags = indicators(cells.outcomes, priors.events)[0]
         # Two outcomes then lie as far apart as the two values of a flag.
         self.points = np.hstack([numbers, np.sqrt(2) * (flags - column_means(flags))])
-        self.filled = np.nan_to_num(self.points)
 
-    def without(self, column: int) -> "Search":
-        """The same search, with this column's mean held alike in all clusters."""
-        search, idle = copy(self), np.flatnonzero(self.scale.columns == column)
-        search.priors = self.priors._replace(mean_variances=self.priors.mean_variances.copy())
-        search.priors.mean_variances[idle] = 1e-9
-        search.points, search.untransformed = self.points.copy(), self.untransformed.copy()
-        search.points[:, idle] = search.untransformed[:, idle] = 0.0
-        search.filled = np.nan_to_num(search.points)
-        return search
+    def set_aside(self, column: int) -> None:
+        """From now on, hold this column's mean alike in all clusters, and make few starts."""
+        idle = self.scale.columns == column
+        self.priors = self.priors._replace(mean_variances=np.where(idle, 1e-9, self.priors.mean_variances))
+        self.points[:, np.flatnonzero(idle)] = self.untransformed[:, idle] = 0.0
+        self.n_starts = min(self.n_starts, FURTHER_STARTS)
 
-    def best(self, n_starts: int, earlier: list[np.ndarray]) -> tuple[Fit, list[tuple[Fit, float]], Fit]:
-        """The fit to take, its rivals with their chances, and the fit with the highest objective."""
-        fits = self.optima(n_starts, earlier)
-        leader = max(fits, key=lambda fit: fit.objective)
-        fit = steadiest(fits, earlier[0], self.priors.constants.lead) if earlier else leader
-        return fit, rival_fits(fits, fit), leader
-
-    def optima(self, n_starts: int, earlier: list[np.ndarray]) -> list[Fit]:
+    def optima(self, earlier: Sequence[np.ndarray]) -> list[Fit]:
         """Fits that go on from the `earlier` memberships, in their order, and then the best new ones."""
         if not self.points.size:  # nothing tells two rows apart
-            return [self.begin(np.full((len(self.filled), self.k), 1 / self.k))]
+            return [self.begin(np.full((len(self.points), self.k), 1 / self.k))]
         fits = [self.finish(self.begin(memberships, hold=True)) for memberships in earlier]
-        fits += self._finalists(self._starts(n_starts), fits, FINALISTS)
-        best, spares = fits[0], list[int]()
-        for _ in range(n_starts // 3 if self.k > 1 else 0):
-            leader = max(fits, key=lambda fit: fit.objective)
-            if not spares or agreement(leader, best) < SAME_GROUPING:
-                best, spares = leader, self._blurred_first(leader)
-            fits += self._finalists(self._moves(best, spares.pop(0)), fits, 1)
+        fits += self._finalists(self._starts(), fits, FINALISTS)
+        moved_from = fits[0]
+        spares: list[int] = []
+        for _ in range(self.n_starts // 3 if self.k > 1 else 0):
+            if not spares or agreement(best_of(fits), moved_from.labels) < SAME_GROUPING:
+                moved_from = best_of(fits)
+                spares = self._blurred_first(moved_from)
+            fits += self._finalists(self._moves(moved_from, spares.pop(0)), fits, 1)
         return fits
+
+    def diagonal(self, memberships: np.ndarray, cells: KnownCells) -> Fit:
+        """The model without factors that has these memberships."""
+        blank = reordered(self.blank, np.zeros(memberships.shape[1], dtype=int))
+        return em(cells, blank, self.priors, 2, held=memberships)
 
     def begin(
         self, memberships: np.ndarray, diagonal_steps: int = 0, transform: bool = True, hold: bool = False
@@ -98,20 +97,14 @@ class Search:
         The first loadings are the principal components of what a diagonal model leaves unexplained. If that
         model may `transform` columns, it is apt to take clusters of unequal spread for one skewed cloud.
         """
-        cells, priors = self.cells, self.priors
+        cells = self.cells
         if not transform:
             cells = cells._replace(
                 values=cells.values[:, :1].copy(), log_slopes=cells.log_slopes[:, :1].copy()
             )
-        fit = em(
-            cells,
-            reordered(self.blank, np.zeros(memberships.shape[1], dtype=int)),
-            priors,
-            2,
-            held=memberships,
-        )
+        fit = self.diagonal(memberships, cells)
         if diagonal_steps:
-            fit = em(cells, fit.model, priors, diagonal_steps, self.tol)
+            fit = em(cells, fit.model, self.priors, diagonal_steps, self.tol)
         model = fit.model
         if self.rank:
             residuals = dense(cells, model.transforms) - np.einsum("ic,jc->ij", fit.memberships, model.means)
@@ -120,33 +113,34 @@ class Search:
             axes = principal_components(residuals, self.rank, n_iter=2)[1]
             model = model._replace(loadings=np.sqrt(model.noise / 2)[:, None] * axes)
         steps = min(SHORT_RUN, self.max_iter)
-        return em(self.cells, model, priors, steps, self.tol, memberships if hold else None)
+        return em(self.cells, model, self.priors, steps, self.tol, memberships if hold else None)
 
     def finish(self, fit: Fit) -> Fit:
         return em(self.cells, fit.model, self.priors, self.max_iter, self.tol)
 
     def _finalists(self, fits: Iterable[Fit], finished: list[Fit], count: int) -> list[Fit]:
         chosen: list[Fit] = []
-        for fit in sorted(fits, key=lambda fit: -fit.objective):
-            alike = [other for other in finished + chosen if agreement(fit, other) > SAME_GROUPING]
+        for fit in best_first(fits):
+            alike = [other for other in finished + chosen if agreement(fit, other.labels) > SAME_GROUPING]
             if all(fit.objective > other.objective for other in alike):
                 chosen.append(self.finish(fit))
             if len(chosen) == count:
                 break
         return chosen
 
-    def _starts(self, count: int) -> Iterator[Fit]:
+    def _starts(self) -> Iterator[Fit]:
         """k-means on the coordinates, on their leading principal components, and on those whitened.
 
         One start begins without transforms.
         """
-        scores, axes = principal_components(self.filled, max(self.k - 1, self.rank, 1), n_iter=40)
+        count = max(self.k - 1, self.rank, 1)
+        scores, axes = principal_components(np.nan_to_num(self.points), count, n_iter=40)
         leading = (scores * np.sqrt((axes**2).sum(axis=0)))[:, : max(self.k - 1, 1)]
         views = [(self.points, SHORT_RUN), (leading, SHORT_RUN), (self.points, 0), (scores, 0)]
-        for turn in range(count):
-            points, diagonal_steps = views[turn % len(views)]
+        for start in range(self.n_starts):
+            points, diagonal_steps = views[start % len(views)]
             memberships = np.eye(self.k)[self._kmeans(points, self.k)]
-            yield self.begin(memberships, diagonal_steps, transform=turn != UNTRANSFORMED_START)
+            yield self.begin(memberships, diagonal_steps, transform=start != UNTRANSFORMED_START)
 
     def _blurred_first(self, fit: Fit) -> list[int]:
         """The clusters in a random order, which favours those that overlap with others."""
@@ -174,9 +168,11 @@ class Search:
     def _best_cut(self, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """The cut of one coordinate that raises a Gaussian likelihood most: its gain and the rows above."""
         ordered = np.sort(self.untransformed[rows], axis=0)
-        n, below = np.count_nonzero(ordered == ordered, axis=0), np.arange(1, len(rows) + 1)[:, None]
+        n = np.count_nonzero(ordered == ordered, axis=0)
+        below = np.arange(1, len(rows) + 1)[:, None]
         with np.errstate(all="ignore"):
-            centred, share = ordered - np.nansum(ordered, axis=0) / n, below / n
+            centred = ordered - np.nansum(ordered, axis=0) / n
+            share = below / n
             variance = np.nansum(centred**2, axis=0) / n + self.priors.jitter
             explained = np.cumsum(centred, axis=0) ** 2 / (below * (n - below)) / variance
             gains = n * (share * np.log(share) + (1 - share) * np.log(1 - share) - np.log(1 - explained) / 2)
@@ -216,9 +212,12 @@ def _orthonormalise(scores: np.ndarray) -> None:
             scores[p, i] *= factor
 
 
-def agreement(fit: Fit, other: Fit) -> float:
-    """The share of rows that two fits put in the same cluster, under the best matching of clusters."""
-    return float(np.mean(renumbered(fit, other.labels).labels == other.labels))
+def best_first(fits: Iterable[Fit]) -> list[Fit]:
+    return sorted(fits, key=lambda fit: -fit.objective)
+
+
+def best_of(fits: list[Fit]) -> Fit:
+    return best_first(fits)[0]
 
 
 def likeliest(memberships: np.ndarray) -> np.ndarray:
@@ -226,32 +225,31 @@ def likeliest(memberships: np.ndarray) -> np.ndarray:
     return np.where(memberships.any(axis=1), memberships.argmax(axis=1), -1)
 
 
-def rows_kept(fit: Fit, memberships: np.ndarray) -> int:
-    """How many rows the fit leaves in their likeliest cluster, under the best matching of clusters."""
-    labels = likeliest(memberships)
-    return int((renumbered(fit, labels).labels == labels).sum())
+def agreement(fit: Fit, labels: np.ndarray) -> float:
+    """The share of rows that the fit leaves in their cluster of `labels`, under the best matching."""
+    return float(np.mean(renumbered(fit, labels).labels == labels))
 
 
 def steadiest(fits: list[Fit], memberships: np.ndarray, lead: float) -> Fit:
     """Of the fits within `lead` standard errors of the best, the one that keeps most rows in place."""
-    best = max(fits, key=lambda fit: fit.objective)
+    best = best_of(fits)
 
     def close(fit: Fit) -> bool:
         error = np.std(best.log_likelihood - fit.log_likelihood) / np.sqrt(len(memberships))
         return best.objective - fit.objective <= lead * error
 
-    return max(filter(close, fits), key=lambda fit: rows_kept(fit, memberships))
+    return max(filter(close, fits), key=lambda fit: agreement(fit, likeliest(memberships)))
 
 
-def rival_fits(fits: list[Fit], chosen: Fit) -> list[tuple[Fit, float]]:
-    """Other groupings, each with the share of bootstrap samples of the rows in which it fits best.
+def rival_fits(fits: list[Fit], chosen: Fit) -> list[tuple[float, Fit]]:
+    """Other groupings, each after the share of bootstrap samples of the rows in which it fits best.
 
     The rows' likelihoods are resampled and nothing is refitted. The likeliest rival comes first.
     """
-    alike = [fit for fit in fits if agreement(fit, chosen) > SAME_GROUPING]
-    distinct = [max([chosen, *alike], key=lambda fit: fit.objective)]
-    for fit in sorted(fits, key=lambda fit: -fit.objective):
-        if all(agreement(fit, other) <= SAME_GROUPING for other in distinct):
+    alike = [fit for fit in fits if agreement(fit, chosen.labels) > SAME_GROUPING]
+    distinct = [best_of([chosen, *alike])]
+    for fit in best_first(fits):
+        if all(agreement(fit, other.labels) <= SAME_GROUPING for other in distinct):
             distinct.append(fit)
     if len(distinct) == 1:
         return []
@@ -259,7 +257,7 @@ def rival_fits(fits: list[Fit], chosen: Fit) -> list[tuple[Fit, float]]:
     weights = np.random.default_rng(0).exponential(size=(RESAMPLES, by_row.shape[1]))
     wins = np.bincount(np.einsum("bi,fi->bf", weights, by_row).argmax(axis=1), minlength=len(distinct))
     ranked = np.argsort(-wins[1:], kind="stable")[:RIVALS] + 1
-    return [(distinct[f], wins[f] / RESAMPLES) for f in ranked if wins[f] >= 0.05 * RESAMPLES]
+    return [(wins[f] / RESAMPLES, distinct[f]) for f in ranked if wins[f] >= 0.05 * RESAMPLES]
 
 
 def renumbered(fit: Fit, labels: np.ndarray) -> Fit:

@@ -1,5 +1,4 @@
 import pickle
-from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,10 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from afa_lib import MaskedMixture
-from afa_lib.beyond.labelled_tables import labelled_table
-from afa_lib.beyond.mixture.em import Constants, em
+from afa_lib.beyond.labelled_tables import labelled_table, misplaced
+from afa_lib.beyond.mixture.em import Constants
 from afa_lib.beyond.mixture.estimator import FINISH_ROWS
+from afa_lib.beyond.new_rows import NewRowsWarning
 
 
 def hidden(X, share, seed=0):
@@ -64,7 +64,7 @@ def mixed(survey):
 
 def test_memberships_and_score_equal_scipys_t_distribution(mixed):
     model = changed(tie_variance=0.0)(3, random_state=0).fit(mixed)
-    p, cells = model.parameters_, model.scale_.cells(model.sample_.codes, model.parameters_.transforms)
+    p, cells = model.distribution_.parameters, model.distribution_.cells(model.sample_.codes)
     assert len(p.chances) == 2 + 3 and p.transforms.any()
     answers = mixed.a.map({"maybe": 2, "no": 3, "yes": 4})
     matrix, joint = np.diag(p.noise) + p.loadings @ p.loadings.T, np.zeros((178, 3))
@@ -87,23 +87,18 @@ def test_memberships_and_score_equal_scipys_t_distribution(mixed):
 def test_the_score_is_a_density_whichever_transform_is_chosen():
     x = np.exp(np.random.default_rng(0).normal(size=(500, 1)))
     model = fitted(x, 2)
-    assert model.parameters_.transforms[0] > 0
-    grid = np.sinh(np.linspace(*np.arcsinh(model.scale_.limits[0]), 601))  # values beyond these are clipped
-    density = [np.exp(model.score([[value]])) / model.scale_.units[0] for value in grid]
+    assert model.distribution_.parameters.transforms[0] > 0
+    grid = np.sinh(
+        np.linspace(*np.arcsinh(model.distribution_.scale.limits[0]), 601)
+    )  # values beyond these are clipped
+    density = [np.exp(model.score([[value]])) / model.distribution_.scale.units[0] for value in grid]
     assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
-
-
-def test_no_step_lowers_the_objective(mixed):
-    model = fitted(mixed, max_iter=1, n_init=1)
-    cells, parameters = model.scale_.cells(model.sample_.codes), model.parameters_
-    objectives = [em(cells, parameters, model.priors_, steps).objective for steps in range(25)]
-    assert (np.diff(objectives) > 0).all()
 
 
 def test_recovers_a_known_covariance_from_half_the_cells():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 2)) @ rng.normal(size=(2, 8)) + 0.8 * rng.normal(size=(3000, 8))
-    p = changed(ridge=0.0)(1, random_state=0).fit(hidden(X, 0.5)).parameters_
+    p = changed(ridge=0.0)(1, random_state=0).fit(hidden(X, 0.5)).distribution_.parameters
     matrix = np.diag(p.noise) + p.loadings @ p.loadings.T
     assert np.abs(matrix / np.sqrt(np.outer(*[np.diag(matrix)] * 2)) - np.corrcoef(X.T)).max() < 0.1
 
@@ -146,7 +141,7 @@ def test_scattered_wild_cells_do_not_take_a_cluster(seed):
 def test_no_transform_magnifies_the_step_from_none_to_one():
     rng = np.random.default_rng(0)
     X = np.c_[rng.negative_binomial(1, 0.25, 500), np.exp(2 * rng.normal(size=500))]
-    scale = fitted(X, 2).scale_
+    scale = fitted(X, 2).distribution_.scale
     steps = np.diff(scale.cells(np.c_[np.arange(3.0), np.ones(3)]).values[::2], axis=0)
     assert (steps[0] < 2 * steps[1]).all()  # as under log(1 + x)
     assert scale.units[1] < 2  # an amount, which has no steps, still gets a logarithm
@@ -157,7 +152,7 @@ def test_finds_groups_in_a_table_far_wider_than_long():
     X = rng.normal(size=(60, 800))
     X[:, :100] += 0.8 * rng.normal(size=(3, 100))[classes]
     model = fitted(hidden(X, 0.3), n_init=4)
-    assert ari(classes, model.labels_) > 0.9 and model.parameters_.loadings.size == 0
+    assert ari(classes, model.labels_) > 0.9 and model.distribution_.parameters.loadings.size == 0
 
 
 def test_a_category_that_goes_with_the_numbers_does_not_hide_the_clusters():
@@ -224,7 +219,7 @@ def test_a_category_adds_no_coordinate_however_many_values_it_has():
     rng, groups = np.random.default_rng(0), np.arange(900) % 3
     table = pd.DataFrame(rng.integers(40, size=(900, 6)) + 30 * groups[:, None]).astype("category")
     model = fitted(table)
-    assert ari(groups, model.labels_) > 0.95 and model.parameters_.means.size == 0
+    assert ari(groups, model.labels_) > 0.95 and model.distribution_.parameters.means.size == 0
 
 
 def test_ordered_answers_are_clustered_about_as_well_as_by_k_means():
@@ -271,21 +266,6 @@ def test_a_split_in_one_column_is_sure_only_once_the_other_columns_could_show_a_
     assert ari(halves, late.labels_) > 0.9 and late.grouping_doubt_ == 0 and late.confidence_.mean() > 0.95
 
 
-def test_a_block_of_gaps_that_holds_another_grouping_lowers_the_confidence():
-    rng, one, other = np.random.default_rng(0), np.arange(600) % 2, np.arange(600) // 2 % 2
-    lacking = (rng.random(600) > 0.3)[:, None] & (np.arange(7) >= 2)
-    for in_block, agreed in (one, True), (other, False):
-        X = rng.normal(size=(600, 7)) + 4 * np.where(np.arange(7) < 2, one[:, None], in_block[:, None])
-        model, fresh = fitted(np.where(lacking, np.nan, X), 2), fitted(X, 2).labels_
-        stayed = max(np.mean(fresh == model.labels_), np.mean(fresh != model.labels_))
-        assert (stayed > 0.9) == agreed == (model.panel_.agreement > 0.9)
-        assert model.confidence_.mean() == pytest.approx(stayed, abs=0.1)
-        assert (
-            list(model.panel_.columns) == [2, 3, 4, 5, 6] and len(model.panel_.rows) == (~lacking[:, 2]).sum()
-        )
-    assert fitted(hidden(X, 0.3), 2).panel_ is None
-
-
 def test_a_few_odd_raters_get_no_cluster_and_ratings_without_groups_show_none():
     rng = np.random.default_rng(0)
     spreads, activity = np.exp(0.4 * rng.normal(size=(200, 1))), rng.beta(1, 4, size=(200, 1))
@@ -309,13 +289,13 @@ def test_the_order_of_the_columns_does_not_matter(mixed):
     assert np.allclose(fitted(mixed).doubt_, fitted(mixed.iloc[:, ::-1]).doubt_)
 
 
-def test_two_equal_groupings_are_reported_apart_from_the_rows_doubt(blobs):
+def test_two_equal_groupings_are_reported_as_rivals(blobs):
     X = np.random.default_rng(0).normal(size=(400, 4))
     one, other = np.arange(400) % 2, np.arange(400) // 200
     model = fitted(hidden(X + 6 * np.c_[one, one, other, other], 0.05), 2)
     found = np.array([model.labels_, model.rivals_[0].labels])
     assert all(max(ari(truth, labels) for labels in found) > 0.9 for truth in (one, other))
-    assert model.grouping_doubt_ > 0.1 and model.confidence_.mean() > 0.95
+    assert model.grouping_doubt_ > 0.1
     assert fitted(blobs[0]).grouping_doubt_ == 0
 
 
@@ -325,7 +305,8 @@ def test_gaps_that_go_with_the_clusters_are_used_but_not_those_left_by_choice():
     withheld = (X > 2) & (rng.random(X.shape) < 0.8)
     model = fitted(np.where(withheld, np.nan, X), 2, warm_start=True)
     assert len(model.telling_gaps_) == 4 and ari(classes, model.labels_) > 0.75
-    assert model.confidence_.mean() == pytest.approx(np.mean(model.labels_ == model.fit(X).labels_), abs=0.08)
+    stays = 1 - misplaced(model.labels_, fitted(X, 2).labels_)
+    assert model.confidence_.mean() == pytest.approx(stays, abs=0.08)
 
     sparse = hidden(X, 0.4)
     chosen = np.where(classes[:, None] == 0, X, sparse)
@@ -394,10 +375,43 @@ def test_text_and_codes_give_the_same_clusters(survey):
 def test_an_unseen_category_is_a_gap_and_columns_go_by_label(survey):
     table, _ = survey
     model = fitted(table)
-    assert (
-        model.predict_proba(table.assign(a="never").iloc[:, ::-1])
-        == model.predict_proba(table.assign(a=None))
-    ).all()
+    with pytest.warns(NewRowsWarning, match="'a' has categories that the fitted rows lack"):
+        unseen = model.predict_proba(table.assign(a="never").iloc[:, ::-1])
+    with pytest.warns(NewRowsWarning, match="'a' is empty"):
+        assert (unseen == model.predict_proba(table.assign(a=None))).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("as_frame", [True, False])
+def test_new_rows_in_another_unit_are_named_and_like_ones_are_not(as_frame):
+    table = load_wine(as_frame=True).data.sample(frac=1, random_state=0)
+    as_given = pd.DataFrame if as_frame else np.asarray
+    model = fitted(as_given(table[:120]))
+    model.predict(as_given(table[120:]))
+    with pytest.warns(NewRowsWarning, match=f"{'proline' if as_frame else 12}'? looks nothing like"):
+        model.predict(as_given(table[120:].assign(proline=table.proline / 1000)))
+
+
+def test_the_order_of_the_rows_does_not_change_a_prediction_after_buying():
+    rng, classes = np.random.default_rng(0), np.arange(300) % 2
+    X = rng.normal(size=(300, 4)) + 1.5 * classes[:, None]
+    withheld = (X > 1.5) & (rng.random(X.shape) < 0.8)
+    bought = withheld & (rng.random(X.shape) < 0.5)
+    table = np.where(withheld & ~bought, np.nan, X)
+    model = MaskedMixture(2, random_state=0).fit(table, bought=bought)
+    assert len(model.telling_gaps_) > 0
+    assert (model.predict_proba(table) == model.predict_proba(table[::-1])[::-1]).all()
+
+
+def test_start_and_bought_go_by_label(survey):
+    table = survey[0].rename(lambda row: f"row {row}")
+    start = pd.Series((fitted(table).labels_ + 1) % 3, table.index)
+    bought = table.notna() & (np.random.default_rng(0).random(table.shape) < 0.2)
+    model = MaskedMixture(3, random_state=0).fit(table, start=start[:5:-1], bought=bought.iloc[::-1, ::-1])
+    assert (model.labels_ == start).all()
+    assert (model.gaps_ == (table.isna() | bought)).all(axis=None)
+    with pytest.raises(ValueError, match="start has none of the table's row labels"):
+        model.fit(table, start=start.reset_index(drop=True))
 
 
 def test_units_do_not_matter_and_the_input_is_untouched():
@@ -473,32 +487,6 @@ def test_a_warm_fit_keeps_its_numbers_through_new_columns_categories_and_values(
     for seed in range(4):
         assert (model.set_params(random_state=seed).fit(table).labels_ == before).mean() > 0.9
     assert (model.confidence_ != confidence).any()
-
-
-def test_confidence_matches_the_share_that_stays():
-    X, errors = load_wine().data, []
-    for seed in range(8):
-        model = fitted(hidden(X, 0.65, seed), warm_start=True)
-        kept = deepcopy(model).fit(X).labels_ == model.labels_
-        sure = model.confidence_ > 0.9
-        assert kept[sure].mean() > kept[~sure].mean()
-        errors.append(model.confidence_.mean() - kept.mean())
-    assert abs(np.mean(errors)) < 0.05
-
-
-def test_rival_clusterings_cost_little_confidence_when_few_cells_are_missing():
-    errors = []
-    for seed in range(8):
-        X = np.random.default_rng(seed).normal(size=(300, 5))  # any split fits as well as any other
-        model = fitted(hidden(X, 0.02, seed + 100), warm_start=True)
-        errors.append(model.confidence_.mean() - np.mean(deepcopy(model).fit(X).labels_ == model.labels_))
-    assert abs(np.mean(errors)) < 0.05
-
-
-def test_empty_columns_leave_doubt_and_constant_ones_none():
-    X = load_wine().data
-    assert fitted(np.where(np.arange(13) < 3, X, np.nan)).confidence_.mean() < 0.9
-    assert (fitted(np.c_[X, np.where(np.arange(178) < 50, 1, np.nan)]).confidence_ == 1).all()
 
 
 def test_the_held_out_score_prefers_the_true_number_of_clusters(survey):

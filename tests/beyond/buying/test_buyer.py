@@ -336,6 +336,7 @@ def test_run_stops_at_a_given_sum_and_can_go_on():
     assert [buyer.run(seller, 4, up_to=total).spent_ for total in (2, 1, 20)] == [2, 2, 20]
 
 
+@pytest.mark.filterwarnings("ignore::afa_lib.beyond.new_rows.NewRowsWarning")
 @pytest.mark.parametrize(
     "clusterer", [None, MaskedKMeans(), MaskedWard(), KMeans(n_init=1), GaussianMixture()]
 )
