@@ -11,6 +11,7 @@ from afa_lib.beyond.segments.experiments.logs import YES_AND_NO, Log
 from afa_lib.utility.payoffs import payoff_matrix
 from afa_lib.your_data.decide import log_columns
 from afa_lib.your_data.decide.settings import Amounts, HistorySettings
+from afa_lib.your_data.tables.guess.names import IDENTIFIER, is_called
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.payoff_tables import read_payoff_table
@@ -217,7 +218,7 @@ def _from_log(
         groups=None if groups is None else groups[rows],
         time=next(iter(times), None) if settings.time else None,
         known_before=[name for name in settings.known_before if name not in roles],
-        blocks=_repeated_cells(reading, "label").loc[rows],
+        blocks=_repeated_labels(reading).loc[rows],
     )
     for name in log.not_features:
         roles.setdefault(str(name), "outcome" if name in log.outcomes else "group")
@@ -233,10 +234,17 @@ def _without(reading: ParsedTable, roles: dict[str, str]) -> ParsedTable:
     return replace(reading, table=table, kinds=reading.kinds | roles)
 
 
-def _repeated_cells(reading: ParsedTable, *kinds: str) -> pd.DataFrame:
-    """The columns of these kinds in which rows share a value."""
-    cells = reading.cells[[name for name, kind in reading.kinds.items() if kind in kinds]].replace("", None)
+def _left_out_cells(reading: ParsedTable) -> pd.DataFrame:
+    """The columns of labels, and those that are ignored, in which rows share a value."""
+    names = [name for name, kind in reading.kinds.items() if kind in ("label", "ignored")]
+    cells = reading.cells[names].replace("", None)
     return cells.loc[:, cells.nunique() < cells.count()]
+
+
+def _repeated_labels(reading: ParsedTable) -> pd.DataFrame:
+    """Of those, the ones that hold labels. An ignored one may be an outcome, so its name must say so."""
+    cells = _left_out_cells(reading)
+    return cells[[name for name in cells if reading.kinds[name] == "label" or is_called(name, IDENTIFIER)]]
 
 
 def _likely_groups(reading: ParsedTable, action: str) -> pd.Series | None:
@@ -245,10 +253,10 @@ def _likely_groups(reading: ParsedTable, action: str) -> pd.Series | None:
     That is one such as the store, if a log's action is the same within each. Or else it is the finest column
     of names or codes that repeat, as a customer's do.
     """
-    left_out = _repeated_cells(reading, "label", "ignored")
+    left_out = _left_out_cells(reading)
     if action and (unit := log_columns.unit_among(left_out, reading.table[action])):
         return left_out[unit]
-    n_labels = _repeated_cells(reading, "label").nunique()
+    n_labels = _repeated_labels(reading).nunique()
     return left_out[n_labels.idxmax()] if n_labels.max() >= FEWEST_ROWS else None
 
 

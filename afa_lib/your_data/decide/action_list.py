@@ -1,6 +1,5 @@
 """The list of rows to treat, as files with the user's own cells."""
 
-import math
 import re
 from pathlib import Path
 
@@ -8,12 +7,13 @@ import pandas as pd
 
 from afa_lib.your_data.campaign.planning import WORKBOOKS, Campaign
 from afa_lib.your_data.campaign.results import Result
+from afa_lib.your_data.tables.recipe import Recipe
 from afa_lib.your_data.tables.spelling import as_number
 from afa_lib.your_data.tables.writing import SHEET_ROWS, as_csv, as_workbook
 
 THE_ACTIONS = "the rows to treat, best first"
 ALTERED_IN_CSV = r"0\d+|\+.*|\d{12,}"  # by a spreadsheet, as phone numbers are
-CODE = re.compile(r"^(0\d|[+('])|\d{12}|\d \d|[a-zA-Z]")  # what marks a code or a phone number
+PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)*")  # unlike a code or a phone number
 
 
 def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[str, Result]:
@@ -24,7 +24,7 @@ def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[st
     file = campaign.tables.with_gaps
     cells = file.cells.loc[rows.index]
     fragile = any(column.astype(str).str.fullmatch(ALTERED_IN_CSV).any() for _, column in cells.items())
-    cells = cells.map(_as_value, decimal=file.recipe.decimal).astype(object)
+    cells = cells.apply(_with_numbers, recipe=file.recipe)
     in_file = {recipe.name: name for name, recipe in file.recipe.columns.items()}
     for name, values in campaign.table.loc[rows.index].items():
         bought = values[file.table[name].isna()].dropna()
@@ -41,8 +41,12 @@ def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[st
     return {name: Result(THE_ACTIONS, content) for name, content in files.items()}
 
 
-def _as_value(cell: object, decimal: str) -> object:
-    """A number, such as 1,200.50, $90 or 12%, as its value. Any other cell stays as it is."""
-    if isinstance(cell, str) and not CODE.search(cell) and (number := as_number(cell)):
-        return cell if math.isnan(number.value(decimal)) else number.value(decimal)
-    return cell
+def _with_numbers(cells: pd.Series, recipe: Recipe) -> pd.Series:
+    """Each number as its value. Outside the columns that were read as numbers, one must be plain for that."""
+    column = recipe.columns.get(cells.name)
+    is_measured = column and column.kind == "number"
+    values = {}
+    for cell in cells.unique():
+        if isinstance(cell, str) and (is_measured or PLAIN.fullmatch(cell)) and (number := as_number(cell)):
+            values[cell] = number.value(recipe.decimal)
+    return cells.astype(object).map(values).astype(object).fillna(cells)

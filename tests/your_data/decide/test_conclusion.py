@@ -177,7 +177,7 @@ def test_each_month_keeps_its_results_under_its_name():
 
 def test_two_prospects_may_share_a_name_and_the_workbooks_numbers_are_numbers():
     new = customers(40, seed=1).assign(name="Ann Smith", complained="yes", phone="0170123", debt=-12.5)
-    now = decide(customers(), new.assign(value=np.arange(40) + 150.25))
+    now = decide(customers(), new.assign(value=[f"{value} EUR" for value in np.arange(40) + 150.25]))
     header, *lines = openpyxl.load_workbook(now.campaign.folder / "action_list.xlsx").active.values
     sheet = pd.DataFrame(lines, columns=header)
     assert sorted(sheet["value"]) == list(np.arange(40) + 150.25)
@@ -186,7 +186,8 @@ def test_two_prospects_may_share_a_name_and_the_workbooks_numbers_are_numbers():
     ]
 
 
-def test_shares_that_differ_by_store_do_not_make_a_coupon_pay():
+@pytest.mark.parametrize("ignore", ["", "store_id"])
+def test_shares_that_differ_by_store_do_not_make_a_coupon_pay(ignore):
     rng = np.random.default_rng(0)
     store = rng.integers(30, size=2000)
     coupon = rng.random(2000) < np.where(store < 15, 0.85, 0.15)
@@ -194,6 +195,6 @@ def test_shares_that_differ_by_store_do_not_make_a_coupon_pay():
     log["arm"] = np.where(coupon, "coupon", "none")
     log["spend"] = (np.where(store < 15, 35, 25) - 2 * coupon + rng.normal(0, 4, 2000)).round(1)
     no_table = {"outcome": "", "payoffs": "", "scale_by": ""}
-    now = decide(log, action="arm", reward="spend", action_costs="coupon=0.5", **no_table)
+    now = decide(log, action="arm", reward="spend", action_costs="coupon=0.5", ignore=ignore, **no_table)
     assert conclusion(now).startswith("**Give all rows *none*")
     assert now.test.single_lead()[1].low < 2.5 < now.test.single_lead()[1].high
