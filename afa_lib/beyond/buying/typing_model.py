@@ -30,7 +30,9 @@ SEPARATION = 0.95
 # The model's own errors look like a change in the segments' shares: on most development tables, like one that
 # adds less than this to each row's log likelihood. Acting on those made the confidence up to 0.07 too high.
 LEAST_EVIDENCE = 0.05
-PULL = 0.03  # of estimated shares to the panel's, which settles those that the answers cannot tell apart
+# Shares that the answers cannot tell apart are drawn to be equal, as if by this part of the rows. Drawn to
+# the panel's, reversed shares left the confidence 0.18 too high after one question; this way, 0.07.
+PULL = 0.1
 SHARE_PASSES = 60
 RIDGE = 1e-3  # a question's categories sum to 1, which would leave the covariance singular
 BLOCK = 2000  # rows that are handled at once, which bounds the memory
@@ -141,7 +143,7 @@ def chances_under_their_shares(prior: Belief, points: np.ndarray) -> np.ndarray:
     answered = weights[np.isfinite(points).any(axis=1)]
     ratios = np.ones(len(panel_shares))  # of each share to the panel's
     for _ in range(SHARE_PASSES):
-        counts = ratios * (1 / (answered @ ratios) @ answered) + (1 + PULL * len(answered)) * panel_shares
+        counts = ratios * (1 / (answered @ ratios) @ answered) + PULL * len(answered) / len(ratios) + 1
         ratios = counts / counts.sum() / panel_shares
     if np.log(answered @ ratios).sum() < LEAST_EVIDENCE * len(answered) + len(ratios):
         return chances
