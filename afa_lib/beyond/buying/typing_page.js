@@ -60,12 +60,18 @@ function start(data, steps = []) {
   set("options").replaceChildren(...options.map(button));
   set("range", { textContent: `A number from ${low} to ${high}` });
   const input = set("number", { min: low, max: high, value: "" });
-  set("form", { hidden: done || options.length > 0, onsubmit: () => (answer(input.valueAsNumber, input.valueAsNumber), false) });
+  set("form", { hidden: done || options.length > 0 }).onsubmit = (event) => {
+    event.preventDefault();
+    answer(input.valueAsNumber, input.valueAsNumber);
+  };
   set("result", { hidden: !done });
   set("confidence", { textContent: percent });
   const answers = set("answers", { value: lines.map((line) => line.map(cell).join("\t")).join("\n") });
   const copied = set("copied", { textContent: "" });
-  set("copy", { onclick: () => (answers.select(), (copied.textContent = document.execCommand("copy") ? "Copied." : "")) });
+  set("copy").onclick = () => {
+    answers.select(); // execCommand works on any page; navigator.clipboard only on a secure one
+    copied.textContent = document.execCommand("copy") ? "Copied." : "";
+  };
   set("back", { disabled: !steps.length, onclick: () => start(data, steps.slice(0, -1)) });
   set("skip", { hidden: done, onclick: () => answer(null, "") });
   set("again", { hidden: !done, onclick: () => start(data) });

@@ -4,6 +4,7 @@ import pytest
 from scipy.special import softmax
 
 from afa_lib import TypingTool
+from afa_lib.beyond.buying.typing_questions import points_of
 from afa_lib.beyond.new_rows import NewRowsWarning
 
 NAMES = np.array(["Savers", "Spenders", "Sleepers"])
@@ -175,8 +176,8 @@ def test_reversed_shares_are_found_among_the_rows_to_place(asked):
         people = people[asked].reindex(columns=people.columns)
         with pytest.warns(NewRowsWarning, match="has shifted"):
             placed = tool.place(people)
-        one_by_one = pd.concat(tool.place(people[row : row + 1]) for row in range(0, 500, 20))
-        right_alone = (one_by_one.segment == kinds[::20]).mean()
+        unadjusted, _ = tool.prior.chances_and_weights(points_of(people.to_numpy(), tool.questions))
+        right_alone = np.mean(tool.names[unadjusted.argmax(axis=1)] == kinds)
         results.append([(placed.segment == kinds).mean(), placed.confidence.mean(), right_alone])
     right_together, confidence, right_alone = np.mean(results, axis=0)
     assert right_together > right_alone + 0.1
