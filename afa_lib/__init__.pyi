@@ -2,6 +2,7 @@ from .beyond.buying.cluster_buyer import Acquisition as Acquisition
 from .beyond.buying.decision_buyer import DecisionAcquisition as DecisionAcquisition
 from .beyond.buying.typing_tool import TypingTool as TypingTool
 from .beyond.mixture.estimator import MaskedMixture as MaskedMixture
+from .beyond.new_rows import NewRowsWarning as NewRowsWarning
 from .beyond.segments.estimator import UtilityClustering as UtilityClustering
 from .beyond.segments.experiments.logs import Log as Log
 from .beyond.segments.experiments.logs import payoff_from_log as payoff_from_log

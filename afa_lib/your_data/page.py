@@ -145,7 +145,7 @@ class Page(Report):
                 )
 
     def describe(self, reading: ParsedTable) -> None:
-        """Show how a file was understood. Its notices may quote cells, so they stay off the page."""
+        """Show how a file was understood. The notices that may quote cells stay off the page."""
         table = reading.table
         n_gaps = int(table.isna().sum().sum())
         known_by = (
@@ -161,8 +161,9 @@ class Page(Report):
             (name, READ_AS.get(kind, kind), *_summary(reading, name)) for name, kind in reading.kinds.items()
         ]
         self.show(pd.DataFrame(lines, columns=["column", "read as", "gaps", "known values"]))
+        self.notify(reading.guesses)
         with self.off_page():
-            self.notify(reading.notices)
+            self.notify(notice for notice in reading.notices if notice not in reading.guesses)
 
     def list_settings(self, campaign: Campaign) -> None:
         """Show the settings in force, whether they were given now or are remembered."""

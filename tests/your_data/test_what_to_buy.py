@@ -11,8 +11,10 @@ import papermill
 import pytest
 from nbclient import NotebookClient
 from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
 
 from afa_lib.beyond import forecast
+from afa_lib.beyond.new_rows import FittedRows
 from afa_lib.companion import cli, notebooks
 from afa_lib.companion.places import HOME, PACKAGE
 from afa_lib.your_data.buy import advice, shopping
@@ -20,7 +22,7 @@ from afa_lib.your_data.campaign.account import total
 from afa_lib.your_data.campaign.results import THE_LIST
 from afa_lib.your_data.page import InputError, Page
 from afa_lib.your_data.tables.options import ReadOptions
-from afa_lib.your_data.tables.reading import on_unlike_columns, read_new, read_own
+from afa_lib.your_data.tables.reading import read_file, read_new
 
 NASTY = "=<b>$x^$</b>"
 NAME = "your_data/what_to_buy"
@@ -123,7 +125,7 @@ def test_three_rounds_through_the_command(tmp_path, page):
     assert list(clusters_3.income[known]) == list(complete.income[known])
     assert clusters_3.iloc[:, 4:].count().sum() == table.count().sum() + 7 + len(second) - 1
     with pytest.raises(ValueError, match="earlier run's columns 'cluster', 'confidence'"):
-        read_own(folder / "clusters_1.csv", ReadOptions())
+        read_file(folder / "clusters_1.csv", ReadOptions())
 
     assert not report.tags & {"b", "script", "link", "pre"} and NASTY in report.text
     assert report.addresses and all(address.startswith("data:image/png") for address in report.addresses)
@@ -249,7 +251,7 @@ def test_the_advice_is_to_buy_only_where_that_helps(page, table, words):
 def test_a_rehearsal_that_the_back_test_refutes_is_not_followed(page, monkeypatch):
     def nothing_comes_true(market, shares, seed):
         start = np.full(len(shares), 0.5)
-        return {"rehearsed": start + 0.5 * (shares > 0), "reached": start, "list": start, "random": start}
+        return {"rehearsed": start + 0.5 * (shares > 0), "list": start, "random": start}
 
     monkeypatch.setattr(forecast, "back_test", nothing_comes_true)
     customers(150, spread=1)[0].to_csv("table.csv")
@@ -267,7 +269,7 @@ def test_options_arrive_as_text_and_a_second_file_is_read_like_the_first(tmp_pat
     (tmp_path / "a.csv").write_text('"x, y",region,plan\n0,1,Gold\noops,2,Gold\n5,0,Basic\n6,0,Gold\n')
     (tmp_path / "b.csv").write_text("Plan,region,extra\nGOLD,1,9\nbasic,2,9\n")
     options = ReadOptions.parse({"missing": '"x, y=0"', "skip_lines": 3, "categorical": "region"})
-    first = read_own(tmp_path / "a.csv", options)
+    first = read_file(tmp_path / "a.csv", options)
     assert first.table.fillna(-1).to_dict("split")["data"] == [
         [-1, "1", "Gold"],
         [5, "0", "Basic"],
@@ -290,13 +292,14 @@ def test_new_rows_keep_their_identifier_and_a_column_in_another_unit_is_named(tm
         .rename(index="P{}".format)
         .rename_axis("Prospect")
     )
-    first = read_own("past.csv", ReadOptions())
+    first = read_file("past.csv", ReadOptions())
     for factor, plan, named in (1, "Gold", []), (60, "G1", ["call", "plan"]):
         new.assign(Call=new["Call"] / factor, plan=plan).to_csv("new.csv")
         second = read_new("new.csv", first, ReadOptions())
         assert second.table.index.equals(new.index) and second.table.index.name == "Prospect"
         assert second.table["tenure_months"].tolist() == new["Tenure Months"].tolist()
-        assert re.findall(r"'(\w+)' looks nothing like", str(on_unlike_columns(first, second))) == named
+        changes = FittedRows.of(first.table).compare(second.table)
+        assert [change.column for change in changes if not change.recognised] == named
 
 
 def test_the_report_counts_corrections_and_quotes_none(page):
@@ -447,6 +450,44 @@ def test_little_sign_of_clusters_comes_first_and_settles_it_only_with_enough_cel
     assert advised.text.startswith("**There is little sign of clusters") and words in advised.text
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_real_clusters_in_a_small_survey_of_many_items_are_not_called_arbitrary(page, seed):
+    rng = np.random.default_rng(seed)
+    groups = np.arange(150) % 3
+    leanings = rng.normal(0, 0.6, (3, 24))[groups] + rng.normal(size=(150, 24))
+    answers = np.array(["1 bad", "2 weak", "3 fair", "4 good", "5 top"])[
+        np.digitize(leanings, [-1.5, -0.5, 0.5, 1.5])
+    ]
+    pd.DataFrame(answers).add_prefix("s").mask(rng.random(answers.shape) < 0.2).to_csv("table.csv")
+    now = run_round(page, "table.csv", n_clusters=3, n_runs=1)
+    advised = advice.advise(now)
+    assert adjusted_rand_score(groups, now.rows["cluster"]) > 0.3
+    assert not advised.little_sign and advised.buy
+
+
+def test_one_cloud_that_is_cut_in_two_is_said_to_overlap(page):
+    rng = np.random.default_rng(0)
+    cloud = pd.DataFrame(rng.normal(size=(300, 1)) + rng.normal(size=(300, 6))).round(2).add_prefix("x")
+    cloud.mask(rng.random(cloud.shape) < 0.2).to_csv("table.csv")
+    text = advice.advise(run_round(page, "table.csv", n_clusters=2, n_runs=1)).text
+    assert "The groups overlap" in text and "`bic` prefers one cluster" in text
+
+
+def test_a_surveys_report_names_its_guesses_and_its_new_rows_and_no_empty_list(page):
+    table = survey()[1].assign(town=["Köln", "Düsseldorf", "München"] * 100)
+    table.loc[::7, "q1"] = None
+    table[:250].to_csv("table.csv", encoding="cp1252")
+    table[250:].to_csv("next.csv", encoding="cp1252")
+    given = {"table": "table.csv", "new": "next.csv", "describe": "type", "budget": "0", "n_runs": "1"}
+    assert cli.main(["run", NAME, *(word for pair in given.items() for word in ("-p", *pair))]) == 0
+    report = Parsed((page.home / "report.html").read_text("utf-8")).text
+    assert "The 50 new rows were placed" in report[: report.index("The clusters\n")]
+    assert "1 never → 2 rarely → 3 often → 4 always" in report
+    assert re.search("1252.*scale", report[report.index("The data") :], re.DOTALL | re.IGNORECASE)
+    assert "type" in pd.read_csv(page.home / "new_clusters.csv")
+    assert "fill in" not in str(outputs_of(nbformat.read(f"out/notebooks/{NAME}.ipynb", 4))).lower()
+
+
 def test_the_grouping_of_a_complete_panel_is_named_as_a_rival(page):
     rng = np.random.default_rng(0)
     seen, hidden = rng.integers(2, size=(2, 300, 1))
@@ -470,7 +511,7 @@ def test_scales_are_clustered_by_opinion_and_not_by_how_readily_people_agree(pag
 
 
 def test_a_very_wide_table_loses_its_rarely_known_columns(page, monkeypatch):
-    monkeypatch.setattr(shopping, "WIDE", 5)
+    monkeypatch.setattr("afa_lib.your_data.buy.columns.WIDE", 5)
     customers()[0].assign(rare=[1.5, 2.5] + [None] * 88).to_csv("table.csv")
     now = run_round(page, "table.csv", n_clusters=3)
     assert "rare" not in now.market.table and "Left out 1 columns" in now.campaign.notices[0]

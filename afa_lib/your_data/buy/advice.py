@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from afa_lib.beyond.forecast import MUCH_OVERLAP, Forecast, Sign, foresee, sign_of_clusters
+from afa_lib.beyond.forecast import OVERLAPPING, Forecast, Sign, foresee, sign_of_clusters
 from afa_lib.beyond.mixture.search import SAME_GROUPING
 from afa_lib.companion import plots
 from afa_lib.companion.intervals import interval
@@ -101,7 +101,7 @@ def _on_the_forecast(forecast: Forecast, lines: list[Line], n_rows: int) -> tupl
     text = (
         f"**Buy the list.** For {price:,.2f}, it should take the mean confidence from "
         f"{confidence:.{digits}f} to **{expected:.{digits}f}** ({low:.{digits}f} to {high:.{digits}f} in "
-        f"nine cases of ten), which is about {rows_gained:,.0f} more rows in the cluster where they will stay."
+        f"nine cases of ten), which is about {rows_gained:,.0f} more rows in their final cluster."
     )
     if forecast.at(price / 2)["expected"] - confidence >= 0.9 * (expected - confidence):
         text += " Its first half should bring nearly as much, so you could fill in only that for now."
@@ -115,7 +115,7 @@ def _keep(reason: str, lines: list[Line]) -> tuple[bool, str]:
 
 def _on_overlap(sign: Sign) -> str:
     text = "**The groups overlap.** The columns do go together, but the groups shade into one another."
-    if sign.overlap > MUCH_OVERLAP:
+    if sign.overlap > OVERLAPPING:
         text += f" With every gap filled, about {sign.overlap:.0%} of the rows would still lie between them."
     if sign.gain <= 0:
         text += " One wide group describes the cells about as well, which is why `bic` prefers one cluster."
@@ -206,10 +206,10 @@ def on_back_test(forecast: Forecast) -> str:
     error = 100 * (tests["rehearsed"] - tests["list"])[:, 1:].mean()
     lead = interval(100 * (tests["list"] - tests["random"])[:, 1:].mean(axis=1))
     race = "beat" if lead.low > 0 else "lost to" if lead.high < 0 else "was not clearly apart from"
+    fault = "too hopeful" if error > 0 else "too cautious"
     return (
-        f"In {len(tests['list'])} back tests the rehearsal was **too {'hopeful' if error > 0 else 'cautious'}** "
-        f"by {abs(error):.1f} rows in a hundred. The list **{race}** buying at random: {lead:+z.1f} rows in a "
-        "hundred, with a 95% interval."
+        f"In {len(tests['list'])} back tests the rehearsal was {fault} by {abs(error):.1f} rows in a "
+        f"hundred. The list **{race}** buying at random: {lead:+z.1f} rows in a hundred, with a 95% interval."
     )
 
 
