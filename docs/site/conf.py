@@ -11,6 +11,8 @@ from built_links import check_links
 from reference_page import reference
 from stored_output import describe_pictures, for_the_web
 
+from afa_lib import TypingTool
+
 project = html_title = "afa_lib"
 author = "The afa_lib developers"
 extensions = ["myst_nb", "sphinx-mathjax-offline"]
@@ -35,6 +37,8 @@ html_theme_options = {
 html_static_path, html_css_files = ["static"], ["narrow.css"]
 html_copy_source = False
 
+STORED_TOOL = "tests/beyond/buying/stored/typing_tool_1.json"
+EXAMPLE = "questionnaire.html"
 CONTENTS = {
     "What holds": ["notebooks/start_here", "docs/check-the-papers", "docs/run-the-notebooks"],
     "Which values to buy": [
@@ -71,17 +75,22 @@ def complete_source(app, page, source):
         source[0] = for_the_web(source[0])
     if page == root_doc:
         source[0] += contents(app.env.found_docs)
+    if page == "docs/buy-for-decisions":
+        source[0] += (
+            f'\n## Try a questionnaire\n\n<a href="{EXAMPLE}">This one</a> is from an invented survey.\n'
+        )
     if page == "docs/site/reference":
         source[0] += reference()
 
 
-def add_front_page(app, error):
+def add_pages(app, error):
     if not error:
+        TypingTool.load(app.srcdir / STORED_TOOL).to_html(app.outdir / "docs" / EXAMPLE)
         shutil.copyfile(app.outdir / f"{root_doc}.html", app.outdir / "index.html")
 
 
 def setup(app):
     app.connect("source-read", complete_source)
     app.connect("doctree-read", describe_pictures)
-    app.connect("build-finished", add_front_page)
+    app.connect("build-finished", add_pages)
     app.connect("build-finished", check_links)

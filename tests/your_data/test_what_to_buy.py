@@ -367,7 +367,9 @@ def test_segments_are_kept_and_three_lists_place_the_other_rows(page):
     for lists_left in 3, 2, 1:
         lines = pd.read_csv(now.list)
         assert lines.row.min() >= 120 and not {"q0", "type"} & set(lines.column)
-        assert 0 < total(now.campaign.lines) <= now.campaign.left / lists_left + 1e-9
+        one_row = 7 + 0.5  # a list that is not the last finishes the row at which it passes its part
+        left = now.campaign.left
+        assert 0 < total(now.campaign.lines) <= min(left / lists_left + one_row, left) + 1e-9
         right, claimed = (now.rows["cluster"] == complete["type"])[120:], now.rows["confidence"][120:]
         assert abs(claimed.mean() - right.mean()) < 0.12
         fill(lines, complete).to_csv(now.list, index=False)

@@ -154,8 +154,8 @@ def _on_given_segments(now: ShoppingRound) -> Advice:
         return Advice(False, "**There is nothing to buy:** every row has its segment already.")
     state = (
         f"The {given.count():,} rows with a segment keep it. Of the other {len(confidence):,}, about "
-        f"**{confidence.mean():.0%}** are in the right one today, as measured on labelled rows that were "
-        "given the same gaps. The largest segment alone would be right for "
+        f"**{confidence.mean():.0%}** are in the right one today, by the typing tool's own "
+        "confidence. The largest segment alone would be right for "
         f"{given.value_counts(normalize=True).max():.0%}."
     )
     if campaign.lines:
