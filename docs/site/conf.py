@@ -77,7 +77,7 @@ def complete_source(app, page, source):
         source[0] += contents(app.env.found_docs)
     if page == "docs/buy-for-decisions":
         source[0] += (
-            f'\n## Try a questionnaire\n\n<a href="{EXAMPLE}">This one</a> is from an invented survey.\n'
+            f'\n## Try a questionnaire\n\n<a href="{EXAMPLE}">This one</a> is invented.\n'
         )
     if page == "docs/site/reference":
         source[0] += reference()
