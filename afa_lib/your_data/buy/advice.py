@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from afa_lib.beyond.forecast import OVERLAPPING, Forecast, Sign, foresee, sign_of_clusters
+from afa_lib.beyond.forecast import MUCH_OVERLAP, Forecast, Sign, foresee, sign_of_clusters
 from afa_lib.beyond.mixture.search import SAME_GROUPING
 from afa_lib.companion import plots
 from afa_lib.companion.intervals import interval
@@ -115,7 +115,7 @@ def _keep(reason: str, lines: list[Line]) -> tuple[bool, str]:
 
 def _on_overlap(sign: Sign) -> str:
     text = "**The groups overlap.** The columns do go together, but the groups shade into one another."
-    if sign.overlap > OVERLAPPING:
+    if sign.overlap > MUCH_OVERLAP:
         text += f" With every gap filled, about {sign.overlap:.0%} of the rows would still lie between them."
     if sign.gain <= 0:
         text += " One wide group describes the cells about as well, which is why `bic` prefers one cluster."
