@@ -55,7 +55,7 @@ def _headline(now: Decisions, noun: str) -> str:
         return f"**The {'segments pay' if test.segmented else 'list pays'}{proviso}. {advice}**"
     return (
         f"**The {'segments are' if test.segmented else 'list is'} the better bet, but the gain is not "
-        f"proven. {advice}** On held-out past {noun}, that gained {_per_row(now, test.gain)} over "
+        f"proven. {advice}** In a test on past {noun}, that gained {_per_row(now, test.gain)} over "
         f"{_named(test.single_action)} for all. {CONTROL_GROUP}"
     )
 
@@ -85,7 +85,7 @@ def _gain(now: Decisions, noun: str) -> str:
     return (
         f"**{_sum(now, now.plan.gain)}** over {_named(now.plan.baseline)} for all, after costs. The list's "
         f"expected gains sum to {_sum(now, now.plan.listed['expected gain'].sum())}; the figure in bold "
-        f"corrects that by how such {noun} fared in the held-out test."
+        f"corrects that by what such past {noun} earned in a test."
     )
 
 
