@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.policies import POLICIES, PolicyLike
-from afa_lib.beyond.labelled_tables import SUITE, labelled_table, labelled_tables
+from afa_lib.beyond.labelled_tables import SUITE, labelled_tables
 from afa_lib.beyond.mixture.estimator import MaskedMixture
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion.acquisition_paper import Contender, Problem, Reading, race
@@ -149,13 +149,6 @@ def measure(
 def suite_problems(names: Iterable[str], say: Callable[[str], None] = print) -> list[Problem]:
     """Those of these tables of the suite that are at hand."""
     return [Problem(name, *found) for name, found in labelled_tables(list(names), SUITE, say).items()]
-
-
-def store_baselines(**workers: Any) -> None:
-    """Run the built-in policies on the whole suite, and replace the stored results."""
-    problems = [Problem(name, *labelled_table(name)) for name in SUITE]
-    results = pd.concat(measure(policies, problems, board, **workers) for board, policies in BOARDS.items())
-    results.to_csv(BASELINES, index=False, lineterminator="\n", compression={"method": "gzip", "mtime": 0})
 
 
 def _in_scenario(problem: Problem, scenario: str, seed: int) -> Problem:
