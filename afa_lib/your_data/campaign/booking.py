@@ -48,13 +48,9 @@ def book(claims: list[Claim], account: Account) -> list[Remark]:
         if is_new_value or is_new_price:
             held[line.address] = after._replace(again=line.again)
             account.ledger.append(held[line.address])
-        if claim.oddity and (is_new_value or not before.answered):
-            remarks.append(Remark(ODD, f"{claim.source}: for {line.place}, {claim.oddity}."))
-        if after.bought and after.round == line.round and line.address not in answered and not is_new_price:
-            text = f"{claim.source} is blank, but {as_text(after.value)} is booked for {line.place}."
-            remarks.append(Remark(LEFT_BLANK, f"{text} To take that back, write cancel there."))
-        remarks += _on_value(claim, before, after)
-        remarks += _on_price(claim, before, after)
+        remarks += _on_change(claim, before, after)
+        if line.address not in answered and after == before:
+            remarks += _on_blank(claim, after)
     return remarks
 
 
@@ -98,31 +94,35 @@ def _refuse_disagreement(news: list[News], held: dict[Address, Line]) -> None:
                 )
 
 
-def _on_value(claim: Claim, before: Line, after: Line) -> Iterator[Remark]:
+def _on_change(claim: Claim, before: Line, after: Line) -> Iterator[Remark]:
     line = claim.line
-    was = as_text(before.value)
-    now = as_text(after.value)
-    if line.value is not None and not _same(line, after):
-        text = f"For {line.place}, {now} stands, not {as_text(line.value)} from {claim.source}."
-        yield Remark(OUTDATED, f"{text} To go back to that, write again: before it.")
-    elif before.answered and after.value == CANCELLED:
-        refund = f"its cost of {before.cost:g}" if before.bought else "no cost"
-        yield Remark(TAKEN_BACK, f"Took back {was} for {line.place}, with {refund}.")
-    elif before.answered and was != now:
-        yield Remark(CORRECTED, f"Corrected {line.place} from {was} to {now}.")
-
-
-def _on_price(claim: Claim, before: Line, after: Line) -> Iterator[Remark]:
-    line = claim.line
+    if claim.oddity and not (before.answered and _same(before, after)):
+        yield Remark(ODD, f"{claim.source}: for {line.place}, {claim.oddity}.")
+    if before.answered and after.value == CANCELLED:
+        yield Remark(TAKEN_BACK, f"Took back {as_text(before.value)} for {line.place}, with any cost.")
+    elif before.answered and not _same(before, after):
+        yield Remark(
+            CORRECTED, f"Corrected {line.place} from {as_text(before.value)} to {as_text(after.value)}."
+        )
     due = before if before.bought else claim.quote
-    if line.value is None and not after.bought and line.price != due.price:
+    if after.bought and after.price != due.price:
+        yield Remark(REPRICED, f"The cost of {line.place} is now {_money(after)}, in place of {_money(due)}.")
+    elif not after.bought and line.value is None and line.price != due.price:
         text = f"{claim.source} has no value, but the cost {_money(line)} in place of {_money(due)}."
         yield Remark(ODD, f"{text} If an answer has slipped there, move it under `value` and mend the cost.")
-    elif after.bought and after.price != due.price:
-        yield Remark(REPRICED, f"The cost of {line.place} is now {_money(after)}, in place of {_money(due)}.")
-    elif after.bought and line.bought and line.price != after.price:
-        text = f"For {line.place}, the cost {_money(after)} stands, not {_money(line)} from {claim.source}."
+    if line.value is not None and _stated(line) != _stated(after):
+        text = f"For {line.place}, {_stated(after)} stands, not {_stated(line)} from {claim.source}."
         yield Remark(OUTDATED, f"{text} To go back to that, write again: before it.")
+
+
+def _on_blank(claim: Claim, entry: Line) -> Iterator[Remark]:
+    if entry.bought and entry.round == claim.line.round:
+        text = f"{claim.source} is blank, but {as_text(entry.value)} is booked for {entry.place}."
+        yield Remark(LEFT_BLANK, f"{text} To take that back, write cancel there.")
+
+
+def _stated(line: Line) -> str:
+    return as_text(line.value) + (f" at {_money(line)}" if line.bought else "")
 
 
 def _same(one: Line, other: Line) -> bool:

@@ -47,7 +47,7 @@ def test_a_fresh_copy_of_the_old_list_undoes_no_corrected_cost(desk, first, copy
     fresh = copy(first, r0=5)
     os.utime(fresh, (2e9, 2e9))
     campaign = desk.run(fresh)
-    assert held(campaign) == {"r0": (5, 30)} and "the cost 30 stands, not 2" in campaign.said
+    assert held(campaign) == {"r0": (5, 30)} and "5 at 30 stands, not 5 at 2" in campaign.said
 
 
 @pytest.mark.parametrize("typed", [("again: 5", 2), (5, "again: 2"), ("", "Again:2")])
