@@ -53,10 +53,10 @@ def read_tables(path: Path | None, settings: ClusterSettings) -> Tables:
 
 
 def read_new_rows(campaign: Campaign[ClusterSettings], file: Path) -> ParsedTable:
-    """Further rows in the table's columns, with those that are described and the one of the segments."""
+    """Further rows in the table's columns, and that of the segments."""
     settings = campaign.settings
     fitted = campaign.table
-    first = replace(campaign.tables.table, table=fitted.join(set_aside(campaign, DESCRIBED, SEGMENTS)))
+    first = replace(campaign.tables.table, table=fitted.join(set_aside(campaign, SEGMENTS)))
     new = read_new(file, first, settings, settings.new_sheet)
     if not settings.segments:  # the typing tool makes this comparison itself
         in_file = new.table.filter(list(new.kinds))

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from afa_lib.beyond.buying.cluster_buyer import Acquisition
 from afa_lib.beyond.forecast import Market, compare_cluster_counts, fewest_that_fit
+from afa_lib.beyond.new_rows import NewRowsWarning
 from afa_lib.beyond.profiles import Profiles
 from afa_lib.your_data.buy.columns import (
     DESCRIBED,
@@ -31,10 +32,10 @@ from afa_lib.your_data.campaign.fingerprints import digest
 from afa_lib.your_data.campaign.loading import open_campaign
 from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.settings import ClusterSettings
+from afa_lib.your_data.tables.matching import columns_called
 from afa_lib.your_data.tables.parsing import ParsedTable
 
 REFITTING = {"n_clusters", "order", "seed", "segments"}  # the parameters that change a fit, but no value
-N_DRAWS = 50  # of a new row's gaps, behind its confidence
 
 
 @dataclass
@@ -83,8 +84,12 @@ def run_round(home: Path, **given: Any) -> ShoppingRound:
         campaign.add_rows(
             "every row's cluster", f"clusters_{campaign.round}", now.rows, table, campaign.round
         )
-        if now.new and now.placed is not None:
-            campaign.add_rows("the new rows' clusters", "new_clusters", now.placed, now.new.table)
+        if new and now.placed is not None:
+            # As they are written: a response that is still to come need not read as its column did.
+            described = [found for name in settings.describe for found in columns_called(name, new.cells)]
+            campaign.add_rows(
+                "the new rows' clusters", "new_clusters", now.placed, new.table.join(new.cells[described])
+            )
         return now
 
 
@@ -98,8 +103,7 @@ def _keep_segments(campaign: Campaign[ClusterSettings], new: ParsedTable | None)
     plan = campaign.plan(off_sale)
     n_issued = sum(bool(campaign.account.lines_of(past.number)) for past in earlier)
     lists_left = max(campaign.settings.rounds - n_issued, 1)
-    undescribed = new and replace(new, table=new.table.drop(columns=set_aside(campaign, DESCRIBED).columns))
-    placement = place_in_segments(campaign, plan.costs, plan.budget, lists_left, undescribed)
+    placement = place_in_segments(campaign, plan.costs, plan.budget, lists_left, new)
     campaign.buy_with(placement.buyer, plan)
     if campaign.lines and lists_left > 1:
         campaign.notices.append(
@@ -109,7 +113,10 @@ def _keep_segments(campaign: Campaign[ClusterSettings], new: ParsedTable | None)
     rows = placement.rows
     table_digest = digest(campaign.table.join(given))
     if standing := _standing(campaign, table_digest):
-        rows["cluster"] = given.fillna(_labels_of(standing, rows.index)).fillna(rows["cluster"])
+        chances = placement.chances
+        kept = given.fillna(_labels_of(standing, rows.index))
+        rows["cluster"] = kept.where(kept.isin(chances.columns), rows["cluster"])
+        rows["confidence"] = (chances * pd.get_dummies(rows["cluster"])).sum(axis=1).round(4)
     if earlier and earlier[-1].labels and not earlier[-1].n_clusters:
         rows["previous_cluster"] = _labels_of(earlier[-1], rows.index)
     to_place = rows["confidence"][given.isna()]
@@ -144,23 +151,24 @@ def _find_clusters(campaign: Campaign[ClusterSettings], new: ParsedTable | None)
     costs = plan.costs.mask(off_sale, np.inf).reindex_like(table)
     market = Market(table, k, costs, settings.row_fee, bought=bought.reindex_like(table))
 
-    def buyer_from(start: Round | None) -> Acquisition:
-        labels = _labels_of(start, table.index).astype("Int64") if start else None
-        return replace(market, labels=labels).buyer(settings.seed, budget=plan.budget)
-
     # A table that was clustered before is fitted from the same start, so that a repeated run repeats itself.
     starts = [past for past in earlier if past.n_clusters == k and past.digest != table_digest]
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
-        buyer = buyer_from(starts[-1] if starts else None)
+        warnings.simplefilter("ignore", NewRowsWarning)  # `read_new_rows` has made notices of these
+        buyer = _going_on_from(starts[-1] if starts else None, market).buyer(settings.seed, plan.budget)
         labels = buyer.labels_
         if standing:
             labels = _labels_of(standing, table.index).fillna(labels).astype(int)
         if (labels != buyer.labels_).any():  # another release found them
-            buyer = buyer_from(standing)
+            buyer = _going_on_from(standing, market).buyer(settings.seed, plan.budget)
+        rows = _with_confidence(labels, table, buyer)
+        placed = None
+        if new:
+            further = as_clustered(new.table[table.columns], settings)
+            placed = _with_confidence(buyer.predict(further), further, buyer)
     campaign.notices += dict.fromkeys(str(warning.message) for warning in caught or ())
     campaign.buy_with(buyer, plan)
 
-    rows = pd.DataFrame({"cluster": labels, "confidence": buyer.confidence_.round(4)})
     if earlier:
         rows["previous_cluster"] = _labels_of(earlier[-1], table.index).astype("Int64")
     current.n_clusters = k
@@ -169,7 +177,6 @@ def _find_clusters(campaign: Campaign[ClusterSettings], new: ParsedTable | None)
     market = replace(
         market, labels=labels, costs=campaign.on_offer.mask(off_sale, np.inf).reindex_like(table)
     )
-    placed = _place(buyer, as_clustered(new.table[table.columns], settings), settings.seed) if new else None
     rows = rows.reindex(campaign.table.index)
     return ClusteredRound(campaign, rows, new, placed, buyer=buyer, market=market, gains=gains)
 
@@ -189,8 +196,9 @@ def _labels_of(past: Round, rows: pd.Index) -> pd.Series:
     return pd.Series([past.labels.get(str(row)) for row in rows], rows)
 
 
-def _place(buyer: Acquisition, new: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Further rows' clusters, which moves nobody."""
-    model, labels, rng = buyer.model_, buyer.predict(new), np.random.default_rng(seed)
-    stays = [model.predict(model.sample_gaps(new, rng)) == labels for _ in range(N_DRAWS)]
-    return pd.DataFrame({"cluster": labels, "confidence": np.mean(stays, axis=0).round(4)})
+def _going_on_from(past: Round | None, market: Market) -> Market:
+    return replace(market, labels=_labels_of(past, market.table.index).astype("Int64")) if past else market
+
+
+def _with_confidence(labels: pd.Series, table: pd.DataFrame, buyer: Acquisition) -> pd.DataFrame:
+    return pd.DataFrame({"cluster": labels, "confidence": buyer.model_.confidence(table, labels).round(4)})

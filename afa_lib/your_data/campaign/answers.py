@@ -8,20 +8,20 @@ from difflib import SequenceMatcher
 
 import pandas as pd
 
-from afa_lib.beyond.buying.buyer import NOT_YET, UNAVAILABLE
+from afa_lib.beyond.buying.buyer import UNAVAILABLE, is_pending
 from afa_lib.your_data.campaign.account import CANCELLED, Line, as_text
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of
 from afa_lib.your_data.tables.spelling import (
     BELOW_LIMIT,
-    GAP_MARKS,
     GAP_MARKS_AMONG_NUMBERS,
     TypedNumbers,
     as_number,
     folded,
     is_currency,
     is_date,
+    is_gap_among_numbers,
     is_short_code,
     listed,
     split_marks,
@@ -65,7 +65,7 @@ def _filled(column: pd.Series, answers: pd.Series) -> pd.Series:
 
 
 def is_no_answer(cell: Cell) -> bool:
-    return folded(cell) in {*GAP_MARKS_AMONG_NUMBERS, *NOT_YET, *CANCEL} or _is_never(cell)
+    return is_pending(cell) or folded(cell) in {*GAP_MARKS_AMONG_NUMBERS, *CANCEL} or _is_never(cell)
 
 
 class AnswerColumn:
@@ -104,9 +104,9 @@ class AnswerColumn:
         if not self.numeric and (new := NEW.fullmatch(str(cell))):
             return self._category(new[1], confirmed=True)
         if not self.lookup.candidates(cell) and not self.confirmed.candidates(cell):
-            gaps = GAP_MARKS_AMONG_NUMBERS if self.numeric else GAP_MARKS
+            is_gap = is_pending(cell) or (self.numeric and is_gap_among_numbers(str(cell)))
             is_marked = bool(self.marks.candidates(cell))
-            if str(cell).casefold() in gaps | NOT_YET or (is_marked and as_number(cell)):
+            if is_gap or (is_marked and as_number(cell)):
                 return None, f"is no answer, so the line is still open; write {UNAVAILABLE} to close it"
             if is_marked or _is_never(cell):  # such as "don't know": the question has been asked
                 return UNAVAILABLE, f"was taken for {UNAVAILABLE}: it is free, and is not asked for again"

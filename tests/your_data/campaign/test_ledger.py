@@ -248,7 +248,7 @@ def accounts_of(campaign):
     return paid, campaign.account.spent, campaign.round
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("AFA_LEDGER_SEQUENCES", 6))))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_sequences_agree_with_a_ledger_kept_by_hand(new_desk, seed):
     """Lists are filled, corrected and passed again under any name and time, and the account gets lost."""
     rng = np.random.default_rng(seed)

@@ -102,6 +102,7 @@ def test_a_repeated_run_writes_the_same_files_and_new_rows_keep_their_described_
     table[55:].assign(a=table["a"] + 500).to_csv("next.csv")
     given = {"describe": "kind", "n_clusters": 3, "new": "next.csv", "budget": 5}
     first = run(**given)
+    assert first.rows["confidence"].equals(first.buyer.confidence_.round(4))
     assert run(**given).campaign.results == first.campaign.results
     assert (
         pd.read_csv(first.list.with_name("new_clusters.csv"))["kind"].tolist() == table["kind"][55:].tolist()
