@@ -18,7 +18,7 @@ import pytest
 
 from afa_lib import Acquisition, read_table
 from afa_lib.your_data.campaign.account import Line, total
-from afa_lib.your_data.campaign.stored import load_account
+from afa_lib.your_data.campaign.stored import load_account, save_account
 
 STORED = Path(__file__).parent / "stored"
 TABLE = """id,income,plan,zip,share
@@ -716,6 +716,16 @@ def test_an_account_of_format_3_opens(desk):
     assert campaign.account.answers == before.answers and not campaign.account.held["044", "income"].answered
     assert campaign.table["income"].dropna().to_dict() == {"007": 12.34, "012": 1234.5, "031": 880}
     assert (campaign.account.spent, campaign.settings.budget, campaign.round) == (24.125, 500, 3)
+
+
+def test_an_account_of_format_4_opens_and_is_written_as_it_was(desk):
+    shutil.copytree(STORED / "format_4", desk.home)
+    save_account(load_account(desk.home), desk.home)
+    assert (desk.home / "account.json").read_bytes() == (STORED / "format_4/account.json").read_bytes()
+    campaign = desk.run(desk.home / "filled.csv")  # before its corrections, and with a column's old name
+    assert campaign.table["income"].dropna().to_dict() == {"007": 1.234, "012": 1234.5, "031": 880}
+    assert (campaign.account.spent, campaign.settings.budget, campaign.round) == (24.125, 500, 2)
+    assert [line.address for line in campaign.lines] == [("044", "plan")]
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,10 @@ from afa_lib.your_data.campaign.answers import is_no_answer
 from afa_lib.your_data.campaign.fingerprints import spelt
 from afa_lib.your_data.campaign.forms import Record
 from afa_lib.your_data.campaign.planning import Campaign
-from afa_lib.your_data.tables.cells import tidy
+from afa_lib.your_data.tables.cells import Cell, tidy
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.matching import Labels
+from afa_lib.your_data.tables.spelling import is_date
 
 KEY_BYTES = 5
 MEMO = re.compile(r"afa1:(\d+):(\d+):(\d+):([\d.e+-]+):([\d.e+-]+):([\w-]{14}(?:[\w-]{8})*)")
@@ -51,7 +52,7 @@ def enter_format_1(records: list[Record], campaign: Campaign) -> None:
                 "identifier, before it changed. Pass the table as it was, with the same options. If a column "
                 "of running numbers was a measurement then, name it in `numeric`."
             )
-        if written and (written in named or not named):  # a spreadsheet may have altered the label
+        if written and (written in named or (not named and _is_garbled(record["row"]))):
             record["row"] = written
         for start in range(2 * KEY_BYTES, len(data), KEY_BYTES + 1):
             if row := row_of.get(data[start : start + KEY_BYTES]):
@@ -84,6 +85,11 @@ def enter_format_1(records: list[Record], campaign: Campaign) -> None:
 def _round_of(record: Record, last: Round) -> int:
     """The supplier's copy of a list had no such column, and only the last round's lines."""
     return int(record.get("round") or last.number)
+
+
+def _is_garbled(cell: Cell) -> bool:
+    """Whether a spreadsheet made this of a label: a date, 1.23E+15, or question marks for letters."""
+    return is_date(cell) or bool(re.search(r"\?|\dE\+\d|\d{16}", str(cell), re.IGNORECASE))
 
 
 def _key(label: object) -> bytes:
