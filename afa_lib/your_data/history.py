@@ -185,7 +185,7 @@ def _from_payoff_table(
     """A row's payoff is the table's entry for its outcome, times its `scale`, less the action's cost."""
     if outcome.empty:
         raise ValueError(f"The column {outcome.name!r} is empty, so there is no outcome to learn from.")
-    terms, costs, notices = read_payoff_table(settings.payoffs, outcome.unique(), settings.encoding)
+    terms, costs, notices = read_payoff_table(str(settings.payoffs), outcome.unique(), settings.encoding)
     payoff = payoff_matrix(outcome, terms).mul(scale, axis=0) - costs
     return History(reading, payoff, costs, terms, notices=list(notices))
 

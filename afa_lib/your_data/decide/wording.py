@@ -91,11 +91,11 @@ def _gain(now: Decisions, noun: str) -> str:
 
 def _premise(now: Decisions) -> str:
     history = now.history
-    if history.log:
+    if history.outcome is None or (history.terms is None and not history.log):
+        return "your payoff columns, which were taken as given."
+    if history.terms is None:
         worth = markdown_text(shown(now.campaign.chosen.get("reward_worth", 1)))
         return f"what the experiment measured, with {_named(history.outcome.name)} worth {worth}."
-    if history.terms is None:
-        return "your payoff columns, which were taken as given."
     scale_by = now.campaign.settings.scale_by
     clauses = []
     for action, entries in history.terms.loc[now.plan.listed["action"].unique()].iterrows():
@@ -126,7 +126,7 @@ def _whom(now: Decisions, noun: str) -> str:
 
 def _caps(now: Decisions, noun: str) -> str:
     caps = []
-    for action, most in now.test.limits.items():
+    for action, most in (now.test.limits or {}).items():
         amount = f"{most:,}" if isinstance(most, int) else f"{100 * most:.3g}%"
         caps.append(f"{_named(action)} goes to the best {amount} of the {noun} at most.")
     if (budget := now.campaign.settings.action_budget) is not None:

@@ -105,6 +105,15 @@ def test_rewards_in_words_scaled_rewards_and_sorted_files_give_the_same_payoffs(
     assert read_log(table.sort_values("arm"), ignore="arm,bought").payoff.equals(plain)
 
 
+def test_a_filtered_log_keeps_each_rows_reward_and_renumbered_rows_are_refused():
+    table = mailing(300).assign(id=[f"c{i:03d}" for i in range(300)])
+    history = read_log(table[table["income"] < 55].sample(frac=1, random_state=0))
+    assert history.log.reward.tolist() == (10 * table["bought"][table["income"] < 55]).tolist()
+    history = read_log(mailing(300))
+    with pytest.raises(ValueError, match="reset_index"):
+        UtilityClustering(2).fit(history.features[2:][::-1].set_axis(history.features.index[2:]), history.log)
+
+
 def test_a_few_rows_without_a_reward_are_decided_but_not_learnt_from():
     history = read_log(mailing(200).assign(bought=lambda table: table["bought"][3:]))
     assert (len(history.reading.table), len(history.payoff), len(history.outcome)) == (200, 197, 197)
