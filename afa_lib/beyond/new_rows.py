@@ -148,8 +148,8 @@ class FittedRows:
         if categorical is None:
             encoder = Encoder(table)
             categorical = encoder.categories | encoder.orders
-        names = table.columns.tolist()
-        return cls(len(table), [FittedColumn.of(name, table[name], name in categorical) for name in names])
+        columns = [FittedColumn.of(name, column, name in categorical) for name, column in table.items()]
+        return cls(len(table), columns)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:

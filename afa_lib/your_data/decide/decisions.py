@@ -28,7 +28,7 @@ from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.reading import read_new
 from afa_lib.your_data.tables.spelling import folded
 
-LEANED_ON = 0.02  # of the columns' importance; a column of noise gets about so much by chance
+LEANED_ON = 0.02  # of the columns' importance; to misread less loses only about that share of the gain
 DOING_NOTHING = re.compile(
     r"(no|none|nothing|do nothing|leave alone|control|hold.?out|old|usual|false|0)\b.*"
 )
@@ -59,11 +59,10 @@ class Decisions:
 
 def run_round(home: Path, **given: Any) -> Decisions:
     """Book the answers, fit the segments and decide on new rows. `given` are the notebook's parameters."""
-    new = "" if given.get("new") == RESET else given.get("new")  # a campaign is called after this file
+    new = "" if given.get("new") == RESET else given.get("new")
+    name = Path(new or given.get("table", "")).stem  # of the campaign, unless it is given one
     with (
-        open_campaign(
-            home, SegmentSettings, given, _read, lambda request: Path(new or request.table).stem
-        ) as campaign,
+        open_campaign(home, SegmentSettings, given, _read, lambda _: name) as campaign,
         warnings.catch_warnings(action="ignore", category=NewRowsWarning),  # the report says it
     ):
         return _decide(campaign)
@@ -85,7 +84,9 @@ def _read(path: Path | None, settings: SegmentSettings) -> Tables:
 
 
 def _decide(campaign: Campaign[SegmentSettings]) -> Decisions:
-    history, new, settings = campaign.tables.history, campaign.tables.new, campaign.settings
+    history = campaign.tables.history
+    new = campaign.tables.new
+    settings = campaign.settings
     test = HeldOut(
         history,
         settings.n_clusters,
@@ -97,30 +98,34 @@ def _decide(campaign: Campaign[SegmentSettings]) -> Decisions:
         settings.action_budget,
     )
     usual, why_usual = _usual_action(settings.usual_action, history, test)
-    plan = past_plan = test.plan(history.reading.table, usual, fitted=True)
+    plan = test.plan(history.reading.table, usual, fitted=True)
+    rows = past_rows = _rounded_rows(plan, test.digits)
     changes = []
     if new:
         changes = _checked_changes(test.model, new, settings)
         plan = test.plan(campaign.table, usual)
+        rows = _rounded_rows(plan, test.digits)
+        if not test.model.rationed_:
+            rows.insert(2, "confidence", test.model.confidence(campaign.table).round(2))
 
-    rows = _rounded_rows(plan, test.digits)
-    if new and not test.model.rationed_:
-        rows.insert(2, "confidence", test.model.confidence(campaign.table).round(2))
     file_name = Path(settings.new or campaign.account.file)
     campaign.results |= as_files(rows.loc[plan.listed.index], campaign, file_name)
     if campaign.account.prices:
         _list_gaps_that_pay(campaign, test.model, rows["action"])
     if new:
         campaign.add_rows("the new rows' actions", "new_segments", rows, campaign.table)
-    past_rows = _rounded_rows(past_plan, test.digits)
     campaign.add_rows("the past rows' segments", "segments", past_rows, history.reading.table)
     if settings.method == "rules":
-        try:
-            query = sql.query(test.model, campaign.tables.with_gaps, file_name.stem)
-            campaign.results["segments.sql"] = Result("the rules as SQL", f"{query}\n".encode())
-        except ValueError as reason:
-            campaign.notices.append(f"No SQL was written: {reason}")
+        _add_sql(campaign, test.model, file_name.stem)
     return Decisions(campaign, history, test, usual, why_usual, plan, rows, changes)
+
+
+def _add_sql(campaign: Campaign[SegmentSettings], model: UtilityClustering, table_name: str) -> None:
+    try:
+        query = sql.query(model, campaign.tables.with_gaps, table_name)
+        campaign.results["segments.sql"] = Result("the rules as SQL", f"{query}\n".encode())
+    except ValueError as reason:
+        campaign.notices.append(f"No SQL was written: {reason}")
 
 
 def _usual_action(named: str, history: History, test: HeldOut) -> tuple[Hashable, str]:
