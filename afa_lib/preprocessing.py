@@ -1,5 +1,7 @@
 """A table of any kind as numbers: the one check, encoder and scaler, used by every estimator."""
 
+import math
+import re
 from collections.abc import Hashable, Iterable
 from numbers import Number
 from typing import Any
@@ -13,6 +15,7 @@ from scipy import sparse
 # How people write that a value is not known, in lower case.
 GAP_MARKS = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "missing"}
 GAP_MARKS |= {"?", "-", "--", "---", "–", "—", ".", "..", "...", "…", "#nv", "#n/d", "k.a."}
+SPELT_NUMBER = re.compile(r"\W{0,3}\d[\d\s.,']*\W{0,3}", re.ASCII)
 MAX_CATEGORIES = 100
 MAX_CELLS = 200_000_000
 CATEGORY_HEIGHT = 1.0  # two different categories then lie as far apart as two random standardised numbers
@@ -74,8 +77,7 @@ def refuse_repeats(labels: pd.Index, kind: str) -> None:
 
 def as_categories(column: pd.Series) -> pd.Series:
     """A column of text in a form that stays categorical: the dtype `category` if it has numbers in it."""
-    distinct = pd.Series(column.dropna().unique(), dtype=object)
-    return column.astype("category") if _looks_numeric(distinct).any() else column
+    return column.astype("category") if any(map(_looks_numeric, column.dropna().unique())) else column
 
 
 class Encoder:
@@ -188,10 +190,9 @@ def _as_number(value: Any) -> float:
         return np.nan
 
 
-def _looks_numeric(values: pd.Series) -> pd.Series:
-    """Numbers in any spelling, such as 1,5 or $12."""
-    spelt = values.astype(str).str.fullmatch(r"\W{0,3}\d[\d\s.,']*\W{0,3}")
-    return spelt | np.isfinite(values.map(_as_number).astype(float))
+def _looks_numeric(value: Any) -> bool:
+    """Whether it is a number in any spelling, such as 1,5 or $12."""
+    return bool(SPELT_NUMBER.fullmatch(str(value))) or math.isfinite(_as_number(value))
 
 
 def _without_blanks(column: pd.Series) -> pd.Series:
@@ -216,7 +217,7 @@ def _holds_categories(name: Hashable, column: pd.Series) -> bool:
     if readable.all():  # only codes, such as 007, are padded with zeros
         return bool(distinct.astype(str).str.match(r"\s*0\d").any())
     real_numbers = distinct.map(lambda value: isinstance(value, Number) and not isinstance(value, bool))
-    if real_numbers.any() or _looks_numeric(distinct).sum() > max(LONGEST_SCALE, len(distinct) / 2):
+    if real_numbers.any() or sum(map(_looks_numeric, distinct)) > max(LONGEST_SCALE, len(distinct) / 2):
         row, value = next(iter(distinct[~readable].items()))
         raise ValueError(
             f"Column {name!r} holds numbers, but row {row!r} holds {value!r}. "

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 BARE = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+BEFORE_NUMBERS = pa.scalar("-.", pa.large_string())  # in the order of text
+AFTER_NUMBERS = pa.scalar(":", pa.large_string())
 THOUSANDS = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -30,7 +32,7 @@ def bare_numbers(text: pa.Array) -> np.ndarray:
     if b"," in bytes_of(text):
         text = pc.replace_substring(text, ",", ".")
     # Gaps and words sort outside this range, so the slow pattern is seldom needed.
-    is_bare = pc.and_(pc.greater(text, "-."), pc.less(text, ":"))
+    is_bare = pc.and_(pc.greater(text, BEFORE_NUMBERS), pc.less(text, AFTER_NUMBERS))
     try:
         numbers = text.filter(is_bare).cast(pa.float64())
     except pa.ArrowInvalid:

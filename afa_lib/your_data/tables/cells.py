@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CellError
 
 from afa_lib.companion.writing import unguard
@@ -22,7 +24,8 @@ from afa_lib.your_data.tables.workbooks import WORKBOOK_SIGNATURES, read_sheet
 Cell = str | float  # a float is a stored fraction, which needs no parsing; "" is an empty cell
 
 INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
-ALWAYS_TIDY = bytes(range(ord("!"), ord("~") + 1)).replace(b"'", b"")
+ALWAYS_TIDY = bytes(range(ord(" "), ord("~") + 1)).replace(b"'", b"")
+HEADER_ROWS = 100  # a space or an accent in these says nothing of the rest
 MAYBE_UNTIDY = r"[^ -&(-~]|^ | $|  "
 
 
@@ -44,7 +47,7 @@ class Grid:
         return {line: row[:width] for line, row, width in rows if any(row)}
 
 
-def read_cells(path: str | Path, sheet: str | int | None = None, encoding: str | None = None) -> Grid:
+def read_cells(path: str | Path, sheet: str | None = None, encoding: str | None = None) -> Grid:
     """The file's content, not its extension, tells its format."""
     path = existing(path)
     if frame := read_frame(path):
@@ -52,8 +55,8 @@ def read_cells(path: str | Path, sheet: str | int | None = None, encoding: str |
     raw = path.read_bytes()
     if not raw.startswith(WORKBOOK_SIGNATURES):
         return _from_text(raw, encoding)
-    values, merges, notices = read_sheet(raw, sheet)
-    grid = _from_values(values)
+    rows, merges, notices = read_sheet(raw, sheet)
+    grid = _from_values(np.array(rows, object, ndmin=2))
     grid.notices = notices
     for (top, left), (bottom, right) in merges:
         for value in grid.cells.iloc[top : top + 1, left : left + 1].to_numpy().flat:
@@ -89,15 +92,30 @@ def as_cell(value: object) -> Cell:
 
 
 def as_cells(values: pd.Series) -> pd.Series:
-    """`as_cell` for a whole column, whose gaps become empty cells. Tidy text is left as it is."""
-    is_text = values.dtype == "str"
-    if is_text and not bytes_of(as_arrow(values)).translate(None, ALWAYS_TIDY):
-        return values.fillna("")
+    """`as_cell` for a whole column, whose gaps become empty cells."""
     codes, distinct = pd.factorize(values)
-    if is_text and not distinct.str.contains(MAYBE_UNTIDY).any():
-        return values.fillna("")
     cells = pd.Series([*map(as_cell, distinct.values), ""])  # a gap has the code −1
     return cells.take(codes).set_axis(values.index)
+
+
+def tidied(cells: pd.Series) -> pd.Series:
+    """`tidy` for a whole column of text. Arrow picks the few cells that may need it."""
+    text = as_arrow(cells)
+    if _is_plain(text[HEADER_ROWS:]):
+        text = text[:HEADER_ROWS]
+    rows = np.flatnonzero(pc.match_substring_regex(text, MAYBE_UNTIDY))
+    if len(rows):
+        cells = cells.copy()
+        cells.iloc[rows] = as_cells(cells.iloc[rows])
+    return cells
+
+
+def _is_plain(text: pa.Array) -> bool:
+    """Whether the cells hold only letters that `tidy` leaves alone, and single spaces between them."""
+    letters = bytes_of(text)
+    if b" " in letters and (b"  " in letters or pc.ascii_trim_whitespace(text) != text):
+        return False
+    return not letters.translate(None, ALWAYS_TIDY)
 
 
 def _from_text(raw: bytes, encoding: str | None) -> Grid:
@@ -105,7 +123,7 @@ def _from_text(raw: bytes, encoding: str | None) -> Grid:
     text = decode(raw, chosen)
     separator, text = dialect.separator_of(text)
     cells, widths = split(text, separator)
-    cells = pd.DataFrame({position: as_cells(column) for position, column in cells.items()}, copy=False)
+    cells = pd.DataFrame({position: tidied(column) for position, column in cells.items()}, copy=False)
     grid = Grid(cells, cells, widths, separator)
     if chosen and not (encoding or chosen.lower().startswith("utf") or text.isascii()):
         grid.guessed_encoding = chosen

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.extensions import ExtensionArray
 
+from afa_lib.preprocessing import as_categories
 from afa_lib.your_data.tables.bare_numbers import as_arrow, as_thousands, bare_numbers, bytes_of
-from afa_lib.your_data.tables.cells import as_cell
 from afa_lib.your_data.tables.spelling import (
     WHOLE_NUMBER,
     WrittenNumber,
@@ -48,9 +49,9 @@ class Column:
         return ~np.isnan(self.bare) if self.is_stored else np.asarray(pc.binary_length(self.text)) > 0
 
     @cached_property
-    def has_marks(self) -> bool:
-        """Whether any cell is written with a point or a comma."""
-        return not self.is_stored and any(mark in bytes_of(self.text) for mark in b".,")
+    def punctuation(self) -> list[str]:
+        """Which of the point and the comma occur in its text."""
+        return [mark for mark in ".," if not self.is_stored and mark.encode() in bytes_of(self.text)]
 
     def with_codes(self, codes: Mapping[str, float]) -> "Column":
         """This column with numbers in place of their labels."""
@@ -90,14 +91,14 @@ class Column:
 
     def numbers(self, decimal: str | None = None) -> np.ndarray:
         """The values under a decimal mark; by default, under whichever makes sense of each cell."""
-        if decimal is None and self.has_marks:
+        if decimal is None and self.punctuation:
             return np.fmax(self.with_point, self.with_comma)
         return self.with_comma if decimal == "," else self.with_point
 
     @property
     def ambiguous(self) -> np.ndarray:
         """Which cells are a number under both marks, and not the same one, as 1.234 is."""
-        return np.abs(self.with_point - self.with_comma) > 0 if self.has_marks else self.rows_with(())
+        return np.abs(self.with_point - self.with_comma) > 0 if self.punctuation else self.rows_with(())
 
     def rows_with(self, texts: Collection[str]) -> np.ndarray:
         if self.is_stored or not texts:
@@ -113,7 +114,7 @@ class Column:
         if self.is_stored:
             return self.bare
         values = self.bare.copy()
-        if thousands.encode() in bytes_of(self.text):
+        if thousands in self.punctuation:
             grouped = np.asarray(pc.match_substring(self.text, thousands))
             if self.cells.dtype == object:  # a stored fraction is never in doubt
                 grouped = grouped & [isinstance(cell, str) for cell in self.cells]
@@ -127,21 +128,21 @@ class Column:
     # As labels
 
     @cached_property
-    def _factorized(self) -> tuple[np.ndarray, pd.Index]:
-        labels = self.cells if self.is_stored else self.cells.astype("str")
-        if self.has_marks:
-            labels = labels.str.replace(rf"^{WHOLE_NUMBER.pattern}$", r"\1", regex=True)
-        return pd.factorize(labels, use_na_sentinel=False)
+    def _encoded(self) -> pa.DictionaryArray:
+        labels = pa.array(self.bare) if self.is_stored else self.text
+        if self.punctuation:
+            labels = pc.replace_substring_regex(labels, f"^{WHOLE_NUMBER.pattern}$", r"\1")
+        return labels.dictionary_encode()
 
     @property
-    def levels(self) -> pd.Index:
+    def levels(self) -> pa.Array:
         """The distinct labels, in the order of their first rows. 12.0 is 12, as programs add the fraction."""
-        return self._factorized[1]
+        return self._encoded.dictionary
 
     @property
     def codes(self) -> np.ndarray:
         """Each row's position among the levels."""
-        return self._factorized[0]
+        return self._encoded.indices.to_numpy()
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -150,13 +151,18 @@ class Column:
 
     @cached_property
     def level_texts(self) -> list[str]:
-        if not self.is_stored:
-            return self.levels.tolist()
-        return ["" if np.isnan(level) else str(as_cell(level)) for level in self.levels]
+        texts = np.asarray(self.levels).tolist()
+        return [f"{level:.15g}".removesuffix("nan") for level in texts] if self.is_stored else texts
+
+    def as_categories(self, spellings: Mapping[str, str | float | None]) -> ExtensionArray:
+        """Each cell's category. A text that `spellings` lacks is a gap."""
+        return as_categories(pd.Series(map(spellings.get, self.level_texts), dtype="str")).array.take(
+            self.codes
+        )
 
     def is_label(self, gaps: Collection[str]) -> np.ndarray:
         """By level, which are none of the `gaps`, given in lower case. Nan is somebody's name."""
         if self.is_stored:
-            return self.levels.notna()
-        is_gap = pc.is_in(pc.ascii_lower(as_arrow(self.levels)), pa.array(list(gaps), self.text.type))
-        return ~np.asarray(is_gap) | (self.levels == "Nan")
+            return ~np.isnan(self.levels)
+        is_gap = pc.is_in(pc.ascii_lower(self.levels), pa.array(list(gaps), self.text.type))
+        return np.asarray(pc.or_(pc.invert(is_gap), pc.equal(self.levels, "Nan")))

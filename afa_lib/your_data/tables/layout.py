@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 import pandas as pd
 
-from afa_lib.your_data.tables.cells import as_cells, tidy
+from afa_lib.your_data.tables.cells import as_cells, tidied, tidy
 from afa_lib.your_data.tables.columns import Column, LineFault
 from afa_lib.your_data.tables.frames import Frame
 from afa_lib.your_data.tables.spelling import listed
@@ -20,9 +21,7 @@ class TableLayout:
 
     cells: pd.DataFrame
     columns: dict[str, Column] = field(default_factory=dict)
-    header: Sequence[int] = ()  # the lines of the names
     skipped: Sequence[int] = ()  # the lines that the user left out
-    empty_lines: Sequence[int] = ()  # between the rows
     separator: str = ""  # empty unless the file is text
     guessed_encoding: str = ""
     unnamed: list[str] = field(default_factory=list)  # columns with no header, called "column 3" and so on
@@ -37,31 +36,23 @@ class TableLayout:
     def lines(self) -> pd.Index:
         return self.cells.index
 
-    def refuse_faults(self) -> None:
-        """For a small table of prices or payoffs, in which nothing may be doubtful."""
-        if repeated := list(self.renamed.values()):
-            raise ValueError(f"two columns are called {repeated[0]!r}. Give each name once.")
-        if self.faults:
-            raise ValueError(f"line {self.faults[0].line}: {self.faults[0].text}.")
 
-
-def under_names(cells: pd.DataFrame, names: list[str], header: Sequence[int]) -> TableLayout:
+def under_names(cells: pd.DataFrame, names: list[str], has_header: bool = True) -> TableLayout:
     """The layout of cells whose columns go by their position from 0. Each column gets a different name."""
     if cells.empty:
         raise ValueError("it has no rows under its header.")
-    layout = TableLayout(cells, header=header)
+    layout = TableLayout(cells)
     for name, (position, column) in zip(names, cells.items(), strict=True):
         if not name:
             if not any(column):
                 continue
             name = f"column {position + 1}"
-            layout.unnamed += [name] if header else []
+            layout.unnamed += [name] if has_header else []
         elif name in layout.columns:
             if column.equals(layout.columns[name].cells) and any(column):
                 layout.notices.append(f"Left out a second copy of the column {name!r}.")
                 continue
-            taken = {*names, *layout.columns}
-            new = next(new for n in range(2, len(names) + 2) if (new := f"{name} ({n})") not in taken)
+            new = next(new for n in count(2) if (new := f"{name} ({n})") not in {*names, *layout.columns})
             layout.notices.append(f"Two columns are called {name!r}, so the later one became {new!r}.")
             layout.renamed[new] = name
             name = new
@@ -76,7 +67,7 @@ def from_frame(frame: Frame, skip_lines: Sequence[int]) -> TableLayout:
     cells = pd.DataFrame(columns, copy=False).set_axis(frame.table.index + 2)
     if skip_lines:
         cells = cells.drop(list(skip_lines), errors="ignore")
-    layout = under_names(cells, [tidy(str(name)) for name in frame.table], header=[1])
+    layout = under_names(cells, [tidy(str(name)) for name in frame.table])
     layout.measures = frame.measures
     for name in frame.table.select_dtypes("category").columns.intersection(
         frame.codes.select_dtypes("number").columns
@@ -99,8 +90,7 @@ def first_faults(faults: dict[int, str]) -> str:
 def _stored_or_cells(values: pd.Series) -> pd.Series:
     """Numbers stay numbers, unless one is infinite or has more digits than a float holds."""
     if values.dtype.kind in "fiu":
-        floats = values.astype(float)
-        array = floats.to_numpy()
+        array = values.to_numpy(float)
         if np.fmin.reduce(array, initial=0) > -EXACT and np.fmax.reduce(array, initial=0) < EXACT:
-            return floats
-    return as_cells(values)
+            return pd.Series(array, copy=False)
+    return tidied(values.fillna("")) if values.dtype == "str" else as_cells(values)

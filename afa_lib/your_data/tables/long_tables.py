@@ -13,6 +13,7 @@ from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.limits import check_size
 from afa_lib.your_data.tables.spelling import GAP_MARKS, listed
 
+NO_ITEMS = GAP_MARKS - {"na"}  # Na is sodium
 KEEP_LATEST = "To keep the latest value, add the column of times to `long`, as its fourth."
 
 
@@ -25,16 +26,13 @@ def pivot(file: TableLayout, keys: list[str], further: list[str]) -> TableLayout
     """
     row, item, value = keys[:3]
     further = [name for name in file.columns if name in further and name not in keys]
-    wide = replace(file, empty_lines=[], unnamed=[])
+    wide = replace(file, unnamed=[])
     if others := [name for name in file.columns if name not in (*keys, *further)]:
         wide.notices.append(f"Left out the {listed('column', others)}: `categorical` or `numeric` keeps one.")
 
     rows = _labels(file.columns[row])
-    spellings = merged_spellings(
-        item, Evidence(file.columns[item]), GAP_MARKS - {"na"}, wide.notices
-    )  # sodium
-    items = pd.Series(map(spellings.get, file.columns[item].level_texts)).take(file.columns[item].codes)
-    items = items.set_axis(file.lines)
+    spellings = merged_spellings(item, Evidence(file.columns[item]), NO_ITEMS, wide.notices)
+    items = pd.Series(file.columns[item].as_categories(spellings), file.lines, dtype="str")
     for name, labels in (row, rows), (item, items):
         wide.faults += [LineFault(line, name, "the name is missing") for line in file.lines[labels.isna()]]
     if clashes := [name for name in (row, *further) if name in spellings.values()]:
@@ -42,9 +40,8 @@ def pivot(file: TableLayout, keys: list[str], further: list[str]) -> TableLayout
 
     wide.cells = _one_for_each_row(file, rows, further)
     by_item = _by_item(file, rows, items, keys[2:])
-    wide.columns = (
-        {row: Column(wide.cells[row])} | by_item | {name: Column(wide.cells[name]) for name in further}
-    )
+    wide.columns = {row: Column(wide.cells[row])} | by_item
+    wide.columns |= {name: Column(wide.cells[name]) for name in further}
     wide.pivoted = {name: [] for name in file.columns} | {row: [row], value: list(by_item)}
     return wide
 
@@ -60,8 +57,8 @@ def without_row_means(table: pd.DataFrame) -> pd.DataFrame:
 
 def _labels(column: Column) -> pd.Series:
     """The cells as labels, by line, with NaN for a gap."""
-    levels = column.levels.where(column.is_label(Evidence(column).gaps))
-    return pd.Series(levels.take(column.codes), column.cells.index)
+    levels = column.levels.to_pandas().where(column.is_label(Evidence(column).gaps))
+    return levels.take(column.codes).set_axis(column.cells.index)
 
 
 def _by_item(file: TableLayout, rows: pd.Series, items: pd.Series, keys: list[str]) -> dict[str, Column]:

@@ -5,16 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
-from afa_lib.preprocessing import as_categories
 from afa_lib.your_data.tables.columns import Column, LineFault
 from afa_lib.your_data.tables.identifiers import BY_LINE, as_index
 from afa_lib.your_data.tables.layout import TableLayout, first_faults
 from afa_lib.your_data.tables.parsing_numbers import to_numbers
 from afa_lib.your_data.tables.recipe import ColumnRecipe, Recipe
 from afa_lib.your_data.tables.spelling import GAP_MARKS, as_number, listed
-from afa_lib.your_data.tables.workbooks import UNCALCULATED
 
 MOST_LINES_TO_SKIP = 20  # that an error spells out for `skip_lines`
 
@@ -56,8 +53,9 @@ def parse(file: TableLayout, recipe: Recipe) -> ParsedTable:
     reading.declined = pd.DataFrame(declined, table.index)
     if reading.is_long:
         reading.cells = reading.cells.drop(columns=table.columns, errors="ignore").join(table)
-    reading.notices = [*file.notices, *recipe.notices, *recipe.guesses]
-    reading.notices += [*_on_numbers(file, recipe), *_on_gaps(table, file)]
+    reading.notices = [*file.notices, *recipe.notices, *recipe.guesses, *_on_numbers(file, recipe)]
+    if empty := [name for name in table if table[name].isna().all()]:
+        reading.notices.append(f"Nothing is known in the {listed('column', empty)}.")
     reading.guesses = list(recipe.guesses)
     if file.guessed_encoding:
         reading.guesses.append(
@@ -81,15 +79,15 @@ def _to_table(file: TableLayout, recipe: Recipe) -> pd.DataFrame:
     faults = list(file.faults)
     for name, how in recipe.columns.items():
         column = file.columns[name]
-        if how.kind != "ignored":
-            _refuse_uncalculated(name, column)
         if how.kind == "identifier":
-            index = as_index(column.levels).rename(name)
-            faults += _faults_of_identifier(name, column, how)
+            index = as_index(pd.Index(column.levels.to_pandas())).rename(name)
+            faults += _faults_of_identifier(column, how)
         elif how.kind == "number":
             values[how.name] = to_numbers(column, how, faults)
         elif how.kind == "category":
-            values[how.name] = _to_categories(column, how)
+            values[how.name] = column.as_categories({**how.spellings, "": how.unticked})
+            if how.order:
+                values[how.name] = pd.Categorical(values[how.name], how.order, ordered=True)
         elif how.kind == "stray":
             text = "stands beyond the header's last name, so cells may have slipped"
             faults += column.faults(
@@ -101,14 +99,6 @@ def _to_table(file: TableLayout, recipe: Recipe) -> pd.DataFrame:
     table = pd.DataFrame(values, index, copy=False)
     _clear_unasked_boxes(table, file, recipe)
     return table
-
-
-def _to_categories(column: Column, how: ColumnRecipe) -> ExtensionArray:
-    spellings = {**how.spellings, "": how.unticked}
-    by_level = pd.Series(map(spellings.get, column.level_texts), dtype="str")
-    if how.order:
-        return pd.Categorical(by_level, how.order, ordered=True).take(column.codes)
-    return as_categories(by_level).array.take(column.codes)
 
 
 def _clear_unasked_boxes(table: pd.DataFrame, file: TableLayout, recipe: Recipe) -> None:
@@ -123,28 +113,12 @@ def _clear_unasked_boxes(table: pd.DataFrame, file: TableLayout, recipe: Recipe)
         table.loc[gaps.all(axis=1) & ~has_tick, list(boxes.values())] = np.nan
 
 
-def _faults_of_identifier(name: str, column: Column, how: ColumnRecipe) -> Iterator[LineFault]:
-    advice = f"If {name!r} does not name the rows, set `identifier` to another column or to False."
-    is_label = column.is_label(how.gaps)
-    rows = (~is_label | (column.counts > 1))[column.codes]
-    first_lines: dict[int, int] = {}
-    for line, code in zip(column.cells.index[rows], column.codes[rows], strict=True):
-        if not is_label[code]:
-            yield LineFault(line, name, "the identifier is missing", advice)
-        elif (first := first_lines.setdefault(code, line)) != line:
-            yield LineFault(
-                line, name, f"the identifier {column.level_texts[code]!r} is on line {first} too", advice
-            )
-
-
-def _refuse_uncalculated(name: str, column: Column) -> None:
-    if column.cells.dtype == object and (rows := column.rows_with([UNCALCULATED])).any():
-        lines = listed("line", column.cells.index[rows])
-        raise ValueError(
-            f"the formulas of the column {name!r} have no stored value on {lines}. Open the workbook in a "
-            "spreadsheet, recalculate (Ctrl+Shift+F9 in LibreOffice) and save it; or name the column in "
-            "`ignore`."
-        )
+def _faults_of_identifier(column: Column, how: ColumnRecipe) -> list[LineFault]:
+    advice = f"If {how.name!r} does not name the rows, set `identifier` to another column or to False."
+    is_missing = ~column.is_label(how.gaps)[column.codes]
+    is_repeated = pd.Index(column.codes).duplicated()
+    missing = column.faults(is_missing, "stands where the identifier is missing", advice)
+    return missing + column.faults(is_repeated, "is the identifier of an earlier line too", advice)
 
 
 def _refuse(faults: list[LineFault], file: TableLayout) -> None:
@@ -162,31 +136,15 @@ def _refuse(faults: list[LineFault], file: TableLayout) -> None:
 
 def _on_numbers(file: TableLayout, recipe: Recipe) -> Iterator[str]:
     """Notices of the flags that were dropped, and of values beyond a limit."""
-    flags = {}
-    bounded = []
-    for name, how in recipe.columns.items():
-        dressed = file.columns[name].dressed if how.kind == "number" else {}
-        if found := {number.flag for number in dressed.values()} - {"", how.unit}:
-            flags[how.name] = found
-        if any(number.bound and text not in how.marks for text, number in dressed.items()):
-            bounded.append(how.name)
-    if flags:
-        dropped = sorted(set().union(*flags.values()))
-        yield f"Read the {listed('column', flags)} without the {listed('flag', dropped)}."
-    if bounded:
+    numbers = [
+        (how, number)
+        for name, how in recipe.of_kind("number").items()
+        for number in file.columns[name].dressed.values()
+    ]
+    if flagged := dict.fromkeys(how.name for how, number in numbers if number.flag):
+        yield f"Read the {listed('column', flagged)} without the flags behind their numbers, such as p or *."
+    if bounded := dict.fromkeys(how.name for how, number in numbers if number.bound):
         yield (
             f"In the {listed('column', bounded)}, values beyond a limit count as known: <2 as 1, "
             ">2 as 2, and <LOQ as half the least value of its column."
         )
-
-
-def _on_gaps(table: pd.DataFrame, file: TableLayout) -> Iterator[str]:
-    """Notices of the columns and rows of which nothing is known."""
-    known = table.notna().to_numpy()
-    if empty := table.columns[~known.any(axis=0)].tolist():
-        yield f"Nothing is known in the {listed('column', empty)}."
-    by_line = table.index.name == BY_LINE
-    if rows := table.index[~known.any(axis=1)].tolist():
-        yield f"Kept {listed('line' if by_line else 'row', rows)}, of which nothing is known."
-    if file.empty_lines and by_line:
-        yield f"Left out {listed('line', file.empty_lines)}, of which nothing is known, not even a name."

@@ -1,5 +1,7 @@
 """The values of a column of numbers, by its recipe."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from afa_lib.your_data.tables.columns import Column, LineFault
@@ -20,14 +22,13 @@ def to_numbers(column: Column, how: ColumnRecipe, faults: list[LineFault]) -> np
     """The values. Each cell that has none, and is no gap, is added to `faults`."""
     gaps = column.rows_marked(how.marks)
     column = column.with_codes(how.codes)
-    values = column.numbers(how.decimal).copy()
-    if how.marks:
-        bounded = column.rows_with([text for text, number in column.dressed.items() if number.bound])
-        gaps = gaps | (np.isin(values, _worth_of_marks(how)) & ~bounded)
-        values[gaps] = np.nan
+    below = column.rows_with(how.below_limit)
+    values = column.numbers(how.decimal)
+    gaps = gaps | (np.isin(values, _worth_of_marks(how)) & ~below)
+    values = np.where(gaps, np.nan, values)
+    if how.below_limit:
+        _halve_limits(values, below & ~gaps)
     if not column.is_stored:
-        below = [*how.below_limit, *(text for text, number in column.dressed.items() if number.bound == "<")]
-        _halve_limits(values, column.rows_with(below) & ~gaps)
         faults += _faults(column, how, values, ~gaps)
     if how.unticked is not None:
         values[~column.filled] = how.unticked
@@ -47,21 +48,19 @@ def _worth_of_marks(how: ColumnRecipe) -> list[float]:
 
 def _halve_limits(values: np.ndarray, below: np.ndarray) -> None:
     """A value below a limit counts as half of it. A limit that is not stated is the column's least value."""
-    if below.any():
-        limits = np.nan_to_num(values[below], nan=np.nan_to_num(np.fmin.reduce(values)))
-        values[below] = np.minimum(limits, limits / 2)
+    limits = np.nan_to_num(values[below], nan=np.nan_to_num(np.fmin.reduce(values)))
+    values[below] = np.minimum(limits, limits / 2)
 
 
-def _faults(column: Column, how: ColumnRecipe, values: np.ndarray, kept: np.ndarray) -> list[LineFault]:
-    words = column.others.keys() - column.dressed.keys()
-    slips = column.rows_with([word for word in words if not is_gap_among_numbers(word)])
-    unread = kept & np.isnan(values)
-    faults = column.faults(kept & column.ambiguous, TWO_READINGS) if how.decimal is None else []
-    faults += column.faults(unread & slips, "is not a number", NOT_A_NUMBER)
-    misspelt = unread & (~np.isnan(column.bare) | column.rows_with(column.dressed))
-    faults += column.faults(misspelt, f"is not a number with the decimal mark {how.decimal!r}", NOT_A_NUMBER)
+def _faults(column: Column, how: ColumnRecipe, values: np.ndarray, kept: np.ndarray) -> Iterator[LineFault]:
+    if how.decimal is None:
+        yield from column.faults(kept & column.ambiguous, TWO_READINGS)
+    unread = kept & column.filled & np.isnan(values)
+    unread &= ~column.rows_with(list(filter(is_gap_among_numbers, column.others)))
+    text = f"is not a number (the decimal mark is {how.decimal or '.'!r})"
+    yield from column.faults(unread, text, NOT_A_NUMBER)
     text = f"is not in the unit of the other cells ({how.unit or 'none'})"
-    return faults + column.faults(kept & _in_another_unit(column, how.unit, values), text, NOT_A_NUMBER)
+    yield from column.faults(kept & _in_another_unit(column, how.unit, values), text, NOT_A_NUMBER)
 
 
 def _in_another_unit(column: Column, unit: str, values: np.ndarray) -> np.ndarray:
@@ -70,7 +69,5 @@ def _in_another_unit(column: Column, unit: str, values: np.ndarray) -> np.ndarra
     wrong = column.rows_with([text for text, number in dressed if number.unit not in ("", unit)])
     if not unit or is_currency(unit):
         return wrong
-    right = column.rows_with(
-        [text for text, number in dressed if number.bound or unit in (number.unit, number.flag)]
-    )
+    right = column.rows_with([text for text, number in dressed if number.bound or number.unit])
     return wrong | ((np.abs(values) > 0) & ~right)

@@ -24,7 +24,6 @@ from afa_lib.your_data.tables.options import ALL_COLUMNS, ReadOptions, several
 from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of, parse
 from afa_lib.your_data.tables.spelling import listed
 
-FEWEST_VALUES = 5  # for a median to say anything
 RESULTS = (["cluster", "confidence"], ["segment", "action"])  # as our files begin, after the identifier
 OF_NEW_ROWS = (
     "This is the file of new rows: `new_sheet` chooses its sheet, and bad lines must be mended in it."
@@ -123,9 +122,6 @@ def read_file(path: str | Path, options: ReadOptions, keep: Sequence[str] = ()) 
     return reading
 
 
-read_own = read_file
-
-
 def read_new(
     path: str | Path, first: ParsedTable, options: ReadOptions, sheet: str | None = None
 ) -> ParsedTable:
@@ -146,33 +142,6 @@ def read_new(
                 f"In {name!r}, the first table lacks the {listed('value', unseen)}: taken as gaps."
             )
     return new
-
-
-def on_unlike_columns(first: ParsedTable, new: ParsedTable) -> list[str]:
-    """A notice for each column of new rows that looks nothing like the first table's.
-
-    That is one in another unit; one whose median lies outside the middle 90% of the first table's values,
-    zeros aside; or one in which most rows have a category that the first table lacks.
-    """
-    notices = []
-    for name in (name for name in first.table if name in new.kinds):
-        then, now = first.table[name].dropna(), new.table[name].dropna()
-        units, difference = (first.recipe.of(name).unit, new.recipe.of(name).unit), ""
-        if all(units) and units[0] != units[1]:
-            difference = f"it is in {units[1]}, and was in {units[0]}"
-        elif pd.api.types.is_numeric_dtype(then):
-            then, now = then[then != 0], now[now != 0]
-            if min(len(then), len(now)) >= FEWEST_VALUES and not then.quantile(
-                0.05
-            ) <= now.median() <= then.quantile(0.95):
-                difference = f"its median is {now.median():.3g}, and was {then.median():.3g}"
-        elif now.isin(then.unique()).mean() < 0.5:
-            difference = "most of its categories are unknown"
-        if difference:
-            notices.append(
-                f"In the new rows, {name!r} looks nothing like the fitted column: {difference}. Check it."
-            )
-    return notices
 
 
 def load(path: str | Path, options: ReadOptions) -> TableLayout:
@@ -204,9 +173,7 @@ def _read(path: str | Path, options: ReadOptions, keep: Sequence[str] = ()) -> P
         file = _widened(file, options.long, [*options.categorical, *options.numeric, *keep])
     recipe = guess(file, options, keep)
     reading = parse(file, recipe)
-    refuse_codes(
-        reading.table, [how.name for how in recipe.columns.values() if how.kind == "number" and how.presumed]
-    )
+    refuse_codes(reading.table, [name for name, how in recipe.of_kind("number").items() if how.presumed])
     return reading
 
 

@@ -1,10 +1,10 @@
 """A recipe says how each column of a file becomes values. `guess` writes it, and `parse` follows it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 
-@dataclass(frozen=True)
+@dataclass
 class ColumnRecipe:
     """How the cells of one column become values."""
 
@@ -17,11 +17,11 @@ class ColumnRecipe:
     # Of numbers
     decimal: str | None = None  # None if nothing in the file tells
     unit: str = ""  # the sign or word that they carry; with %, 12% is 0.12
-    codes: Mapping[str, float] = field(default_factory=dict)  # the number behind each label
-    below_limit: tuple[str, ...] = ()  # the words for a value that was too low to measure
+    codes: dict[str, float] = field(default_factory=dict)  # the number behind each label
+    below_limit: Collection[str] = ()  # the texts for a value that was too low to measure
 
     # Of categories
-    spellings: Mapping[str, str] = field(default_factory=dict)  # each text's category; any other is a gap
+    spellings: dict[str, str] = field(default_factory=dict)  # each text's category; any other is a gap
     order: tuple[str, ...] = ()  # if they are a scale
 
     # Of the identifier
@@ -42,3 +42,7 @@ class Recipe:
         """The recipe of the table's column of this name. For one that came from no file, a plain one."""
         found = (column for column in self.columns.values() if column.name == name)
         return next(found, ColumnRecipe(name, "number"))
+
+    def of_kind(self, *kinds: str) -> dict[str, ColumnRecipe]:
+        """The columns of these kinds."""
+        return {name: column for name, column in self.columns.items() if column.kind in kinds}

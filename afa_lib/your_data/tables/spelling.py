@@ -29,10 +29,10 @@ _DRESSED = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]{1,3})?(?P<last_sign>-?)"
     rf"(?P<after> ?(?:%|{CURRENCY}|°[CF]?)|{_UNIT})?"
 )
-_EUROSTAT_FLAG = "(?=[a-z])b?c?d?e?f?n?p?r?s?u?z?"
+EUROSTAT_FLAG = "(?=[a-z])b?c?d?e?f?n?p?r?s?u?z?"
 _MARKED = re.compile(
     r"(?:(?P<bound>[<>≤≥＜＞])=? ?)?(?P<number>:|\D{0,4}\d.{0,30}?)"
-    rf"(?P<flag> ?[*†‡]+| ?[(\[][a-z]{{1,3}}[)\]]| {_EUROSTAT_FLAG})?"
+    rf"(?P<flag> ?[*†‡]+| ?[(\[][a-z]{{1,3}}[)\]]| {EUROSTAT_FLAG})?"
 )
 _DIGITS = {  # under each decimal mark; India writes 1,23,456
     ".": r"(?:\d*|[1-9]\d{0,2}([,' ])\d{3}(?:\1\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?",
@@ -154,13 +154,6 @@ def is_currency(unit: str) -> bool:
 
 def is_date(cell: Cell) -> bool:
     return isinstance(cell, str) and bool(_DATE.fullmatch(cell))
-
-
-def whole(cell: Cell) -> str:
-    """The cell as a label: 12.0 is 12, since programs add the fraction to codes."""
-    label = str(cell)
-    match = label.endswith("0") and WHOLE_NUMBER.fullmatch(label)
-    return match[1] if match else label
 
 
 def folded(text: object) -> str:

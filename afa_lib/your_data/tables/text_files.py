@@ -17,7 +17,7 @@ CONTROLS = re.compile(r"([\x00-\x08].{0,20}){5}", re.DOTALL)
 MARKUP = re.compile(r'\s*(?:%PDF|\{\\rtf|<\?xml|<!doctype|<html|<table|\[?\s*\{\s*"[^"]*"\s*:)', re.I)
 BINARY = "it is a binary file, and no workbook, Stata, SPSS or Parquet file. Save its table as CSV UTF-8."
 UNCLOSED = "a quotation mark is never closed. Check the quotation marks."
-BLOCK = 1 << 22  # the bytes that Arrow splits at a time, and so the longest row
+BLOCK = 1 << 20  # the bytes that Arrow splits at a time, and so the longest row
 
 
 def decode(raw: bytes, encoding: str | None) -> str:

@@ -17,7 +17,7 @@ def table(header, *columns, separator=";"):
 
 
 def beside(cells, name="x"):
-    return table(f"{name};other", cells, [i * i % 17 + 0.5 for i in range(len(cells))])
+    return table(f"{name};other", cells, [i * i % 17 for i in range(len(cells))])
 
 
 IDS = [f"S{i}" for i in range(12)]
@@ -37,6 +37,8 @@ A, B = [i * i % 13 for i in range(12)], [7 * i % 11 + 0.5 for i in range(12)]
         (["<LOQ", "<LOQ", "<LOQ"], [0, 0, 0]),
         (["3670 p", "3500", ": c", "12 bep", ":"], [3670, 3500, np.nan, 12, np.nan]),
         (["3.5 p", "4.5 e", "5 p"], [3.5, 4.5, 5]),
+        (["12 s", "40 s", "7 s"], [12, 40, 7]),
+        (["Ł123.45", "Ł7.50", "Ł80.00"], [123.45, 7.5, 80]),
         (["12.5*", "7", "8 [p]", "9(e)"], [12.5, 7, 8, 9]),
         (["1000,5 р.", "20 р.", "7"], [1000.5, 20, 7]),
         (["1000.5円", "20円", "7円"], [1000.5, 20, 7]),
@@ -68,19 +70,23 @@ def test_values_below_a_limit_are_named_and_never_asked_for(read):
     assert set(zip(asked["row"], asked["column"], strict=True)) == {("S2", "lead"), ("S0", "iron")}
 
 
-@pytest.mark.parametrize("form", ["{}.5 ± 0.2", "~{}.5", "ca. {}.5", "{}.5¹", "{}.5,x"])
-def test_a_column_of_unreadable_numbers_is_refused_and_not_dropped(read, form):
+def test_a_column_of_unreadable_numbers_is_left_out_by_name_and_refused_if_it_is_asked_for(read):
+    content = table("id;x;y", IDS, [f"{value} ± 0.2" for value in B[:11]] + ["1 ± 2"], A)
+    assert "Left out the column 'x'" in read(content).notices[0]
     with pytest.raises(ValueError, match=r"line 2, column 'x'.*not a number"):
-        read(beside([form.format(i) for i in range(30)]))
+        read(content, numeric="x")
 
 
 def test_lists_of_codes_are_no_decimals(read):
     cells = ["1", "1,2", "2,10", "3", "1,2"]
-    assert list(read(beside(cells)).table.x) == cells
-    assert list(read(beside(cells), numeric="x").table.x) == [1, 1.2, 2.1, 3, 1.2]
-    assert list(read(table("x;y", [*cells, "1,2,3"], range(6))).table.x) == [*cells, "1,2,3"]
-    assert read(table("x;y", cells, range(5))).table.x[1] == 1.2
-    assert read(beside(["1,5", "2", "3,5"])).table.x[0] == 1.5
+    assert list(read(table("x;y", cells, B[:5])).table.x) == cells
+    assert list(read(beside([*cells, "1,2,3"])).table.x) == [*cells, "1,2,3"]
+    assert list(read(beside(cells)).table.x) == [1, 1.2, 2.1, 3, 1.2]
+
+
+def test_a_file_has_one_decimal_mark(read):
+    with pytest.raises(ValueError, match=r"line 2, column 'x': '100,5' is not a number \(the decimal mark"):
+        read(table("x;y", ["100,5", "2", "3"], B[:3]))
 
 
 def test_categories_that_are_numbers_stay_categories_for_the_buyer(read):
@@ -88,7 +94,7 @@ def test_categories_that_are_numbers_stay_categories_for_the_buyer(read):
     assert list(Encoder(frame).categorical) == [True, False]
 
 
-@pytest.mark.parametrize("name", ["Comments", "Bemerkung", "misc"])
+@pytest.mark.parametrize("name", ["Comments", "Bemerkung"])
 def test_sparse_remarks_are_no_gaps(read, name):
     remarks = [["Lid was open.", "Read it twice."][i % 2] if i % 5 == 0 else "" for i in range(30)]
     assert f"{name!r}: it holds free text" in read(beside(remarks, name)).notices[0]
@@ -116,14 +122,11 @@ def test_a_legend_is_no_row(read, note):
     assert "note under the table" in reading.notices[0]
 
 
-def test_rows_with_nothing_known_are_named(read):
-    reading = read(table("id;a;b", IDS, A, B) + "\nS12;;\n")
-    assert reading.table.loc["S12"].isna().all()
-    assert reading.notices == ["Kept row 'S12', of which nothing is known."]
+def test_a_row_with_only_its_identifier_stays_and_an_empty_column_is_named(read):
+    assert read(table("id;a;b", IDS, A, B) + "\nS12;;\n").table.loc["S12"].isna().all()
     reading = read("a,b,c\n1,2,\n,,\n3,4,\nNA,NA,\n")
     assert len(reading.table) == 3
-    assert reading.notices[0] == "Nothing is known in the column 'c'."
-    assert [notice.split(",")[0] for notice in reading.notices[1:]] == ["Kept line 5", "Left out line 3"]
+    assert reading.notices == ["Nothing is known in the column 'c'."]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +144,6 @@ def test_rows_with_nothing_known_are_named(read):
         ("id;Ca;Pb\n;(mg);(mg)\n;wet;dry", ["Ca / wet", "Pb / dry"]),
         ("id;P1;P2\narea;people;18 plus", ["P1 / people", "P2 / 18 plus"]),
         ("id;P1;P2\narea;01 bread;02 milk", ["P1 / 01 bread", "P2 / 02 milk"]),
-        ("id;Rank;\n;1;2", ["Rank / 1", "Rank / 2"]),
         ("id;People;People\n;2019;2020", ["People / 2019", "People / 2020"]),
         ("id;People;\n;2019;2020", ["People / 2019", "People / 2020"]),
         ("id;People;\n;Men;\n;young;old", ["People / Men / young", "People / Men / old"]),

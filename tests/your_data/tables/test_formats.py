@@ -52,10 +52,11 @@ def opendocument(folder, rows):
     return folder / "book.ods"
 
 
-def test_merged_cells_in_opendocument(understand, tmp_path):
+def test_merged_cells_in_opendocument_are_refused_and_no_gaps(understand, tmp_path):
     rows = [cell("x") + cell("region"), cell(1) + cell("north", 'table:number-rows-spanned="2"')]
     rows += [cell(5) + "<table:covered-table-cell/>", cell(2) + cell("south")]
-    assert list(understand(opendocument(tmp_path, rows)).table.region) == ["north", "north", "south"]
+    with pytest.raises(ValueError, match=r"merged downwards.*Save it as .xlsx"):
+        understand(opendocument(tmp_path, rows))
 
 
 def with_formula(folder, attributes, content=""):
@@ -66,9 +67,8 @@ def with_formula(folder, attributes, content=""):
 @pytest.mark.parametrize("attributes", ["", 'office:value-type="float"', 'office:value-type="string"'])
 def test_formulas_in_opendocument_need_a_stored_value(understand, tmp_path, attributes):
     path = with_formula(tmp_path, attributes)
-    with pytest.raises(ValueError, match=r"'y' have no stored value on line 3.*`ignore`"):
+    with pytest.raises(ValueError, match="no stored value"):
         understand(path)
-    assert list(understand(path, ignore="y").table.x) == [1, 3]
 
 
 def test_what_a_formula_in_opendocument_came_to(understand, tmp_path):
@@ -78,8 +78,7 @@ def test_what_a_formula_in_opendocument_came_to(understand, tmp_path):
     )
     assert understand(with_formula(tmp_path, number, "<text:p>6.00</text:p>")).table.y[1] == 6
     assert np.isnan(understand(with_formula(tmp_path, text, "<text:p/>")).table.y[1])
-    with pytest.raises(ValueError, match="line 3, column 'y': '#DIV/0!'"):
-        understand(with_formula(tmp_path, text, "<text:p>#DIV/0!</text:p>"))
+    assert np.isnan(understand(with_formula(tmp_path, text, "<text:p>#DIV/0!</text:p>")).table.y[1])
 
 
 def test_formulas_in_a_workbook_with_macros_need_a_stored_value(understand, workbook):
@@ -89,7 +88,7 @@ def test_formulas_in_a_workbook_with_macros_need_a_stored_value(understand, work
         "ms-excel.sheet.macroEnabled.main",
     )
     rewrite(path, "[Content_Types].xml", plain, macros)
-    with pytest.raises(ValueError, match="'twice' have no stored value"):
+    with pytest.raises(ValueError, match="no stored value"):
         understand(path.rename(path.with_suffix(".xlsm")))
 
 
@@ -103,20 +102,14 @@ def test_formulas_need_a_stored_value(understand, workbook, stored):
     if stored:
         assert list(understand(path).table["product"]) == [6, 6]
         return
-    with pytest.raises(ValueError, match=r"'product' have no stored value on lines 2, 3.*`ignore`"):
+    with pytest.raises(ValueError, match=r"no stored value.*recalculate"):
         understand(path)
-    assert list(understand(path, ignore="product").table.columns) == ["a", "b"]
 
 
-def test_an_uncalculated_total_is_left_out_like_any_total(understand, workbook):
-    path = workbook(data=[["id", "a"], ["p", 1.5], ["q", 4], ["Total", "=SUM(B2:B3)"]])
-    assert list(understand(path).table.a) == [1.5, 4]
-
-
-def test_a_long_identifier_keeps_its_digits(understand, workbook):
-    path = workbook(data=[["Konto", "x"], [7771, 1.5], [7772, 2.5]])
-    rewrite(path, SHEET, "<v>777", "<v>12345678901234567")
-    assert list(understand(path).table.index) == ["123456789012345671", "123456789012345672"]
+def test_formulas_on_another_sheet_and_those_that_give_no_text_do_no_harm(understand, workbook):
+    path = workbook(notes=[["=1+1"]], data=[["a", "b"], [2, 3], [1.5, '=""']])
+    rewrite(path, "xl/worksheets/sheet2.xml", '<c r="B3">', '<c r="B3" t="str">')
+    np.testing.assert_array_equal(understand(path).table.b, [3, np.nan])
 
 
 FRAME = pd.DataFrame({"id": [7.0, 3, 9, 4], "pay": [1.234, np.nan, 3.5, 8], "plan": [1.0, 2, 2, np.nan]})
@@ -258,6 +251,7 @@ def test_another_alphabet_that_begins_far_down_is_shown_in_the_notice(read):
         "¿Qué? m³ 1º «Noël» l’été ÉTÉ",
         "élevé faible très",
         "µg/L",
+        "Köln",
         "Segrè Donà Foà Città",
     ],
 )

@@ -76,11 +76,15 @@ def test_the_corner_settles_a_table_with_outcomes_on_both_sides(tmp_path):
         ("action,left,stayed\ncall,1,2\nCall,0,0", "action 'Call' appears twice"),
         ("action,left,stayed\ncall,1,2", "two actions"),
         ("action,left,stayed,cost\ncall,1,2,-5\nwait,0,0,0", "cost of 'call' is negative"),
-        ("action,left,stayed\ncall,1,5,2\nwait,0,0\nmail,1,1", "numbers but no name"),
-        ("action,left,stayed\ncall,1,2\n,0,0", "line 3 has no name"),
-        ("outcome,call,mail,wait\nleft,1,2,\nstayed,0,0,", "action 'wait', 'left'"),
+        ("action,left,stayed\ncall,1,5,2\nwait,0,0\nmail,1,1", "'' is not one of the table's outcomes"),
+        ("action,left,stayed\ncall,1,2\n,0,0", "each action needs a name"),
     ],
 )
 def test_a_bad_table_names_its_file_and_fault(tmp_path, text, message):
     with pytest.raises(ValueError, match=f"payoffs.csv: .*{message}"):
         read(tmp_path, text)
+
+
+def test_an_action_without_payoffs_is_left_out_by_name(tmp_path):
+    terms = read(tmp_path, "outcome,call,mail,wait\nleft,1,2,\nstayed,0,0,")
+    assert list(terms.payoffs.index) == ["call", "mail"] and "'wait'" in terms.notices[0]

@@ -41,8 +41,14 @@ def test_prices_per_column(prices, costs):
     assert prices(costs) == {"income": 2.5, "age": 1}
 
 
-def test_a_star_stands_for_the_other_columns(prices):
-    assert prices("income=inf,*=0") == {"income": math.inf, "age": 0, "x": 0}
+@pytest.mark.parametrize("costs", ["income=inf,*=0", "income,inf\n*,0\n", "income,*\ninf,0\n"])
+def test_a_star_stands_for_the_other_columns(prices, costs):
+    assert prices(costs) == {"income": math.inf, "age": 0, "x": 0}
+
+
+def test_a_star_stands_for_the_other_columns_of_each_row(prices):
+    costs = prices("id,income,*\n007,5,1\n012,6,2\n")
+    assert costs.to_dict("list") == {"income": [5, 6], "age": [1, 2], "x": [1, 2]}
 
 
 def test_prices_per_cell_go_by_label(prices):
@@ -71,9 +77,9 @@ def test_prices_per_cell_without_identifiers_go_by_line(prices):
         ("income=1,income=2", "two prices"),
         ("income=cheap", "'cheap' is not a number"),
         ("1.500", "write 1500 or 1.5"),
-        ("column,price\nincome,$1\nage,€1\n", "line 3.*currency"),
-        ("column,price\nincome,5 k\nage,1\n", "line 2.*'5 k' has a unit"),
-        ("column,price\nincome,5%\nage,1\n", "line 2.*'5%' has a unit"),
+        ("column,price\nincome,$1\nage,€1\n", "'age'.*currency"),
+        ("column,price\nincome,5 k\nage,1\n", "'income': '5 k' has a unit"),
+        ("column,price\nincome,5%\nage,1\n", "'income': '5%' has a unit"),
         ("column,old,new\nincome,1,2\nage,1,2\n", "2 columns of numbers"),
         ("income,age\n1,2\n3,4\n", "need the column 'id'"),
         ("id,income,age\n007,1,2\n007,3,4\n", "line 3.*repeated"),

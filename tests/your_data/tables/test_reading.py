@@ -97,7 +97,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, name):
         ("a,b,c\n1,2,3\n4,5\n7,8\n", "line 3, column 'c'.*2 of 3"),
         (CLEAN.replace(",3\n", ',"3\n'), "line 2.*quotation mark"),
         (CLEAN + CLEAN.replace("\n0", "\n1"), "line 6, column 'customer_id': the header is repeated"),
-        (CLEAN + "007,Köln,1,2\n", "line 6, column 'customer_id'.*line 2 too"),
+        (CLEAN + "007,Köln,1,2\n", "line 6, column 'customer_id': '007'.*earlier line"),
         (CLEAN + ",Köln,1,2\n", "line 6, column 'customer_id'.*missing"),
         ("5.1,3.5,a\n4.9,3.0,b\n", "line 1 holds values.*`header`"),
         ("A1,25,m,x\nA2,30,m,y\n", "line 1 holds values.*`header`"),

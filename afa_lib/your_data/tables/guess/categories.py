@@ -8,15 +8,6 @@ from afa_lib.your_data.tables.spelling import GAP_MARKS, folded, is_short_code, 
 RARE = 10  # times fewer cells than the usual spelling has, and a short code is a slip of it
 
 
-def spellings_of(name: str, evidence: Evidence, na_marks_gaps: bool, notices: list[str]) -> dict[str, str]:
-    """The category that each text stands for, unless it is a gap.
-
-    `na_marks_gaps` tells whether the file writes NA for a gap among its numbers.
-    """
-    gaps = _gaps_among_words(name, evidence, na_marks_gaps, notices)
-    return merged_spellings(name, evidence, gaps, notices)
-
-
 def merged_spellings(name: str, evidence: Evidence, gaps: set[str], notices: list[str]) -> dict[str, str]:
     """Each category's most common spelling. Short codes such as Aa and AA stay apart unless one is rare."""
     marks = set(map(folded, evidence.marks))
@@ -38,13 +29,13 @@ def merged_spellings(name: str, evidence: Evidence, gaps: set[str], notices: lis
     return spellings
 
 
-def _gaps_among_words(name: str, evidence: Evidence, na_marks_gaps: bool, notices: list[str]) -> set[str]:
+def gaps_among_words(name: str, evidence: Evidence, na_marks_gaps: bool, notices: list[str]) -> set[str]:
+    """`na_marks_gaps` tells whether the file writes NA for a gap among its numbers."""
     texts = set(evidence.column.level_texts)
     gaps = GAP_MARKS - {"-"} if {"+", "-"} <= texts else GAP_MARKS
     if "NA" not in texts or "na" in evidence.gaps or "na" in map(folded, evidence.marks):
         return gaps
     if na_marks_gaps and "" not in texts:
-        notices.append(f"Took NA in the column {name!r} for a gap, as among this file's numbers.")
         return gaps
     notices.append(f"Took NA in the column {name!r} for a code like the others; `missing` makes it a gap.")
     return gaps - {"na"}

@@ -16,7 +16,7 @@ ENCODINGS += ["cp1254", "cp1255", "cp1256", "koi8-r", "cp932", "cp949", "gb18030
 RESAVE = "Save it as CSV UTF-8 or .xlsx, or name its `encoding`."
 SEPARATORS = ",;\t|"
 BADLY_SPLIT = re.compile(r'[;\t|"]|,(?!\d|\s)|[^\d],\d')
-FIRST_ROWS = 200
+FIRST_ROWS = 100
 MUCH_LARGER = 10  # times the cells of the first sheet's table, which is then only a cover or a summary
 
 

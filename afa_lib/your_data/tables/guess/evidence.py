@@ -8,7 +8,7 @@ import numpy as np
 from afa_lib.your_data.tables.columns import Column
 from afa_lib.your_data.tables.spelling import GAP_MARKS
 
-SAMPLE = 1000  # filled cells are enough to judge a column by
+SAMPLE = 500  # filled cells are enough to judge a column by
 
 
 class Evidence:
@@ -23,13 +23,11 @@ class Evidence:
     def sample(self) -> Column:
         """Cells from all over the column, without those that spell one of the marks."""
         sample = self.column
-        n_filled = np.count_nonzero(sample.filled)
-        if n_filled > SAMPLE:
-            rows = np.unique(
-                np.random.default_rng(0).integers(self.n_rows, size=SAMPLE * self.n_rows // n_filled)
-            )
-            drawn = Column(sample.cells.iloc[rows])
-            sample = drawn if drawn.is_label(GAP_MARKS).any() else sample
+        step = np.count_nonzero(sample.filled) // SAMPLE | 1  # odd, since rows often come in pairs
+        if step > 1:
+            drawn = Column(sample.cells.iloc[::step])
+            only_gaps = np.isnan(drawn.bare).all() and GAP_MARKS.issuperset(map(str.casefold, drawn.others))
+            sample = sample if only_gaps else drawn
         marked = sample.rows_marked(self.marks)
         return Column(sample.cells[~marked]) if marked.any() else sample
 
@@ -44,7 +42,7 @@ class Evidence:
     def labels(self) -> dict[str, int]:
         """How often each label occurs in the sample, gaps aside."""
         levels = zip(
-            self.sample.level_texts, self.sample.counts, self.sample.is_label(self.gaps), strict=True
+            self.sample.level_texts, self.sample.counts.tolist(), self.sample.is_label(self.gaps), strict=True
         )
         return {text: count for text, count, is_label in levels if is_label}
 
@@ -67,8 +65,9 @@ class Evidence:
         return self.n_labels / max(self.n_known, 1)
 
     @property
-    def is_varied(self) -> bool:
-        return self.variety > 0.5
+    def coverage(self) -> float:
+        """1 if each row has a label that no other has."""
+        return self.n_labels / self.n_rows
 
     @property
     def is_sparse(self) -> bool:

@@ -19,7 +19,7 @@ from afa_lib.your_data.tables.guess.headers import (
 )
 from afa_lib.your_data.tables.guess.totals import total_lines
 from afa_lib.your_data.tables.layout import TableLayout, under_names
-from afa_lib.your_data.tables.spelling import GAP_MARKS_AMONG_NUMBERS, is_measurement, listed
+from afa_lib.your_data.tables.spelling import is_measurement, listed
 
 FOOTNOTE = re.compile(
     r"(sources?|notes?|quelle)\s*:|(generated|exported) |[*©]|# |```|\(\d+ rows"
@@ -38,7 +38,7 @@ def find_table(
     filled = (grid.cells != "").to_numpy() & kept[:, None]
     if not filled.any():
         raise ValueError("it is empty.")
-    inside = _outside_side_tables(filled, grid.cells.index, notices)
+    inside = _outside_side_tables(filled, notices)
     cells = grid.cells.loc[:, inside]
     holds_anything = filled[:, inside].any(axis=1)
     blank = cells.index[kept & ~holds_anything]
@@ -50,23 +50,22 @@ def find_table(
 
     merged = grid.merged.loc[:, inside]
     names = joined_names(list(_rows(merged, heads).values())) or [""] * merged.shape[1]
-    layout = under_names(_on_lines(merged, body), names, heads)
-    if totals := total_lines(list(layout.columns.values()), notices):
+    layout = under_names(_on_lines(merged, body), names, bool(heads))
+    if totals := total_lines(list(layout.columns.values())):
+        notices.append(f"Left out {listed('line', totals)}, which sums up the rows above it.")
         body = body.drop(totals)
-        layout = under_names(merged.loc[body], names, heads)
+        layout = under_names(merged.loc[body], names, bool(heads))
     layout.notices[:0] = notices
     layout.separator = grid.separator
     layout.guessed_encoding = grid.guessed_encoding
-    layout.empty_lines = blank[(blank > body[0]) & (blank < body[-1])].tolist()
     if named := {position: name for position, name in zip(merged, names, strict=True) if name}:
-        layout.faults = _short_lines(grid.widths[body], named) + _repeated_headers(
-            merged, heads[0], body, named
-        )
+        layout.faults += _short_lines(grid.widths[body], named)
+        layout.faults += _repeated_headers(merged, heads[0], body, named)
     return layout
 
 
 def _rows(cells: pd.DataFrame, lines: Sequence[int]) -> Rows:
-    return dict(zip(lines, cells.loc[lines].to_numpy().tolist(), strict=True))
+    return dict(zip(lines, cells.loc[lines].to_numpy(object).tolist(), strict=True))
 
 
 def _on_lines(cells: pd.DataFrame, lines: pd.Index) -> pd.DataFrame:
@@ -75,17 +74,15 @@ def _on_lines(cells: pd.DataFrame, lines: pd.Index) -> pd.DataFrame:
     return span if len(span) == len(lines) else cells.loc[lines]
 
 
-def _outside_side_tables(filled: np.ndarray, lines: pd.Index, notices: list[str]) -> np.ndarray:
+def _outside_side_tables(filled: np.ndarray, notices: list[str]) -> np.ndarray:
     """Which columns are in no side table: a much shorter block that an empty column parts from the rest."""
     heights = filled.sum(axis=0)
     outside = np.ones(len(heights), bool)
     for is_used, group in groupby(range(len(heights)), lambda column: heights[column] > 0):
         block = list(group)
         if is_used and 2 * heights[block].max() < heights.max():
-            used = lines[filled[:, block].any(axis=1)]
             notices.append(
-                f"Left out the cells beside the table, in columns {block[0] + 1} to {block[-1] + 1} "
-                f"of lines {used[0]} to {used[-1]}."
+                f"Left out the cells beside the table, in columns {block[0] + 1} to {block[-1] + 1}."
             )
             outside[block] = False
     return outside
@@ -117,36 +114,23 @@ def _cut_at_header(
 
 
 def _note_lines(last_rows: Rows, blank: Container[int]) -> list[int]:
-    """The last lines that are remarks or a legend. A lone identifier is a row of gaps, and stays."""
+    """The last lines, from one that begins like a footnote or follows a blank line, if they are no rows.
+
+    A line with a cell like those above it is a row, even if that is only its identifier.
+    """
     lines = list(last_rows)
     used = [column for column in zip(*last_rows.values(), strict=True) if any(column)]
-    if len(used) < 2:
-        return []
     rows = list(zip(*used, strict=True))
-    n_short = len(list(takewhile(_could_be_note, reversed(rows[1:]))))
+    n_short = len(list(takewhile(_could_be_note, reversed(rows[1:])))) if len(used) > 1 else 0
     for start in range(len(rows) - n_short, len(rows)):
-        if _are_notes(rows[start:], rows[:start], follows_blank=lines[start] - 1 in blank):
+        is_apart = lines[start] - 1 in blank or FOOTNOTE.match(str(next(filter(None, rows[start]))))
+        if is_apart and not any(1 in likeness(row, rows[:start]) for row in rows[start:]):
             return lines[start:]
     return []
 
 
 def _could_be_note(row: Sequence[Cell]) -> bool:
     return sum(map(bool, row)) < 3 and not any(map(is_measurement, row[1:]))
-
-
-def _are_notes(rows: Sequence[Sequence[Cell]], table: Sequence[Sequence[Cell]], follows_blank: bool) -> bool:
-    text = str(next(filter(None, rows[0])))
-    is_footnote = FOOTNOTE.match(text)
-    if not (follows_blank or is_footnote):
-        return False
-    scores = [likeness(row, table) for row in rows[:10]]
-    if any(1 in score[1:] for score in scores):
-        return False
-    is_legend = any(
-        row[0] and str(row[0]).casefold() in GAP_MARKS_AMONG_NUMBERS and any(row[1:]) for row in rows
-    )
-    is_remark = not any(rows[0][1:]) and (text.count(" ") > 1 or min(map(min, scores)) < 0)
-    return bool(is_footnote or is_legend or is_remark)
 
 
 def _short_lines(widths: pd.Series, named: dict[int, str]) -> list[LineFault]:

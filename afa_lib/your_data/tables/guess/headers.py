@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import compress, dropwhile, pairwise
+from itertools import compress, dropwhile
+
+import numpy as np
 
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.matching import JOINT
@@ -23,7 +25,9 @@ JUDGED_ROWS = 100  # enough to tell names from values
 JUDGED_COLUMNS = 40
 SETTLED = 10  # cells for each category seen once: by Good and Turing, a new one then has a chance of 1 in 10
 NUMBER = "9"
+NINES = str.maketrans("012345678", "999999999")
 YEAR = re.compile(r"(18|19|20|21)\d\d")
+WORDED = re.compile(r"[\d.,]+ ?[^\W\d_]+")
 UNIT_LINE = re.compile(r"units?|einheit(en)?|unité|unidad|method|methode")
 UNIT = re.compile(r"[-=]*|[%$€£]|[(\[].{1,15}[)\]]")
 # Header lines that name nothing: a laboratory's limits, and Eurostat's heading for the first column.
@@ -69,8 +73,9 @@ def likeness(row: Sequence[Cell], others: Sequence[Sequence[Cell]]) -> list[int]
     """
     scores = []
     for position, cell in enumerate(row[:JUDGED_COLUMNS]):
-        forms = Counter(form for other in others[:JUDGED_ROWS] if (form := _form(other[position])))
-        form = _form(cell)
+        cells = [cell, *(other[position] for other in others[:JUDGED_ROWS])]
+        form, *below = (_form(str(one).translate(NINES)) for one in cells)
+        forms = Counter(filter(None, below))
         total = forms.total()
         if form in forms:  # a tick box repeats its own name, which tells nothing
             scores.append(int(len(forms) > 1 or NUMBER in form))
@@ -81,11 +86,11 @@ def likeness(row: Sequence[Cell], others: Sequence[Sequence[Cell]]) -> list[int]
 
 
 @lru_cache(10_000)
-def _form(cell: Cell) -> str:
-    text = str(cell).casefold()
-    if text in GAP_MARKS_AMONG_NUMBERS:
+def _form(text: str) -> str:
+    """What is left of a cell whose digits are all 9: nothing of a gap, and one 9 of a number."""
+    if text.casefold() in GAP_MARKS_AMONG_NUMBERS:
         return ""
-    return NUMBER if is_measurement(cell) else re.sub(r"\d+", NUMBER, text)
+    return NUMBER if is_measurement(text) else re.sub(r"\d+", NUMBER, text.casefold())
 
 
 def _is_value(cell: Cell) -> bool:
@@ -98,7 +103,7 @@ def _with_lines_below(first: int, top: Rows) -> list[int]:
     for depth in range(min(MOST_LINES, len(below)) - 1, 0, -1):
         header = [first, *below[:depth]]
         rows = [top[line] for line in below[depth:]]
-        if all(_continues_header(top[line], top[above], rows) for above, line in pairwise(header)):
+        if all(_continues_header(top[line], rows) for line in header[1:]):
             return header
     return [first]
 
@@ -119,37 +124,28 @@ def _with_lines_above(header: list[int], top: Rows) -> list[int]:
     return max(choices, key=count_names)
 
 
-def _continues_header(row: list[Cell], above: list[Cell], rows: list[list[Cell]]) -> bool:
+def _continues_header(row: list[Cell], rows: list[list[Cell]]) -> bool:
     """Whether no cell is like the rows below, and at least two different ones stand out from them."""
     if names_nothing(row):
         return True
-    start = next(j for j, cell in enumerate(above) if cell)
-    labelled = UNIT_LINE.fullmatch(folded(row[start])) or (not row[start] and all(r[start] for r in rows))
-    # Under a heading that spans several columns, years are names; other numbers need an empty first cell.
-    spanned = [
-        not name or above[j + 1 : j + 2] == [""] or above.count(name) > 1 for j, name in enumerate(above)
-    ]
-    numbered = [
-        under and bool(YEAR.fullmatch(str(cell)) or (labelled and is_measurement(cell)))
-        for cell, under in zip(row, spanned, strict=True)
-    ]
-    # Above numbers that lack its word, 18 plus is a name and no number with a unit.
-    named = [
-        is_name or _has_word_that_others_lack(row[j], [below[j] for below in rows])
-        for j, is_name in enumerate(numbered)
-    ]
-    if any(_is_value(cell) for cell, is_name in zip(row, named, strict=True) if not is_name):
+    are_names = [_is_name_over_numbers(cell, [below[j] for below in rows]) for j, cell in enumerate(row)]
+    if any(_is_value(cell) for cell, is_name in zip(row, are_names, strict=True) if not is_name):
         return False
-    scores = [-1 if is_name else score for score, is_name in zip(likeness(row, rows), named, strict=False)]
+    scores = [
+        -1 if is_name else score for score, is_name in zip(likeness(row, rows), are_names, strict=False)
+    ]
     odd = {cell for cell, score in zip(row, scores, strict=False) if score < 0}
-    return max(scores) < 1 and len(odd) + bool(labelled) > 1
+    start = next(j for j, cell in enumerate(rows[0]) if cell)
+    is_unnamed = UNIT_LINE.fullmatch(folded(row[start])) or (not row[start] and all(r[start] for r in rows))
+    return max(scores) < 1 and len(odd) + bool(is_unnamed) > 1
 
 
-def _has_word_that_others_lack(cell: Cell, below: list[Cell]) -> bool:
-    number = as_number(cell)
-    if not number or not number.unit.isalpha():
-        return False
-    return not any(other.unit for other in map(as_number, below[:JUDGED_ROWS]) if other)
+def _is_name_over_numbers(cell: Cell, below: list[Cell]) -> bool:
+    """2019 is a name above numbers that are no years, and "18 plus" above numbers without a word."""
+    return any(
+        form.fullmatch(str(cell)) and not any(form.fullmatch(str(other)) for other in below)
+        for form in (YEAR, WORDED)
+    )
 
 
 def _first_line(top: Rows) -> int:
@@ -158,10 +154,9 @@ def _first_line(top: Rows) -> int:
     filled = {line: len(row) - row.count("") for line, row in top.items()}
     widest = max(filled.values())
     line = next(n for n, row in top.items() if 3 * (filled[n] + (not row[start])) > 2 * widest)
-    if any(map(_is_value, top[line])):
-        for above in line - 1, line - 2:  # a header that lacks some names
-            if 2 * filled.get(above, 0) > widest and not any(map(_is_value, top[above])):
-                return above
+    for above in (line - 1, line - 2) if any(map(_is_value, top[line])) else ():
+        if 2 * filled.get(above, 0) > widest and not any(map(_is_value, top[above])):
+            return above  # a header that lacks some names
     if not _holds_names(top[line], [row for n, row in top.items() if n > line and row != top[line]]):
         raise ValueError(
             f"line {line} holds values where the column names should be. Set `header` to the line "
@@ -171,14 +166,12 @@ def _first_line(top: Rows) -> int:
 
 
 def _holds_names(row: list[Cell], below: list[list[Cell]]) -> bool:
-    """Words are names unless most are like those below; numbers, if they are years, a series or few."""
+    """Names are unlike the cells below them, unless they are years or a series such as 1, 2, 3."""
     numbers = [number.with_point for cell in row if (number := as_number(cell)) and not number.unit]
-    words = {j: cell for j, cell in enumerate(row) if cell and not as_number(cell)}
-    if not numbers:
-        rows = list(dropwhile(lambda row: not any(map(is_measurement, row)), below)) or below
-        return 2 * likeness(row, rows).count(1) <= min(len(row) - row.count(""), JUDGED_COLUMNS)
-    years = all(1800 <= number <= 2200 and number % 1 == 0 for number in numbers)
-    steps = {b - a for a, b in pairwise(numbers)}
-    series = len(numbers) > 2 and len(steps) == 1 and 0 not in steps
-    recurs = any(other[j] == cell for j, cell in words.items() for other in below)
-    return years or series or (len(numbers) < len(words) and not recurs)
+    steps = set(np.diff(numbers))
+    if len(numbers) > 2 and len(steps) == 1 and 0 not in steps:
+        return True
+    rows = list(dropwhile(lambda row: not any(map(is_measurement, row)), below)) or below
+    n_alike = likeness(["" if YEAR.fullmatch(str(cell)) else cell for cell in row], rows).count(1)
+    n_cells = min(len(row) - row.count(""), JUDGED_COLUMNS)
+    return 2 * n_alike < n_cells if any(map(_is_value, row)) else 2 * n_alike <= n_cells

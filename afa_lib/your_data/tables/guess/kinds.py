@@ -1,7 +1,6 @@
 """What kind of column it is: numbers, categories, or something that is left out."""
 
 import re
-from collections.abc import Callable
 from itertools import takewhile
 
 import numpy as np
@@ -14,9 +13,10 @@ from afa_lib.your_data.tables.guess.names import is_called
 from afa_lib.your_data.tables.guess.numbers import mostly_numbers
 from afa_lib.your_data.tables.identifiers import ungrouped
 from afa_lib.your_data.tables.layout import TableLayout
-from afa_lib.your_data.tables.spelling import is_date, split_marks
+from afa_lib.your_data.tables.spelling import EUROSTAT_FLAG, is_date
 
 NEARLY_ALL = 0.8  # of the rows have a value to themselves in a column that names them
+VARIED = 0.5  # different labels for each known cell, more than categories have
 ENOUGH_ROWS = 10  # for a different text in each to be no accident
 MANY_LEVELS = 20  # categories, beyond which values that seldom repeat are names
 PROSE = 4  # spaces in an average cell, more than the name of a category has
@@ -24,15 +24,23 @@ LONGEST_MEASURE = 15  # digits; a float holds no more
 SHORTEST_RUN = 8  # fewer numbers may count up by chance
 YEARS = range(1800, 2101)
 FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
+FLAG = re.compile(EUROSTAT_FLAG)
 SERIAL_DATE = re.compile(r"[1-5]\d{4}([.,]\d+)?|(19|20)\d\d[01]\d[0-3]\d")
-NEARLY_A_NUMBER = re.compile(r"(?:\D{1,4} |\W)?\d+(?:[.,]\d+| (?=\D{1,12}$))\D*(?:(?:±|\+/-).*)?")
 
 
 def kind_of(name: str, evidence: Evidence, file: TableLayout) -> str:
     """One of number, category, serial, label (a value for nearly every row), date, text and stray."""
+    if file.pivoted:  # the names of films or products say nothing about their values
+        return number_or_category(evidence)
     is_first = name == next(iter(file.columns))
-    if (name in file.unnamed or name in file.renamed) and _holds_flags(evidence):
-        return "text"
+    labels = evidence.labels
+    if (
+        name in (*file.unnamed, *file.renamed)
+        and not is_first
+        and labels
+        and all(map(FLAG.fullmatch, labels))
+    ):
+        return "text"  # as Eurostat puts them beside each column of numbers
     if name in takewhile(file.unnamed.__contains__, reversed(file.columns)):
         return "stray"  # to the right of every name
     if _holds_labels("" if is_first and name in file.unnamed else name, evidence):
@@ -44,25 +52,23 @@ def kind_of(name: str, evidence: Evidence, file: TableLayout) -> str:
     return _kind_of_words(evidence, is_first)
 
 
-def identifier_among(
-    kinds: dict[str, str], columns: dict[str, Evidence], least: float = NEARLY_ALL
-) -> str | None:
-    """The column that names every row once; or a customer_id that names the share `least` of them.
-
-    The other lines of such a column are faults.
-    """
-    candidates = [name for name, kind in kinds.items() if kind in ("label", "serial")]
-    shares = {name: columns[name].n_labels / columns[name].n_rows for name in candidates}
-    complete = [name for name in candidates if shares[name] == 1]
-    complete.sort(key=lambda name: (not is_called(name, names.IDENTIFIER), kinds[name] == "serial"))
-    flawed = [name for name in candidates if is_called(name, names.IDENTIFIER) and shares[name] >= least]
-    return next(iter(complete + flawed), None)
+def number_or_category(evidence: Evidence) -> str:
+    return "number" if mostly_numbers(evidence.sample) else "category"
 
 
-def _holds_flags(evidence: Evidence) -> bool:
-    """Whether it has nothing but a few flags, such as Eurostat puts beside each column of numbers."""
-    texts = evidence.sample.level_texts
-    return "" in texts and all(split_marks(f"0 {text}")[2] == text for text in texts if text)
+def identifier_among(kinds: dict[str, str], columns: dict[str, Evidence]) -> str | None:
+    """The column that names every row once; or an id that nearly does, whose other lines are faults."""
+    candidates = [
+        name
+        for name, kind in kinds.items()
+        if kind in ("label", "serial")
+        if columns[name].coverage >= (NEARLY_ALL if is_called(name, names.IDENTIFIER) else 1)
+    ]
+
+    def rank(name: str) -> tuple[bool, ...]:
+        return columns[name].coverage < 1, not is_called(name, names.IDENTIFIER), kinds[name] == "serial"
+
+    return min(candidates, key=rank, default=None)
 
 
 def _holds_labels(name: str, evidence: Evidence) -> bool:
@@ -106,9 +112,9 @@ def _kind_by_name(name: str, evidence: Evidence) -> str | None:
         return "date"
     if not all(any(map(str.isalpha, label)) for label in labels):
         return None
-    if is_called(name, names.REMARKS) and (evidence.is_varied or evidence.is_sparse):
+    if is_called(name, names.REMARKS) and (evidence.variety > VARIED or evidence.is_sparse):
         return "text"
-    return "label" if is_called(name, names.PERSONAL) and (evidence.is_varied or not labels) else None
+    return "label" if is_called(name, names.PERSONAL) and (evidence.variety > VARIED or not labels) else None
 
 
 def _is_serial(name: str, evidence: Evidence, is_first: bool) -> bool:
@@ -132,25 +138,13 @@ def _is_serial(name: str, evidence: Evidence, is_first: bool) -> bool:
 
 def _kind_of_words(evidence: Evidence, is_first: bool) -> str:
     labels = evidence.labels
-
-    def mean(measure: Callable[[str], float]) -> float:
-        return sum(count * measure(label) for label, count in labels.items()) / max(sum(labels.values()), 1)
-
-    if mean(is_date) > 0.5:
+    if 2 * sum(map(is_date, labels)) > len(labels):
         return "date"
-    is_prose = evidence.is_varied and mean(lambda label: label.count(" ")) > PROSE
-    are_sentences = mean(lambda label: label.count(" ") > 1 and label[-1] in ".!?") > 0.5
-    if is_prose or (are_sentences and evidence.is_sparse and evidence.variety > 1 / ENOUGH_ROWS):
+    is_varied = evidence.variety > VARIED
+    if is_varied and "".join(labels).count(" ") > PROSE * len(labels):
         return "text"
     n_labels = evidence.n_labels
-    are_names = evidence.variety == 1 and (
-        n_labels >= ENOUGH_ROWS or (is_first and n_labels == evidence.n_rows)
-    )
-    if not are_names and n_labels <= (MANY_LEVELS if evidence.is_varied else MAX_CATEGORIES):
+    are_names = evidence.variety == 1 and (n_labels >= ENOUGH_ROWS or (is_first and evidence.coverage == 1))
+    if not are_names and n_labels <= (MANY_LEVELS if is_varied else MAX_CATEGORIES):
         return "category"
-    # Numbers in a form that cannot be read are refused, and not left out as names. Addresses vary more.
-    forms = {re.sub(r"[\d.,]+", "", label) for label in labels}
-    are_numbers = (
-        len(forms) < ENOUGH_ROWS and mean(lambda label: bool(NEARLY_A_NUMBER.fullmatch(label))) > 0.5
-    )
-    return "number" if are_numbers else "label"
+    return "label"

@@ -22,6 +22,8 @@ REMARKS = re.compile(
     r"(.* )?(notes?|comments?|remarks?|description|please specify( text)?|bemerkung(en)?|kommentare?"
     r"|commentaires?|comentarios?|observaciones|uwagi|примечани[ея]|комментари[ий]|備考|备注)"
 )
+ITEM = re.compile(r".*(product|item|film|movie|book|song|article|question|variable|analyte|parameter).*")
+TIMESTAMP = re.compile(r".*(time ?stamp|unix|epoch).*|ts|time|.* at")
 DATED = re.compile(r".*\b(date|datum|dob|joined|created|born)\b.*")
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from afa_lib.your_data.tables.spelling import listed
 
 NO_ANSWER = re.compile(r"-\d|-?(?:9+[5-9]|77+|88+|9+\.9+)|[89]")
+WIDEST_SCALE = 5  # answers from −1 to 1, or from −5 to 5, are a scale with two poles
 MANY_VALUES = 8  # fewer, such as the prices 9, 29 and 99, have no range to speak of unless they count by one
 
 
@@ -38,32 +39,28 @@ def _codes_among(values: np.ndarray) -> Counter[float]:
     if not (could_be_code(np.fmin.reduce(values)) or could_be_code(np.fmax.reduce(values))):
         return Counter()
     distinct = np.sort(pd.unique(values[~np.isnan(values)]))
+    if -distinct[0] == distinct[-1] <= WIDEST_SCALE:
+        return Counter()
     negative = _negative_codes(distinct)
     codes = [*negative, *_far_codes(distinct[len(negative) :])]
     return Counter({code: np.count_nonzero(values == code) for code in codes})
 
 
 def _negative_codes(distinct: np.ndarray) -> list[float]:
-    """−1, −9, −99 and the like, in a column with no other negative value. −1, 0 and 1 are a scale."""
+    """−1, −9, −99 and the like, in a column with no other negative value."""
     negative = distinct[distinct < 0].tolist()
     are_codes = all(value == -1 or (value <= -9 and could_be_code(value)) for value in negative)
-    is_scale = distinct[0] == -1 and distinct[-1] <= 1
-    return negative if are_codes and not is_scale and len(distinct) > len(negative) + 1 else []
+    return negative if are_codes and len(distinct) > len(negative) + 1 else []
 
 
 def _far_codes(distinct: np.ndarray) -> list[float]:
     """The codes at either end, if one lies at least the range of the other values away from them."""
-    # Codes come in runs, such as 97, 98 and 99, so the answers end at the last value that is none.
-    answers = [place for place, value in enumerate(distinct) if not could_be_code(value)]
-    if len(answers) < 2:
+    # A 9 that follows 7 and 8 is an answer like them, so values go by runs without a hole.
+    runs = np.cumsum(np.diff(distinct, prepend=-np.inf) > 1)
+    of_answers = runs[[not could_be_code(value) for value in distinct]]
+    if len(of_answers) < 2:
         return []
-    first = answers[0]
-    while first > 0 and distinct[first] - distinct[first - 1] <= 1:
-        first -= 1
-    last = answers[-1]
-    while last + 1 < len(distinct) and distinct[last + 1] - distinct[last] <= 1:
-        last += 1
-    usual = distinct[first : last + 1]
+    usual = distinct[(runs >= of_answers[0]) & (runs <= of_answers[-1])]
     if len(usual) < MANY_VALUES and not (np.diff(usual) == 1).all():
         return []
     ranges_away = np.maximum(usual[0] - distinct, distinct - usual[-1]) / np.ptp(usual)

@@ -5,61 +5,57 @@ from dataclasses import replace
 
 import pandas as pd
 
-from afa_lib.your_data.tables.guess import names
-from afa_lib.your_data.tables.guess.categories import spellings_of
+from afa_lib.your_data.tables.guess.categories import gaps_among_words, merged_spellings
 from afa_lib.your_data.tables.guess.evidence import Evidence
-from afa_lib.your_data.tables.guess.kinds import identifier_among, kind_of
+from afa_lib.your_data.tables.guess.kinds import identifier_among, kind_of, number_or_category
 from afa_lib.your_data.tables.guess.long_keys import refuse_if_long
+from afa_lib.your_data.tables.guess.names import IDENTIFIER, is_called
 from afa_lib.your_data.tables.guess.numbers import (
     below_limit,
-    decimal_marks,
+    decimal_mark,
     lists_codes,
     mostly_numbers,
-    needed_mark,
     unit_of,
 )
-from afa_lib.your_data.tables.guess.scales import add_scales, labels_among_numbers
-from afa_lib.your_data.tables.guess.tick_boxes import tick_boxes
+from afa_lib.your_data.tables.guess.scales import add_codes, add_scales
+from afa_lib.your_data.tables.guess.tick_boxes import add_tick_boxes
 from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.matching import Labels, columns_called, find_column
 from afa_lib.your_data.tables.options import ALL_COLUMNS, ReadOptions
 from afa_lib.your_data.tables.recipe import ColumnRecipe, Recipe
-from afa_lib.your_data.tables.spelling import listed
 
 LEFT_OUT = {
     "label": "its values name things and measure nothing (`{}` keeps it)",
     "text": "it holds free text or flags (`categorical` keeps it)",
     "date": "it holds dates or times (to use them, add a column of numbers, such as days since)",
 }
-UNTICKED = {"number": 0.0, "category": "no"}
 
 Columns = dict[str, Evidence]
 
 
 def guess(file: TableLayout, options: ReadOptions, keep: Iterable[str] = ()) -> Recipe:
     """The columns in `keep` are numbers or categories, whatever else they look like."""
-    recipe = Recipe(separator=file.separator)
-    marks = _marks(file, options)
-    columns = {name: Evidence(column, marks[name]) for name, column in file.columns.items()}
+    columns = {name: Evidence(column) for name, column in file.columns.items()}
+    for name, mark in options.missing:
+        for column in columns if name == ALL_COLUMNS else _called([name], file):
+            columns[column].marks += (mark,)
     given = _given_kinds(file, options)
-    given |= {name: _number_or_category(columns[name]) for kept in keep for name in _called(kept, file)}
+    given |= {name: number_or_category(columns[name]) for name in _called(keep, file)}
 
-    codes = _codes(file, columns, given, recipe.guesses)
-    kinds = _kinds(file, columns, dict.fromkeys(codes, "number") | given, recipe.notices)
-    if options.identifier is None and not file.pivoted:
-        _choose_identifier(kinds, columns, recipe.notices)
-    _note_left_out(kinds, columns, recipe.notices)
+    recipe = Recipe(separator=file.separator)
+    for name, evidence in columns.items():
+        kind = given.get(name) or kind_of(name, evidence, file)
+        recipe.columns[name] = ColumnRecipe(name, kind, evidence.marks, presumed=name not in given)
+    add_codes(recipe, columns, file)
+    if options.identifier is None:
+        _choose_identifier(recipe, columns)
+    _note_left_out(recipe, columns)
     if options.long is None and not options.identifier:
-        refuse_if_long(columns, kinds)
-
-    for name, kind in kinds.items():
-        recipe.columns[name] = ColumnRecipe(
-            name, kind, marks[name], name not in given, codes=codes.get(name, {})
-        )
+        refuse_if_long(recipe, columns)
     _add_spellings(recipe, columns, options.decimal)
     add_scales(recipe, file, options.order)
     if not file.pivoted:
-        _add_tick_boxes(recipe, columns)
+        add_tick_boxes(recipe, columns)
     return recipe
 
 
@@ -71,38 +67,32 @@ def guess_like(file: TableLayout, options: ReadOptions, first: Recipe, table: pd
         if len(found) == 1 and columns_called(found[0], [*first.columns, *table])[:1] == [name]:
             kind = "number" if pd.api.types.is_numeric_dtype(table[name]) else "category"
             recipe.columns[found[0]] = replace(first.of(name), kind=kind, order=())
-    columns = {name: Evidence(file.columns[name], column.marks) for name, column in recipe.columns.items()}
-    others = {name: columns[name] for name, column in recipe.columns.items() if column.kind == "ignored"}
-    if identifier := _identifier_like(first, file, others):
-        recipe.columns[identifier] = ColumnRecipe(identifier, "identifier")
+    columns = {name: Evidence(file.columns[name], how.marks) for name, how in recipe.columns.items()}
+    if identifier := _identifier_like(
+        first, file, {name: columns[name] for name in recipe.of_kind("ignored")}
+    ):
+        recipe.columns[identifier].kind = "identifier"
 
     _add_spellings(recipe, columns, options.decimal)
-    for name, column in recipe.columns.items():
-        before = first.of(column.name)
-        if column.unit and before.unit and column.unit != before.unit:
-            raise ValueError(
-                f"the column {name!r} is in {column.unit}, and the first table's in {before.unit}."
-            )
-        if column.kind == "number" and not column.decimal and file.separator == first.separator:
-            recipe.columns[name] = replace(column, decimal=before.decimal)
-        elif column.kind == "category":
-            spellings = _as_known(column, Labels(table[column.name].dropna().unique()))
-            recipe.columns[name] = replace(column, spellings=spellings | dict(before.spellings))
+    for name, how in recipe.of_kind("number").items():
+        before = first.of(how.name)
+        if how.unit and before.unit and how.unit != before.unit:
+            raise ValueError(f"the column {name!r} is in {how.unit}, and the first table's in {before.unit}.")
+        if file.separator == first.separator:
+            how.decimal = how.decimal or before.decimal
+    for how in recipe.of_kind("category").values():
+        known = Labels(table[how.name].dropna().unique())
+        how.spellings |= {
+            text: str(same[0]) for text in how.spellings if len(same := known.candidates(text)) == 1
+        }
+        how.spellings |= first.of(how.name).spellings
     return recipe
 
 
-def _called(name: str, file: TableLayout) -> list[str]:
+def _called(names: Iterable[str], file: TableLayout) -> list[str]:
     """The columns that an option names. The value column of a long table stands for all that it fills."""
     meanings = file.pivoted | {column: [column] for column in file.columns}
-    return meanings[find_column(name, meanings)]
-
-
-def _marks(file: TableLayout, options: ReadOptions) -> dict[str, tuple[str, ...]]:
-    marks: dict[str, tuple[str, ...]] = dict.fromkeys(file.columns, ())
-    for name, mark in options.missing:
-        for column in marks if name == ALL_COLUMNS else _called(name, file):
-            marks[column] += (mark,)
-    return marks
+    return [column for name in names for column in meanings[find_column(name, meanings)]]
 
 
 def _given_kinds(file: TableLayout, options: ReadOptions) -> dict[str, str]:
@@ -114,122 +104,55 @@ def _given_kinds(file: TableLayout, options: ReadOptions) -> dict[str, str]:
     }
     given: dict[str, str] = {}
     for kind, named in chosen.items():
-        for column in (column for name in named for column in _called(name, file)):
+        for column in _called(named, file):
             if given.setdefault(column, kind) != kind:
                 raise ValueError(f"the options make the column {column!r} both {given[column]} and {kind}.")
     return given
 
 
-def _number_or_category(evidence: Evidence) -> str:
-    return "number" if mostly_numbers(evidence.sample) else "category"
+def _choose_identifier(recipe: Recipe, columns: Columns) -> None:
+    if chosen := identifier_among({name: how.kind for name, how in recipe.columns.items()}, columns):
+        if recipe.columns[chosen].kind == "serial":
+            recipe.notices.append(f"Took {chosen!r} for the identifier: it counts up. `numeric` keeps it.")
+        recipe.columns[chosen].kind = "identifier"
 
 
-def _codes(
-    file: TableLayout, columns: Columns, given: dict[str, str], guesses: list[str]
-) -> dict[str, dict[str, float]]:
-    """For each column of numbers that has labels, the number behind each label."""
-    codes = {}
-    for name, evidence in columns.items():
-        if given.get(name) == "number":
-            codes[name] = file.value_labels.get(name) or labels_among_numbers(name, evidence, file)
-        elif name not in given and (found := labels_among_numbers(name, evidence, file)):
-            codes[name] = found
-    if presumed := [name for name in codes if name not in given]:
-        guesses.append(
-            f"Read the {listed('column', presumed)} as numbers, of which some have a label. If a label "
-            'means "no answer", add it to `missing`.'
-        )
-    return codes
-
-
-def _kinds(file: TableLayout, columns: Columns, given: dict[str, str], notices: list[str]) -> dict[str, str]:
-    """Every column's kind, where it is not `given`."""
-    if file.pivoted:  # the names of films or products say nothing about their values
-        return {name: given.get(name) or _number_or_category(evidence) for name, evidence in columns.items()}
-    kinds = {name: given.get(name) or kind_of(name, evidence, file) for name, evidence in columns.items()}
-    numbers = [name for name in columns if kinds[name] == "number"]
-    beside_points = any(needed_mark(columns[name]) == "." for name in numbers)
-    for name in numbers:
-        if name not in given and lists_codes(columns[name], beside_points):
-            kinds[name] = "category"
-            notices.append(f"Took {name!r} for lists of answer codes; `numeric` reads decimal commas.")
-    return kinds
-
-
-def _choose_identifier(kinds: dict[str, str], columns: Columns, notices: list[str]) -> None:
-    if chosen := identifier_among(kinds, columns):
-        if kinds[chosen] == "serial":
-            notices.append(f"Took {chosen!r} for the identifier: it counts up. `numeric` keeps it.")
-        kinds[chosen] = "identifier"
-
-
-def _note_left_out(kinds: dict[str, str], columns: Columns, notices: list[str]) -> None:
-    """Serial numbers that are not the identifier are labels like any others."""
-    for name in kinds:
-        if kinds[name] == "serial":
-            kinds[name] = "label"
-        if kinds[name] in LEFT_OUT:
-            option = "numeric" if mostly_numbers(columns[name].sample) else "categorical"
-            notices.append(f"Left out the column {name!r}: {LEFT_OUT[kinds[name]].format(option)}.")
+def _note_left_out(recipe: Recipe, columns: Columns) -> None:
+    for how in recipe.of_kind("serial").values():  # those that are not the identifier
+        how.kind = "label"
+    for name, how in recipe.of_kind(*LEFT_OUT).items():
+        option = "numeric" if mostly_numbers(columns[name].sample) else "categorical"
+        recipe.notices.append(f"Left out the column {name!r}: {LEFT_OUT[how.kind].format(option)}.")
 
 
 def _add_spellings(recipe: Recipe, columns: Columns, decimal: str | None) -> None:
     """Settle how each column is written, once its kind is known. `decimal` is the user's mark, if any."""
-    numbers = {
-        name: Evidence(columns[name].column.with_codes(column.codes)) if column.codes else columns[name]
-        for name, column in recipe.columns.items()
-        if column.kind == "number"
-    }
-    decimals = dict.fromkeys(numbers, decimal) if decimal else decimal_marks(numbers, recipe.separator)
-    na_marks_gaps = any("NA" in evidence.column.others for evidence in numbers.values())
-    for name, column in recipe.columns.items():
-        if column.kind == "number":
-            cells = numbers[name].column
-            column = replace(
-                column, decimal=decimals[name], unit=unit_of(cells), below_limit=below_limit(cells)
-            )
-        elif column.kind == "category":
-            column = replace(
-                column, spellings=spellings_of(name, columns[name], na_marks_gaps, recipe.notices)
-            )
-        elif column.kind == "identifier":
-            column = replace(column, gaps=columns[name].gaps)
-        recipe.columns[name] = column
-    marks = {*decimals.values()} or {decimal}
-    if (recipe.separator != "," and "," in marks) or (recipe.separator == ";" and "." not in marks):
+    numbers = [columns[name] for name in recipe.of_kind("number")]
+    decimal = decimal or decimal_mark(numbers, recipe.separator)
+    if recipe.separator != "," and (decimal == "," or (recipe.separator == ";" and not decimal)):
         recipe.decimal = ","
-
-
-def _add_tick_boxes(recipe: Recipe, columns: Columns) -> None:
-    boxes = [
-        name
-        for name in tick_boxes(columns)
-        if recipe.columns[name].presumed and recipe.columns[name].kind in UNTICKED
-    ]
-    for name in boxes:
-        recipe.columns[name] = replace(recipe.columns[name], unticked=UNTICKED[recipe.columns[name].kind])
-    if boxes:
-        recipe.guesses.append(
-            f'Took the {listed("column", boxes)} for tick boxes, in which a blank means "no". If a blank is '
-            "a gap, name the column in `categorical` or `numeric`."
-        )
+    na_marks_gaps = any("NA" in evidence.column.others for evidence in numbers)
+    for name, how in recipe.columns.items():
+        evidence = columns[name]
+        if how.kind == "number" and how.presumed and lists_codes(evidence, decimal):
+            how.kind = "category"
+            recipe.notices.append(f"Took {name!r} for lists of answer codes, such as 1,3.")
+        if how.kind == "number":
+            how.decimal = decimal
+            how.unit = "" if how.codes else unit_of(evidence.column)
+            how.below_limit = below_limit(evidence.column)
+        elif how.kind == "category":
+            gaps = gaps_among_words(name, evidence, na_marks_gaps, recipe.notices)
+            how.spellings = merged_spellings(name, evidence, gaps, recipe.notices)
+        elif how.kind == "identifier":
+            how.gaps = evidence.gaps
 
 
 def _identifier_like(first: Recipe, file: TableLayout, others: Columns) -> str | None:
     """The identifier of new rows. Names may repeat there; an id, or what the user chose, may not."""
-    for column in first.columns.values():
-        found = columns_called(column.name, others) if column.kind == "identifier" else []
-        for name in [*file.pivoted.keys() & others, *found]:
-            is_complete = others[name].n_labels == others[name].n_rows
-            if is_complete or not column.presumed or names.is_called(name, names.IDENTIFIER):
+    for how in first.of_kind("identifier").values():
+        for name in columns_called(how.name, others):
+            if others[name].coverage == 1 or not how.presumed or is_called(name, IDENTIFIER):
                 return name
-    return identifier_among({name: kind_of(name, others[name], file) for name in others}, others, least=1)
-
-
-def _as_known(column: ColumnRecipe, known: Labels) -> dict[str, str]:
-    """The spellings of new rows, with a known category wherever a text can only be that one."""
-    spellings = dict(column.spellings)
-    for text in spellings:
-        if len(found := known.candidates(text)) == 1:
-            spellings[text] = str(found[0])
-    return spellings
+    complete = {name: kind_of(name, others[name], file) for name in others if others[name].coverage == 1}
+    return identifier_among(complete, others)

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 import numpy as np
 
 from afa_lib.preprocessing import LONGEST_SCALE
 from afa_lib.your_data.tables.guess.evidence import Evidence
-from afa_lib.your_data.tables.guess.no_answer import could_be_code
-from afa_lib.your_data.tables.guess.numbers import mostly_numbers
 from afa_lib.your_data.tables.layout import TableLayout
 from afa_lib.your_data.tables.recipe import Recipe
 from afa_lib.your_data.tables.spelling import as_number, folded, listed
@@ -20,44 +17,52 @@ NUMBERED = re.compile(rf"[(\[]?({CODE})(?:[)\].:=– -]+[^\W\d].*)?|\D+[(\[]({CO
 Scale = tuple[str, ...]
 
 
-def labels_among_numbers(name: str, evidence: Evidence, file: TableLayout) -> dict[str, float]:
-    """The number behind each label, in a column where only some numbers have one: 9, and "10 - superb"."""
-    if declared := file.value_labels.get(name):
-        are_categories = file.measures.get(name) == "nominal" and not mostly_numbers(evidence.sample)
-        has_unlabelled = any(label not in declared for label in evidence.labels)
-        return declared if has_unlabelled and not are_categories else {}
-    if not evidence.sample.others or len(evidence.labels) > LONGEST_SCALE:
-        return {}
-    codes = _written_codes(evidence.labels)
-    labelled = {label: code for label, code in codes.items() if label in evidence.sample.others}
-    units = {number and number.unit for number in map(as_number, labelled)}
-    is_one_unit = len(units) == 1 and None not in units  # 3 kg among bare numbers is a slip
-    has_each_once = len(set(codes.values())) == len(codes)
-    return labelled if has_each_once and len(labelled) < len(codes) and not is_one_unit else {}
+def add_codes(recipe: Recipe, columns: dict[str, Evidence], file: TableLayout) -> None:
+    """A column with labels on only some of its numbers, such as 9 beside "10 - superb", is its numbers."""
+    guessed = []
+    for name, how in recipe.of_kind("number", "category").items():
+        evidence = columns[name]
+        codes = file.value_labels.get(name) or _labels_among_numbers(evidence)
+        is_partly_labelled = codes and not evidence.labels.keys() <= codes.keys()
+        if (
+            how.presumed
+            and is_partly_labelled
+            and (how.kind == "number" or file.measures.get(name) != "nominal")
+        ):
+            how.kind = "number"
+            guessed.append(name)
+        if how.kind == "number":
+            how.codes = codes
+    if guessed:
+        recipe.guesses.append(
+            f"Read the {listed('column', guessed)} as numbers, of which some have a label. If a label "
+            'means "no answer", add it to `missing`.'
+        )
 
 
 def add_scales(recipe: Recipe, file: TableLayout, given: Collection[Scale]) -> None:
     """Give an order to each column that is on one of the `given` scales, or has evenly numbered answers."""
     guessed = []
     uneven = []
-    for name, column in recipe.columns.items():
-        levels = set(column.spellings.values())
-        order = _given_scale(name, levels, given)
+    for name, how in recipe.of_kind("category").items():
+        levels = set(how.spellings.values())
+        how.order = _given_scale(name, levels, given)
         measure = file.measures.get(name)
-        if not order and column.presumed and measure != "nominal" and 2 < len(levels) <= LONGEST_SCALE:
-            codes = _codes_in_order(levels, file.value_labels.get(name, {}))
-            steps = set(np.diff(list(codes.values())))
-            is_even = len(steps) == 1 and steps != {0}
-            if measure == "ordinal" and (is_even or not any(map(could_be_code, codes.values()))):
-                order = tuple(codes)
-            elif is_even:
-                order = tuple(codes)
-                guessed.append(name)
-            elif codes:  # such as 1 to 4, and 9 for "don't know"
-                uneven.append(name)
-        recipe.columns[name] = replace(column, order=order)
+        if how.order or not how.presumed or measure == "nominal" or not 2 < len(levels) <= LONGEST_SCALE:
+            continue
+        codes = file.value_labels.get(name) or _written_codes(levels)
+        if not levels <= codes.keys():
+            continue
+        order = sorted(levels, key=codes.__getitem__)
+        steps = set(np.diff([codes[level] for level in order]))
+        if len(steps) > 1 or steps == {0}:  # such as 1 to 4, and 9 for "don't know"
+            uneven.append(name)
+            continue
+        how.order = tuple(order)
+        if measure != "ordinal":
+            guessed.append(name)
 
-    in_use = {tuple(map(folded, column.order)) for column in recipe.columns.values()}
+    in_use = {tuple(map(folded, how.order)) for how in recipe.columns.values()}
     if unused := [scale for scale in given if tuple(map(folded, scale)) not in in_use]:
         raise ValueError(f"no column of words is on the scale {', '.join(unused[0])}. Check `order`.")
     if guessed:
@@ -87,10 +92,15 @@ def _given_scale(name: str, levels: Iterable[str], scales: Iterable[Scale]) -> S
     return tuple(spelt.get(folded(word), word) for word in scale)
 
 
-def _codes_in_order(levels: set[str], value_labels: dict[str, float]) -> dict[str, float]:
-    """Each category's number, from the lowest up, if all have one: as a value label, or as in "1 poor"."""
-    codes = value_labels if levels <= value_labels.keys() else _written_codes(levels)
-    return {level: codes[level] for level in sorted(levels & codes.keys(), key=codes.__getitem__)}
+def _labels_among_numbers(evidence: Evidence) -> dict[str, float]:
+    """The numbers behind the labels, if these stand beside other numbers that have none."""
+    if not evidence.sample.others or len(evidence.labels) > LONGEST_SCALE:
+        return {}
+    codes = _written_codes(evidence.labels)
+    labelled = {label: code for label, code in codes.items() if label in evidence.sample.others}
+    units = {number and number.unit for number in map(as_number, labelled)}
+    is_one_unit = len(units) == 1 and None not in units  # 3 kg among bare numbers is a slip
+    return labelled if len(labelled) < len(codes) == len(set(codes.values())) and not is_one_unit else {}
 
 
 def _written_codes(labels: Collection[str]) -> dict[str, float]:
