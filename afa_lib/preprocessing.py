@@ -46,6 +46,18 @@ def checked_input(X: Any) -> Any:
     return X
 
 
+def without_text(X: Any) -> Any:
+    """`X` as it is, unless it is an array with a word in it. Only a data frame may hold categories."""
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU":
+        for (row, column), cell in np.ndenumerate(X):
+            if isinstance(cell, str) and cell != "nan" and np.isnan(_as_number(cell)):
+                raise ValueError(
+                    f"An array must hold numbers, but row {row} of column {column} holds {str(cell)!r}. Put "
+                    "NaN in a gap; for categories, pass a DataFrame to MaskedMixture."
+                )
+    return X
+
+
 def _as_pandas(column: nw.Series) -> pd.Series:
     values = pd.Series(column.to_numpy())
     if isinstance(column.dtype, nw.Enum):
@@ -100,7 +112,8 @@ class Encoder:
         named = [categorical] if isinstance(categorical, str) else list(categorical)
         if unknown := [name for name in named if name not in table.columns]:
             raise ValueError(f"categorical names {unknown[0]!r}, which is not a column of the table.")
-        self.columns, self.has_names = table.columns, has_column_names(X)
+        self.columns = table.columns
+        self.has_names = has_column_names(X)
         self.categories: dict[Hashable, list[Any]] = {}
         self.orders: dict[Hashable, list[Any]] = {}
         for name, column in table.items():
@@ -280,18 +293,23 @@ class Scaler:
     """
 
     def __init__(self, codes: np.ndarray, categorical: np.ndarray) -> None:
-        self.categorical, self.n_levels = categorical.copy(), count_levels(codes, categorical)
-        self.low, self.high = np.full((2, codes.shape[1]), [[-np.inf], [np.inf]])
-        self.mean, self.spread = np.zeros(codes.shape[1]), np.where(categorical, 1.0, np.inf)
+        self.categorical = categorical.copy()
+        self.n_levels = count_levels(codes, categorical)
+        self.low = np.full(codes.shape[1], -np.inf)
+        self.high = -self.low
+        self.mean = np.zeros(codes.shape[1])
+        self.spread = np.where(categorical, 1.0, np.inf)
         for column in np.flatnonzero(~categorical):
             values = codes[~np.isnan(codes[:, column]), column]
             if len(values) == 0 or values.min() == values.max():
                 continue
             low, high = np.quantile(values, [0.1, 0.9], method="nearest")
             if high > low:
-                self.low[column], self.high[column] = low - 2 * (high - low), high + 2 * (high - low)
+                self.low[column] = low - 2 * (high - low)
+                self.high[column] = high + 2 * (high - low)
                 values = np.clip(values, self.low[column], self.high[column])
-            self.mean[column], self.spread[column] = values.mean(), values.std()
+            self.mean[column] = values.mean()
+            self.spread[column] = values.std()
 
     def transform(self, codes: np.ndarray) -> np.ndarray:
         scaled = np.clip(codes, self.low, self.high)
@@ -306,5 +324,5 @@ class Scaler:
 
 
 def standardise(codes: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """These rows under a `Scaler` of their own."""
+    """These rows under a `Scaler` that is fitted to them."""
     return Scaler(codes, categorical).transform(codes)

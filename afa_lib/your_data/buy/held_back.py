@@ -7,7 +7,7 @@ from afa_lib.acquisition.prices import fits
 from afa_lib.your_data.buy.columns import DESCRIBED, set_aside
 from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.settings import ClusterSettings, shown
-from afa_lib.your_data.tables.questionnaires import skip_rules
+from afa_lib.your_data.tables.guess.skip_rules import skip_rules
 from afa_lib.your_data.tables.spelling import listed
 
 TRIAL = 0.1  # of the money that is left

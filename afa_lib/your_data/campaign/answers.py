@@ -11,12 +11,12 @@ import pandas as pd
 from afa_lib.beyond.buying.buyer import UNAVAILABLE, is_pending
 from afa_lib.your_data.campaign.account import CANCELLED, Line, as_text
 from afa_lib.your_data.tables.cells import Cell
+from afa_lib.your_data.tables.guess.typed_numbers import TypedNumbers
 from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of
 from afa_lib.your_data.tables.spelling import (
     BELOW_LIMIT,
     GAP_MARKS_AMONG_NUMBERS,
-    TypedNumbers,
     as_number,
     folded,
     is_currency,

@@ -10,8 +10,9 @@ from afa_lib.your_data.campaign.answers import AnswerColumn, with_answers
 from afa_lib.your_data.campaign.forms import Form, Record, refuse_lines
 from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.tables.cells import Cell
+from afa_lib.your_data.tables.guess.typed_numbers import TypedNumbers
 from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.spelling import GAP_MARKS, TypedNumbers, as_number, is_date
+from afa_lib.your_data.tables.spelling import GAP_MARKS, as_number, is_date
 
 
 class Claim(NamedTuple):

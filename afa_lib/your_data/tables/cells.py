@@ -37,8 +37,8 @@ class Grid:
     merged: pd.DataFrame  # the same, with a merged cell's value in each column that it spans
     widths: pd.Series  # how many cells each row has in the file
     separator: str = ""  # empty unless the file is text
-    guessed_encoding: str = ""
     notices: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)  # notices for a report, which quote no cell
 
     @cached_property
     def rows(self) -> dict[int, list[Cell]]:
@@ -126,7 +126,7 @@ def _from_text(raw: bytes, encoding: str | None) -> Grid:
     cells = pd.DataFrame({position: tidied(column) for position, column in cells.items()}, copy=False)
     grid = Grid(cells, cells, widths, separator)
     if chosen and not (encoding or chosen.lower().startswith("utf") or text.isascii()):
-        grid.guessed_encoding = chosen
+        grid.guesses.append(f"The file's alphabet was guessed to be {chosen}. Odd letters? {dialect.RESAVE}")
         grid.notices.append(dialect.show_encoding(text, chosen))
     return grid
 

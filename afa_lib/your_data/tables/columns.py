@@ -156,9 +156,8 @@ class Column:
 
     def as_categories(self, spellings: Mapping[str, str | float | None]) -> ExtensionArray:
         """Each cell's category. A text that `spellings` lacks is a gap."""
-        return as_categories(pd.Series(map(spellings.get, self.level_texts), dtype="str")).array.take(
-            self.codes
-        )
+        by_level = pd.Series(map(spellings.get, self.level_texts), dtype="str")
+        return as_categories(by_level).array.take(self.codes)
 
     def is_label(self, gaps: Collection[str]) -> np.ndarray:
         """By level, which are none of the `gaps`, given in lower case. Nan is somebody's name."""

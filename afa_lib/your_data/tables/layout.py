@@ -23,13 +23,13 @@ class TableLayout:
     columns: dict[str, Column] = field(default_factory=dict)
     skipped: Sequence[int] = ()  # the lines that the user left out
     separator: str = ""  # empty unless the file is text
-    guessed_encoding: str = ""
     unnamed: list[str] = field(default_factory=list)  # columns with no header, called "column 3" and so on
     renamed: dict[str, str] = field(default_factory=dict)  # {"pH (2)": "pH"}, where a name is repeated
     pivoted: dict[str, list[str]] = field(default_factory=dict)  # what became of a long table's columns
     value_labels: dict[str, dict[str, float]] = field(default_factory=dict)  # {column: {label: code}}
     measures: dict[str, str] = field(default_factory=dict)  # as the file declares them, such as nominal
     notices: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)  # as in `Grid`
     faults: list[LineFault] = field(default_factory=list)
 
     @property

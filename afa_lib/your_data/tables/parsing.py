@@ -43,26 +43,15 @@ class ParsedTable:
 def parse(file: TableLayout, recipe: Recipe) -> ParsedTable:
     """The table. One error names all the lines that do not follow the recipe."""
     table = _to_table(file, recipe)
-    reading = ParsedTable(table, {}, file.cells.set_axis(table.index), recipe, is_long=bool(file.pivoted))
-    declined = {}
-    for name, how in recipe.columns.items():
-        reading.kinds[how.name] = how.kind
-        words = [mark for mark in how.marks if not as_number(mark) and mark.casefold() not in GAP_MARKS]
-        if how.name in table and (rows := file.columns[name].rows_marked(words)).any():
-            declined[how.name] = rows
-    reading.declined = pd.DataFrame(declined, table.index)
-    if reading.is_long:
-        reading.cells = reading.cells.drop(columns=table.columns, errors="ignore").join(table)
-    reading.notices = [*file.notices, *recipe.notices, *recipe.guesses, *_on_numbers(file, recipe)]
-    if empty := [name for name in table if table[name].isna().all()]:
-        reading.notices.append(f"Nothing is known in the {listed('column', empty)}.")
-    reading.guesses = list(recipe.guesses)
-    if file.guessed_encoding:
-        reading.guesses.append(
-            f"The file's alphabet was guessed to be {file.guessed_encoding}. If letters look wrong, give "
-            "`encoding`, or save the file as CSV UTF-8."
-        )
-    return reading
+    kinds = {how.name: how.kind for how in recipe.columns.values()}
+    cells = file.cells.set_axis(table.index)
+    if file.pivoted:
+        cells = cells.drop(columns=table.columns, errors="ignore").join(table)
+    declined = pd.DataFrame(_declined(file, recipe), table.index)
+    notices = [*file.notices, *recipe.notices, *recipe.guesses, *_on_values(table, file, recipe)]
+    return ParsedTable(
+        table, kinds, cells, recipe, bool(file.pivoted), declined, notices, file.guesses + recipe.guesses
+    )
 
 
 def as_words_of(column: pd.Series, words: pd.Series) -> pd.Series:
@@ -80,7 +69,7 @@ def _to_table(file: TableLayout, recipe: Recipe) -> pd.DataFrame:
     for name, how in recipe.columns.items():
         column = file.columns[name]
         if how.kind == "identifier":
-            index = as_index(pd.Index(column.levels.to_pandas())).rename(name)
+            index = as_index(pd.Index(column.levels.to_pandas(), name=name))
             faults += _faults_of_identifier(column, how)
         elif how.kind == "number":
             values[how.name] = to_numbers(column, how, faults)
@@ -90,9 +79,8 @@ def _to_table(file: TableLayout, recipe: Recipe) -> pd.DataFrame:
                 values[how.name] = pd.Categorical(values[how.name], how.order, ordered=True)
         elif how.kind == "stray":
             text = "stands beyond the header's last name, so cells may have slipped"
-            faults += column.faults(
-                column.filled, text, f"If they have not, name {name!r} in `ignore` or `numeric`."
-            )
+            advice = f"If they have not, name {name!r} in `ignore` or `numeric`."
+            faults += column.faults(column.filled, text, advice)
     _refuse(faults, file)
     if not values:
         raise ValueError(f"no column holds numbers or categories. {' '.join(file.notices + recipe.notices)}")
@@ -134,8 +122,18 @@ def _refuse(faults: list[LineFault], file: TableLayout) -> None:
     raise ValueError(f"{first_faults(texts)}\n{' '.join([general, *filter(None, advice)])}")
 
 
-def _on_numbers(file: TableLayout, recipe: Recipe) -> Iterator[str]:
-    """Notices of the flags that were dropped, and of values beyond a limit."""
+def _declined(file: TableLayout, recipe: Recipe) -> dict[str, np.ndarray]:
+    """The cells that hold one of the user's marks in words, for each column that has any."""
+    declined = {}
+    for name, how in recipe.of_kind("number", "category").items():
+        words = [mark for mark in how.marks if not as_number(mark) and mark.casefold() not in GAP_MARKS]
+        if (rows := file.columns[name].rows_marked(words)).any():
+            declined[how.name] = rows
+    return declined
+
+
+def _on_values(table: pd.DataFrame, file: TableLayout, recipe: Recipe) -> Iterator[str]:
+    """Notices of flags that were dropped, of values beyond a limit, and of empty columns."""
     numbers = [
         (how, number)
         for name, how in recipe.of_kind("number").items()
@@ -148,3 +146,5 @@ def _on_numbers(file: TableLayout, recipe: Recipe) -> Iterator[str]:
             f"In the {listed('column', bounded)}, values beyond a limit count as known: <2 as 1, "
             ">2 as 2, and <LOQ as half the least value of its column."
         )
+    if empty := [name for name, column in table.items() if pd.isna(column.array).all()]:
+        yield f"Nothing is known in the {listed('column', empty)}."

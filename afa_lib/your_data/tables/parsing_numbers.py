@@ -22,12 +22,12 @@ def to_numbers(column: Column, how: ColumnRecipe, faults: list[LineFault]) -> np
     """The values. Each cell that has none, and is no gap, is added to `faults`."""
     gaps = column.rows_marked(how.marks)
     column = column.with_codes(how.codes)
-    below = column.rows_with(how.below_limit)
+    bounded = column.rows_with([text for text, number in column.dressed.items() if number.bound])
     values = column.numbers(how.decimal)
-    gaps = gaps | (np.isin(values, _worth_of_marks(how)) & ~below)
+    gaps = gaps | (np.isin(values, _worth_of_marks(how)) & ~bounded)
     values = np.where(gaps, np.nan, values)
     if how.below_limit:
-        _halve_limits(values, below & ~gaps)
+        _halve_limits(values, column.rows_with(how.below_limit) & ~gaps)
     if not column.is_stored:
         faults += _faults(column, how, values, ~gaps)
     if how.unticked is not None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from afa_lib.your_data.tables.amounts import Labelled, find_labels, read_amounts, with_amounts
+from afa_lib.your_data.tables.amounts import read_amounts, with_amounts
 from afa_lib.your_data.tables.cells import read_cells
+from afa_lib.your_data.tables.guess.labelled import Labelled, find_labels
 from afa_lib.your_data.tables.matching import Labels
 from afa_lib.your_data.tables.reading import naming
 from afa_lib.your_data.tables.spelling import as_number, folded, listed

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from afa_lib.your_data.tables.amounts import find_labels, is_amount, read_amounts, with_amounts
+from afa_lib.preprocessing import refuse_repeats
+from afa_lib.your_data.tables.amounts import is_amount, read_amounts, with_amounts
 from afa_lib.your_data.tables.cells import read_cells
+from afa_lib.your_data.tables.guess.labelled import find_labels
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.matching import Labels, find_column
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.reading import naming
-from afa_lib.your_data.tables.spelling import folded, listed
+from afa_lib.your_data.tables.spelling import listed
 
 OTHERS = "*"
 
@@ -35,32 +37,34 @@ def read_prices(costs: Costs, reading: ParsedTable) -> float | dict[str, float] 
 def _from_file(path: Path, reading: ParsedTable) -> dict[str, float] | pd.DataFrame:
     grid = read_cells(path)
     table = reading.table
-    names = [*table.columns, OTHERS]
     labels, body, is_turned = find_labels(grid, Labels([*reading.kinds, OTHERS]))[-1]
-    is_priced = labels.map(Labels(names).candidates).astype(bool)
+    is_priced = _is_among(labels, [*table.columns, OTHERS])
     if not is_priced.any():
         raise ValueError(f"it names none of the table's {listed('column', table.columns)}.")
     body = body.loc[with_amounts(body.loc[:, is_priced])]
-    identifiers = body.loc[:, labels.map(Labels([table.index.name]).candidates).astype(bool)]
+    identifiers = body.loc[:, _is_among(labels, [table.index.name])]
     if is_turned and len(body) != 1:
         raise ValueError(f"it has {len(body)} columns of numbers. Keep one, the prices, beside the names.")
     is_by_column = is_turned or (len(body) == 1 and identifiers.empty)
     if is_by_column:  # a price under an unknown name is a slip
         is_priced |= body.iloc[0].map(is_amount)
-    cells = body.loc[:, is_priced].rename(columns=labels)
-    prices = read_amounts(cells, grid.separator, are_prices=True)
+    prices = read_amounts(body.loc[:, is_priced].rename(columns=labels), grid.separator, are_prices=True)
     if is_by_column:
         return _by_column(prices.iloc[0].items(), reading)
+    if identifiers.columns.empty:
+        return _by_cell(_by_position(prices, table.index), table)
+    return _by_cell(_by_label(prices, identifiers.iloc[:, 0], table.index), table)
 
-    if prices.columns.map(folded).has_duplicates:
-        raise ValueError("two of its columns have the same name. Give each name once.")
-    prices = prices.rename(columns=lambda name: find_column(name, names))
-    if identifiers.columns.size:
-        prices = _by_label(prices, identifiers.iloc[:, 0], table.index)
-    else:
-        prices = _by_position(prices, table.index)
-    columns = {name: prices.get(name, prices.get(OTHERS, math.nan)) for name in table}
-    return pd.DataFrame(columns, table.index)
+
+def _is_among(labels: pd.Series, names: list[str]) -> pd.Series:
+    return labels.map(Labels(names).candidates).astype(bool)
+
+
+def _by_cell(prices: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Prices that go by the table's rows, under the table's columns."""
+    prices = prices.rename(columns=lambda name: find_column(name, [*table.columns, OTHERS]))
+    refuse_repeats(prices.columns, "column")
+    return pd.DataFrame({name: prices.get(name, prices.get(OTHERS, math.nan)) for name in table}, table.index)
 
 
 def _by_position(prices: pd.DataFrame, index: pd.Index) -> pd.DataFrame:

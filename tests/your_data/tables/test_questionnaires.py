@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from afa_lib.your_data.tables.guess.skip_rules import SkipRule, skip_rules
 from afa_lib.your_data.tables.options import ReadOptions
-from afa_lib.your_data.tables.questionnaires import SkipRule, skip_rules
 from afa_lib.your_data.tables.reading import read_file, read_new
 
 OFTEN = ["never", "rarely", "often", "always"]

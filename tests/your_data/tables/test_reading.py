@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import afa_lib
 from afa_lib import TableNotice, read_table
 
 CLEAN = """customer_id,city,income,visits
@@ -298,3 +299,9 @@ def test_the_travellers_ratings_have_two_bad_lines():
     with pytest.raises(ValueError, match=r"line 1349, column .*\nline 2714, column "):
         read_table(path)
     assert read_table(path, skip_lines=[1349, 2714], missing=0).shape == (5454, 24)
+
+
+@pytest.mark.parametrize("module", ["parsing", "parsing_numbers", "columns", "recipe"])
+def test_following_a_recipe_takes_no_guess(module):
+    source = Path(afa_lib.__file__).parent / f"your_data/tables/{module}.py"
+    assert "tables.guess" not in source.read_text(encoding="utf-8")

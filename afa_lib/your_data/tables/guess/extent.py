@@ -57,7 +57,7 @@ def find_table(
         layout = under_names(merged.loc[body], names, bool(heads))
     layout.notices[:0] = notices
     layout.separator = grid.separator
-    layout.guessed_encoding = grid.guessed_encoding
+    layout.guesses = grid.guesses
     if named := {position: name for position, name in zip(merged, names, strict=True) if name}:
         layout.faults += _short_lines(grid.widths[body], named)
         layout.faults += _repeated_headers(merged, heads[0], body, named)
