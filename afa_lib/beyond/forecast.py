@@ -22,7 +22,8 @@ REHEARSED_ROWS = 400
 TRIAL_STARTS = 4
 MOST_CLUSTERS = 8
 ENOUGH = 0.8  # of the best fit's gain over a single cluster
-N_SHUFFLES = 5
+N_SHUFFLES = 10
+CLEARLY = 3  # standard deviations of ten copies, which noise passes once in a hundred, by Student's t
 MUCH_OVERLAP = 0.15  # as of two equal groups that lie 2.5 standard deviations apart
 N_DRAWS = 2  # of the answers, in each rehearsal
 Z_90 = 1.645  # standard deviations on either side, which hold nine cases of ten
@@ -115,19 +116,22 @@ def sign_of_clusters(table: pd.DataFrame, n_clusters: int, seed: int) -> Sign:
     """Whether there is anything to find.
 
     Groups are distinct if `bic` prefers them to one cluster and few rows lie between them. But `bic` rejects
-    many a real grouping. So the finding is "none" only if the table also fits no better, by two standard
-    deviations, than copies in which each column is shuffled, and which therefore hold no shared groups.
+    many a real grouping. So the finding is "none" only if the table also fits not clearly better
+    than copies in which each column is shuffled. Those fits have no factors, which would hide weak groups.
     """
     rows = _sample(table.dropna(how="all"), MOST_ROWS, seed)
     model = _trial_fit(rows, n_clusters, seed)
-    misfit = model.bic(rows) / (2 * len(rows))
-    gain = _misfit(rows, 1, seed) - misfit
+    gain = _misfit(rows, 1, seed) - model.bic(rows) / (2 * len(rows))
     overlap = _trial_fit(model.sample_gaps(rows, seed), n_clusters, seed).overlap_
     if gain > 0 and overlap <= MUCH_OVERLAP:
         return Sign("distinct", gain, overlap)
     rng = np.random.default_rng(seed)
-    shuffled = pd.Series(_misfit(rows.apply(_shuffled, rng=rng), n_clusters, seed) for _ in range(N_SHUFFLES))
-    return Sign("overlapping" if misfit < shuffled.mean() - 2 * shuffled.std() else "none", gain, overlap)
+    copies = [rows.apply(_shuffled, rng=rng) for _ in range(N_SHUFFLES)]
+    as_it_is, *shuffled = (
+        _trial_fit(one, n_clusters, seed, "diagonal").score(one) for one in [rows, *copies]
+    )
+    better = as_it_is > np.mean(shuffled) + CLEARLY * np.std(shuffled, ddof=1)
+    return Sign("overlapping" if better else "none", gain, overlap)
 
 
 def rehearse(market: Market, shares: np.ndarray, seed: int) -> np.ndarray:
@@ -238,9 +242,13 @@ def _sample(table: pd.DataFrame, n_rows: int, seed: int) -> pd.DataFrame:
     return table.sample(n_rows, random_state=seed) if len(table) > n_rows else table
 
 
-def _trial_fit(table: pd.DataFrame, n_clusters: int, seed: int) -> MaskedMixture:
+def _trial_fit(
+    table: pd.DataFrame, n_clusters: int, seed: int, covariance: str = "low-rank"
+) -> MaskedMixture:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return MaskedMixture(n_clusters, n_init=TRIAL_STARTS, random_state=seed).fit(table)
+        return MaskedMixture(n_clusters, covariance=covariance, n_init=TRIAL_STARTS, random_state=seed).fit(
+            table
+        )
 
 
 def _misfit(table: pd.DataFrame, n_clusters: int, seed: int) -> float:

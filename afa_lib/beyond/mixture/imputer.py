@@ -10,8 +10,8 @@ from afa_lib.beyond.mixture.fitting import Sample, fit_mixture
 from afa_lib.beyond.mixture.scale import dense
 from afa_lib.beyond.mixture.search import Settings
 
-# Of the rows. With all of them the confidence was too sure in more runs; with a bootstrap sample, too low.
-SUBSAMPLE = 0.75
+# Of the rows. With all, more runs were too sure; with three quarters or a bootstrap, most were too doubtful.
+SUBSAMPLE = 0.9
 ROUGH_TOL = 1e-2  # draws need no polished fit
 
 
