@@ -117,7 +117,8 @@ def sign_of_clusters(table: pd.DataFrame, n_clusters: int, seed: int) -> Sign:
 
     Groups are distinct if `bic` prefers them to one cluster and few rows lie between them. But `bic` rejects
     many a real grouping. So the finding is "none" only if the table also fits not clearly better
-    than copies in which each column is shuffled. Those fits have no factors, which would hide weak groups.
+    than copies in which each column is shuffled. Those fits have two clusters and no factors: any grouping
+    shows in its strongest split, and further parameters would only add noise.
     """
     rows = _sample(table.dropna(how="all"), MOST_ROWS, seed)
     model = _trial_fit(rows, n_clusters, seed)
@@ -127,9 +128,7 @@ def sign_of_clusters(table: pd.DataFrame, n_clusters: int, seed: int) -> Sign:
         return Sign("distinct", gain, overlap)
     rng = np.random.default_rng(seed)
     copies = [rows.apply(_shuffled, rng=rng) for _ in range(N_SHUFFLES)]
-    as_it_is, *shuffled = (
-        _trial_fit(one, n_clusters, seed, "diagonal").score(one) for one in [rows, *copies]
-    )
+    as_it_is, *shuffled = (_trial_fit(one, 2, seed, "diagonal").score(one) for one in [rows, *copies])
     better = as_it_is > np.mean(shuffled) + CLEARLY * np.std(shuffled, ddof=1)
     return Sign("overlapping" if better else "none", gain, overlap)
 
