@@ -32,7 +32,14 @@ from afa_lib.beyond.new_rows import FittedRows
 from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
 from afa_lib.clustering.metrics import matching_numbers
-from afa_lib.preprocessing import Encoder, as_table, checked_input, count_levels, has_column_names
+from afa_lib.preprocessing import (
+    Encoder,
+    as_table,
+    checked_input,
+    count_levels,
+    has_column_names,
+    without_text,
+)
 
 SEARCH_ROWS = 2048  # starts compete on so many rows,
 FINISH_ROWS = {"low-rank": 32768, "diagonal": 131072}  # and the winner is finished on so many
@@ -309,7 +316,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
             categorical = encoder.categorical
             codes = encoder.encode(X)
         else:
-            codes = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
+            codes = check_array(without_text(X), dtype=np.float64, ensure_all_finite="allow-nan")
             categorical = column_mask(self.categorical, range(codes.shape[1]))
         return encoder, checked_codes(codes, categorical), categorical * count_levels(codes, categorical)
 
@@ -318,7 +325,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         if self._encoder is not None and has_column_names(X):
             return self._encoder.encode(X)
-        codes = check_array(checked_input(X), dtype=np.float64, ensure_all_finite="allow-nan")
+        codes = check_array(without_text(checked_input(X)), dtype=np.float64, ensure_all_finite="allow-nan")
         if codes.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {codes.shape[1]} features, but MaskedMixture is expecting "
