@@ -18,8 +18,13 @@ from afa_lib.your_data.tables.reading import read_file, read_new
 from afa_lib.your_data.tables.spelling import listed
 
 # Most columns of a shop's ratings are known in a few rows. They say nothing of clusters, and take minutes.
-WIDE, FEWEST_KNOWN = 1000, 0.05  # columns; and the share of the rows in which one must then be known
-DESCRIBED, SEGMENTS, RARE = "described: forms no cluster", "your segments", "left out: rarely known"
+WIDE = 1000  # columns
+FEWEST_KNOWN = 0.05  # the share of the rows in which a column of such a table must be known
+
+# The roles of the columns that are set aside, as the report words them.
+DESCRIBED = "described: forms no cluster"
+SEGMENTS = "your segments"
+RARE = "left out: rarely known"
 
 
 def wines() -> tuple[ParsedTable, pd.DataFrame]:

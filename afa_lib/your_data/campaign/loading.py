@@ -15,7 +15,6 @@ from afa_lib.your_data.campaign.results import digest_of, locked
 from afa_lib.your_data.campaign.stored import FILE, load_account, save_account
 from afa_lib.your_data.settings import RESET, Request, Settings, shown
 from afa_lib.your_data.tables.options import is_empty
-from afa_lib.your_data.tables.price_lists import read_prices
 from afa_lib.your_data.tables.spelling import listed
 
 S = TypeVar("S", bound=Settings)
@@ -67,7 +66,7 @@ def open_campaign(
         table_checks.check_table(campaign)
         _take_settings(campaign, remembered if campaign.exists else chosen)
         if "costs" in given or not campaign.exists:
-            _take_prices(campaign)
+            account.prices = prices.by_column(settings.costs, campaign.tables.with_gaps)
         _take_inputs(campaign)
         table_checks.check_answers(passed_lists.book_lists(forms, campaign), campaign)
         campaign.notices += passed_lists.forgotten_lists(places, account, others)
@@ -168,22 +167,12 @@ def _take_settings(campaign: Campaign, before: dict[str, Any]) -> None:
     }
 
 
-def _take_prices(campaign: Campaign) -> None:
-    account = campaign.account
-    costs = campaign.settings.costs
-    todays = {} if costs is None else prices.by_column(read_prices(costs, campaign.tables.with_gaps))
-    if account.prices and todays != account.prices and "costs" not in campaign.changed:
-        campaign.notices.append("The prices in `costs` have changed. What was bought keeps its price.")
-        campaign.changed.add("costs")
-    account.prices = todays
-
-
 def _take_inputs(campaign: Campaign) -> None:
     """Note whether the table has other rows, columns or gaps, or a further file other content."""
     account = campaign.account
     table = campaign.tables.table.table
     gaps = table.count(axis=1).to_frame().assign(width=table.shape[1])
-    files = [Path(file) for name, file in sorted(account.files.items()) if name != "costs"]
+    files = filter(Path.is_file, map(Path, sorted(account.files.values())))
     inputs = [digest(gaps), *(digest_of(file.read_bytes()) for file in files)]
     if account.inputs not in ([], inputs):
         campaign.changed.add("table")

@@ -7,16 +7,23 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.prices import align_prices
-from afa_lib.your_data.tables.price_lists import OTHERS
+from afa_lib.your_data.tables.parsing import ParsedTable
+from afa_lib.your_data.tables.price_lists import OTHERS, Costs, read_prices
 from afa_lib.your_data.tables.spelling import listed
 
 
-def by_column(prices: float | dict[str, float] | pd.DataFrame) -> dict[str, Any]:
-    """What `read_prices` gave, as JSON can hold it."""
+def by_column(costs: Costs | None, reading: ParsedTable) -> dict[str, Any]:
+    """The prices that `costs` gives this table, as JSON can hold them."""
+    prices = {} if costs is None else read_prices(costs, reading)
     if isinstance(prices, pd.DataFrame):
-        return {name: by_column(column.dropna().to_dict()) for name, column in prices.rename(str).items()}
-    named = prices if isinstance(prices, dict) else {OTHERS: prices}
-    return {name: float(price) if math.isfinite(price) else None for name, price in named.items()}
+        return {
+            name: _without_infinity(column.dropna().to_dict()) for name, column in prices.rename(str).items()
+        }
+    return _without_infinity(prices if isinstance(prices, dict) else {OTHERS: prices})
+
+
+def _without_infinity(prices: dict[str, float]) -> dict[str, float | None]:
+    return {name: float(price) if math.isfinite(price) else None for name, price in prices.items()}
 
 
 def by_cell(prices: dict[str, Any], table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The checks that keep an answer with its cell, and a cell from being paid for twice."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from afa_lib.your_data.campaign.account import Account, Line, as_text
 from afa_lib.your_data.campaign.booking import ODD
@@ -33,9 +33,12 @@ def follow_renamed_columns(campaign: Campaign) -> None:
 
 def follow_recoded_scales(campaign: Campaign) -> None:
     """Answers such as "1 poor" were once booked as words, and their scale is now read as numbers."""
-    codes = {column.name: column.codes for column in campaign.tables.with_gaps.recipe.columns.values()}
+    columns = campaign.tables.with_gaps.recipe.columns.values()
+    codes: dict[Hashable, float] = {
+        (how.name, word): code for how in columns for word, code in how.codes.items()
+    }
     campaign.account.ledger = [
-        entry._replace(value=codes.get(entry.column, {}).get(entry.value, entry.value))
+        entry._replace(value=codes.get((entry.column, entry.value), entry.value))
         for entry in campaign.account.ledger
     ]
 
@@ -106,7 +109,7 @@ def _refuse_unless_accepted(differences: list[str], campaign: Campaign) -> None:
     if not differences:
         return
     # The code stands for one table's content, so left in a notebook it lets no later change pass.
-    code = "t" + digest(campaign.original.rename(index=str))[:6]
+    code = "t" + digest(campaign.tables.with_gaps.cells.rename(index=str))[:6]
     if campaign.settings.accept_table != code:
         raise ValueError(
             f"The table is not as the campaign {campaign.account.campaign!r} remembers it. "

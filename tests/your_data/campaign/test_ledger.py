@@ -141,6 +141,25 @@ def test_a_correction_ends_no_round_and_keeps_the_list(desk, first, copy, typed)
     assert held(after) != held(before) and (after.round, after.lines) == (2, before.lines)
 
 
+def test_a_list_is_planned_anew_after_a_new_price_budget_or_row(desk):
+    def stands(**given):
+        return len(desk.run(**given).lines) == len(CELLS)
+
+    def price(amount):
+        (desk.folder / "prices.csv").write_text(f"score,{amount}\nage,1\n")
+
+    price(2)
+    desk.run(wanted=CELLS, costs="prices.csv")
+    assert stands(costs="prices.csv")
+    assert not stands(budget=50)
+    desk.run(wanted=CELLS)
+    price(3)
+    assert not stands(costs="prices.csv")
+    desk.run(wanted=CELLS)
+    desk.use(TABLE + "r8,,50\n")
+    assert not stands()
+
+
 def test_a_named_campaigns_next_round_needs_only_the_table_and_the_answers(desk, copy):
     filled = copy(desk.lines_of(desk.run(wanted=CELLS, campaign="spring", costs=2)), r0=5)
     campaign = desk.run(filled)

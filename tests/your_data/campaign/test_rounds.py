@@ -1,6 +1,7 @@
 """Rounds of what_to_buy with their models: what stays as it was, and what does not."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -44,8 +45,13 @@ def test_blank_rows_without_an_identifier_are_known_by_their_names(run, change):
     first = run(budget=30, **given)
     blank = table[50:][::-1] if change == "sort" else pd.concat([table[-1:].assign(name="Late"), table[50:]])
     pd.concat([table[:50], blank]).to_csv("table.csv", index=False)
-    with pytest.raises(ValueError, match=r"row 52 had person 50 for 'name"):
+    with pytest.raises(ValueError, match=r"row 52 had person 50 for 'name") as stop:
         run(answers=filled(first.list, "one.csv", 1.5))
+    # A code that accepts this order of the names accepts no other.
+    code = re.search('`accept_table` to "(.*?)"', str(stop.value))[1]
+    pd.concat([table[:50], blank.sample(frac=1, random_state=0)]).to_csv("table.csv", index=False)
+    with pytest.raises(ValueError, match="not as the campaign"):
+        run(answers="one.csv", accept_table=code)
 
 
 def test_with_segments_a_typo_keeps_the_round_and_the_list_and_a_given_segment_ends_its_lines(run):
