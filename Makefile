@@ -27,7 +27,7 @@ figures: .venv/.test  ## Rewrite the committed notebooks and figures. Takes NOTE
 	$(BIN)/afa figures $(NOTEBOOKS)
 
 baselines: .venv/.test  ## Run the benchmark's built-in policies anew. SCHEDULER=address sends them to Dask.
-	$(BIN)/python -c 'from afa_lib.beyond.benchmark import store_baselines; store_baselines(scheduler="$(SCHEDULER)")'
+	$(BIN)/python scripts/store_baselines.py "$(SCHEDULER)"
 
 site: .venv/.site  ## The stored notebooks and the manual as web pages, in out/site. A broken link is an error.
 	rm -rf out/site
