@@ -114,6 +114,7 @@ def _refuse_unless_accepted(differences: list[str], campaign: Campaign) -> None:
         raise ValueError(
             f"The table is not as the campaign {campaign.account.campaign!r} remembers it. "
             f"{' '.join(differences)}\n"
+            "If only letters differ, give the file's `encoding`. "
             'For a column with a new name, set `renamed` to "old=new". If these are other rows, give them a '
             "`campaign` name of their own. If they are the same rows, put their identifiers (or, if they "
             "have none, their lines) back as they were. If every identifier still means the same row and "
