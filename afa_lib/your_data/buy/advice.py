@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -93,10 +94,8 @@ def _on_the_forecast(forecast: Forecast, lines: list[Line], n_rows: int) -> tupl
             f"**The budget covers no further value that is worth buying.** A further {price:,.2f} should "
             f"take the mean confidence from {confidence:.2f} to {expected:.2f}."
         )
-    if forecast.tests:
-        reached = forecast.tests["list"]
-        if interval(reached[:, 1:].mean(axis=1) - reached[:, 0]).high < 0:
-            return _keep("In the back test, buying put fewer rows in their cluster than buying none.", lines)
+    if forecast.tests and interval(_rises(forecast.tests["list"])).high < 0:
+        return _keep("In the back test, buying put fewer rows in their cluster than buying none.", lines)
     digits = 2 if high - low >= 0.02 else 3
     text = (
         f"**Buy the list.** For {price:,.2f}, it should take the mean confidence from "
@@ -203,14 +202,19 @@ def on_back_test(forecast: Forecast) -> str:
     if not forecast.tests:
         return "The table has too few known cells for a back test, so this forecast is not corrected."
     tests = forecast.tests
-    error = 100 * (tests["rehearsed"] - tests["list"])[:, 1:].mean()
-    lead = interval(100 * (tests["list"] - tests["random"])[:, 1:].mean(axis=1))
+    error = np.mean(_rises(tests["rehearsed"]) - _rises(tests["list"]))
+    lead = interval(_rises(tests["list"]) - _rises(tests["random"]))
     race = "beat" if lead.low > 0 else "lost to" if lead.high < 0 else "was not clearly apart from"
     fault = "too hopeful" if error > 0 else "too cautious"
     return (
-        f"In {len(tests['list'])} back tests the rehearsal was {fault} by {abs(error):.1f} rows in a "
+        f"In {len(tests['list'])} back tests the rehearsed gain was {fault} by {abs(error):.1f} rows in a "
         f"hundred. The list **{race}** buying at random: {lead:+z.1f} rows in a hundred, with a 95% interval."
     )
+
+
+def _rises(runs: np.ndarray) -> np.ndarray:
+    """For each back test, the mean rise over buying nothing, in rows of a hundred."""
+    return 100 * (runs[:, 1:].mean(axis=1) - runs[:, 0])
 
 
 def draw(forecast: Forecast, price: float) -> tuple[Figure, pd.DataFrame]:
