@@ -6,7 +6,6 @@ exp(−δ²/8) for Gaussians that lie δ standard deviations apart. See the note
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,7 +41,7 @@ def doubtful_rows(state: State, size: int | None, rng: np.random.Generator) -> C
 
 
 def information_gains(
-    state: State, cells: Cells, rng: np.random.Generator, exploration: float = EXPLORATION, trial: int = TRIAL
+    state: State, cells: Cells, rng: np.random.Generator, exploration: float = EXPLORATION
 ) -> np.ndarray:
     """The fall of the bound that each cell should bring, averaged over the clustering and its rivals.
 
@@ -61,7 +60,7 @@ def information_gains(
     if exploration:
         # A row's fee is shared by its cells.
         fees = state.row_fee / np.maximum(np.isfinite(prices).sum(axis=1, keepdims=True), 1)
-        _explore(gains, prices + fees, mixture, exploration, trial, rng)
+        _explore(gains, prices + fees, mixture, exploration, rng)
     return gains[places, cells.columns]
 
 
@@ -111,19 +110,18 @@ def _explore(
     prices: np.ndarray,
     mixture: MaskedMixture,
     share: float,
-    trial: int,
     rng: np.random.Generator,
 ) -> None:
     """Spread the trial cells of barely known columns through the ranking, for `share` of its cost.
 
     A model takes such a column for useless only because it has seen little of it. Once no other cell is
-    worth buying, the rest of the trial is. A trial ends at `trial` cells for each cluster, or half the rows.
+    worth buying, the rest of the trial is. A trial ends at `TRIAL` cells for each cluster, or half the rows.
     """
     offered = np.isfinite(prices)
     order = rng.permutation(len(prices))  # the same for all columns, so that their values meet in a row
     counts = np.empty(prices.shape)
     counts[order] = mixture.n_known_ + np.cumsum(offered[order], axis=0)
-    enough = min(trial * mixture.n_clusters, len(mixture.labels_) / 2)
+    enough = min(TRIAL * mixture.n_clusters, len(mixture.labels_) / 2)
     cells = np.flatnonzero(offered & (prices > 0) & (counts <= enough))
     # A mean's variance of 1/n falls by 1/n² with the next cell.
     cells = cells[np.lexsort((rng.random(len(cells)), counts.flat[cells] ** 2 * prices.flat[cells]))]
@@ -154,24 +152,20 @@ def _falls(prices: np.ndarray, distribution: Distribution, posterior: Posterior)
         of_events[column], of_amounts[column] = overlaps if is_hurdle else (overlaps.sum(axis=0), 0.0)
     coordinates = np.full(n_columns, -1)
     coordinates[scale.columns] = np.arange(len(scale.columns))
-    columns = ColumnOverlaps(coordinates, of_events, of_amounts)
+    by_column = coordinates, of_events, of_amounts
     as_they_come = np.tile(np.arange(n_columns), (n_rows, 1))
-    alone = _falls_in_order(as_they_come, prices, columns, model, posterior, False)
+    alone = _falls_in_order(as_they_come, prices, *by_column, model, posterior, False)
     best_first = np.argsort(-alone / (prices + 1e-300), axis=1, kind="stable")
-    return _falls_in_order(best_first, prices, columns, model, posterior, True)
-
-
-class ColumnOverlaps(NamedTuple):
-    coordinates: np.ndarray  # per column, or −1
-    of_events: np.ndarray  # columns × clusters × clusters
-    of_amounts: np.ndarray
+    return _falls_in_order(best_first, prices, *by_column, model, posterior, True)
 
 
 @kernel
 def _falls_in_order(
     order: np.ndarray,
     prices: np.ndarray,
-    columns: ColumnOverlaps,
+    coordinates: np.ndarray,  # per column, or −1
+    of_events: np.ndarray,  # columns × clusters × clusters, like the next
+    of_amounts: np.ndarray,
     model: Parameters,
     posterior: Posterior,
     one_by_one: bool,
@@ -197,7 +191,7 @@ def _falls_in_order(
         for column in order[i]:
             if prices[i, column] == np.inf:
                 continue
-            j = columns.coordinates[column]
+            j = coordinates[column]
             variance = np.inf
             if j >= 0:
                 variance = noise[j]
@@ -213,8 +207,8 @@ def _falls_in_order(
             for a in range(k):
                 for b in range(a):
                     exponent = (predicted[a] - predicted[b]) ** 2 / (4 * variance * (scales[a] + scales[b]))
-                    overlap = columns.of_events[column, a, b]
-                    overlap += columns.of_amounts[column, a, b] * math.exp(-exponent)
+                    overlap = of_events[column, a, b]
+                    overlap += of_amounts[column, a, b] * math.exp(-exponent)
                     falls[i, column] += bound[a, b] * max(1 - overlap, 0.0)
                     if one_by_one:
                         bound[a, b] *= overlap

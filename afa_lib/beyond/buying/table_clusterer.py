@@ -103,17 +103,11 @@ class TableClusterer:
         if name.startswith("_") or name == "estimator":
             raise AttributeError(name)
         if name.startswith(("fit", "partial_fit")):
-            raise AttributeError(f"This clusterer is held still, so it has no {name}. Fit a clone of it.")
+            raise AttributeError(f"This clusterer is held still, so it has no {name}. Fit a clone of its estimator.")
         found = getattr(self.estimator, name)
         if name in TAKE_ROWS:
             return partial(self._on_rows, name)
         return self._renumbered(found, axis=0) if name in CLUSTERS_DOWN else found
-
-    def __getitem__(self, step: Any) -> Any:
-        return self.estimator[step]
-
-    def __sklearn_clone__(self) -> Any:
-        return self.estimator.__sklearn_clone__()
 
     def __repr__(self) -> str:
         return f"TableClusterer({self.estimator!r})"

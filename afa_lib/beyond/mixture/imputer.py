@@ -40,7 +40,8 @@ class Imputer(NamedTuple):
         """The rows with their gaps drawn. Each gets a value that its column has shown."""
         scale, model, _, _ = self.distribution
         clusters, points = self._draw_coordinates(codes, gaps, rng)
-        drawn = np.tile(self.shown[0], (len(codes), 1))  # which is right for a constant column
+        middles = np.count_nonzero(~np.isnan(self.shown), axis=0) // 2
+        drawn = np.tile(self.shown[middles, np.arange(len(middles))], (len(codes), 1))  # for constant columns
         shown_points = dense(scale.cells(self.shown), model.transforms)
         for column, shown, wanted in zip(scale.columns, shown_points.T, points.T, strict=True):
             known = ~np.isnan(shown)

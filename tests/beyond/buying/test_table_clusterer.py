@@ -24,7 +24,7 @@ def test_a_pipeline_with_an_imputer_clusters(policy, last):
     assert np.isnan(table[tuple(buyer.ask(1).loc[0, ["row", "column"]].astype(int))])
     buyer.tell(pd.DataFrame({"row": rows, "column": columns, "value": X[rows, columns]}))
     assert adjusted_rand_score(classes, buyer.labels_) == 1
-    assert buyer.model_[1].n_components == 4
+    assert buyer.model_.estimator[1].n_components == 4
     assert not hasattr(pipeline, "labels_")
 
 

@@ -75,3 +75,10 @@ def test_the_confidences_of_all_clusters_add_up_to_one():
     by_cluster = [buyer.model_.confidence(table, (buyer.labels_[::-1] + shift) % 3) for shift in range(3)]
     assert np.allclose(by_cluster[0], buyer.confidence_)
     assert np.allclose(np.sum(by_cluster, axis=0), 1)
+
+
+def test_a_value_that_one_row_has_is_seldom_drawn():
+    X = np.c_[np.random.default_rng(0).normal(size=40), 1.0 * (np.arange(40) > 0)]
+    X[20:, 1] = np.nan
+    model = fitted(X, 2)
+    assert min(model.sample_gaps(X, seed)[20:, 1].mean() for seed in range(30)) > 0.5

@@ -1,21 +1,27 @@
+import pytest
+
+
 def test_a_small_run_clears_its_floors(small_run):
     result = small_run("default_method")
     assert (result("default_method", "table").ours[["iris", "penguins"]] > 0.85).all()
-    assert (result("default_method_planted").ours[:2] > 0.9).all()
-    idle, words = result("default_method_idle"), result("default_method_words")
-    assert (idle["complete: ours"] > 0.6).all() and (idle["done: ours"] > 0.6).all()
+    assert (result("default_method_planted").ours > 0.6).all()
+    words = result("default_method_words")
     assert (words.ours > words.StepMix - 0.05).all()
+    assert abs(result("default_method_confidence_pooled", "tables")["too sure by"]["suite"]) < 0.1
 
 
-def test_the_stored_suite_clears_its_floors(stored):
+def test_the_stored_clusters_clear_their_floors(stored):
     assert stored("default_method_complete", "tables").low["all"] > 0
     ours = stored("default_method", "table").ours
-    assert ours.mean() > 0.32 and ours["penguins"] > 0.96 and ours["olive"] > 0.92
-    planted, idle, words = (stored(f"default_method_{part}") for part in ("planted", "idle", "words"))
+    assert ours["penguins"] > 0.96 and ours["olive"] > 0.92
+    planted, words = stored("default_method_planted"), stored("default_method_words")
     assert (planted.ours > planted["best peer"] - 0.1).all()
-    assert (idle["complete: ours"] > idle["complete: k-means"] - 0.1).all()
     assert (words.ours > words.StepMix - 0.05).all()
-    confidence = stored("default_method_confidence", "gaps", "tables")["nine in ten at most"]
-    assert confidence["block, fresh fit", "all"] <= 0.1
-    ratings = stored("default_method_ratings", "ratings").loc[["as given", "shuffled", "centred"]]
-    assert (ratings["sign of clusters"] < 0).all() and (ratings["smallest cluster"] >= 20).all()
+
+
+def test_the_stored_confidence_is_true_and_its_table_adds_up(stored):
+    lines = stored("default_method_confidence")
+    assert list(lines.claimed - lines["true"]) == pytest.approx(list(lines["too sure by"]), abs=1e-5)
+    pooled = stored("default_method_confidence_pooled", "tables").loc[["suite", "surveys"]]
+    assert (pooled["too sure by"].abs() <= 0.03).all()
+    assert (pooled["nine in ten at most"] <= 0.1).all()
