@@ -165,7 +165,9 @@ class Acquisition(Buyer):
         mixture = MaskedMixture(self._n_clusters, categorical=self._encoder.categorical, random_state=0)
         mixture.fit(known)
         refits = (
-            TableClusterer(clone(self._estimators[-1]), self._encoder, mixture.sample_gaps(known, draw), self._labels)
+            TableClusterer(
+                clone(self._estimators[-1]), self._encoder, mixture.sample_gaps(known, draw), self._labels
+            )
             for draw in range(N_FITS)
         )
         return np.mean([refit.labels_ == self._labels for refit in refits], axis=0)

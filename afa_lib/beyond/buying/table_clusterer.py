@@ -103,7 +103,9 @@ class TableClusterer:
         if name.startswith("_") or name == "estimator":
             raise AttributeError(name)
         if name.startswith(("fit", "partial_fit")):
-            raise AttributeError(f"This clusterer is held still, so it has no {name}. Fit a clone of its estimator.")
+            raise AttributeError(
+                f"This clusterer is held still, so it has no {name}. Fit a clone of its estimator."
+            )
         found = getattr(self.estimator, name)
         if name in TAKE_ROWS:
             return partial(self._on_rows, name)
