@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,6 @@ from python_calamine import CellError
 
 from afa_lib.companion.writing import unguard
 from afa_lib.your_data.tables.bare_numbers import as_arrow, bytes_of
-from afa_lib.your_data.tables.frames import read_frame
 from afa_lib.your_data.tables.guess import dialect
 from afa_lib.your_data.tables.text_files import decode, split
 from afa_lib.your_data.tables.workbooks import WORKBOOK_SIGNATURES, read_sheet
@@ -25,7 +24,7 @@ Cell = str | float  # a float is a stored fraction, which needs no parsing; "" i
 
 INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
 ALWAYS_TIDY = bytes(range(ord(" "), ord("~") + 1)).replace(b"'", b"")
-HEADER_ROWS = 100  # a space or an accent in these says nothing of the rest
+HEADER_ROWS = 100  # an accent in these says nothing of the rest
 MAYBE_UNTIDY = r"[^ -&(-~]|^ | $|  "
 
 
@@ -48,22 +47,9 @@ class Grid:
 
 
 def read_cells(path: str | Path, sheet: str | None = None, encoding: str | None = None) -> Grid:
-    """The file's content, not its extension, tells its format."""
-    path = existing(path)
-    if frame := read_frame(path):
-        return _from_values(np.vstack([frame.table.columns, frame.table.astype(object).fillna("")]))
-    raw = path.read_bytes()
-    if not raw.startswith(WORKBOOK_SIGNATURES):
-        return _from_text(raw, encoding)
-    rows, merges, notices = read_sheet(raw, sheet)
-    grid = _from_values(np.array(rows, object, ndmin=2))
-    grid.notices = notices
-    for (top, left), (bottom, right) in merges:
-        for value in grid.cells.iloc[top : top + 1, left : left + 1].to_numpy().flat:
-            # Only downwards in `cells`: filled across, a title would look like a header.
-            grid.cells.iloc[top : bottom + 1, left] = value
-            grid.merged.iloc[top : bottom + 1, left : right + 1] = value
-    return grid
+    """A text file or a workbook. Its content, not its extension, tells which."""
+    raw = existing(path).read_bytes()
+    return _from_workbook(raw, sheet) if raw.startswith(WORKBOOK_SIGNATURES) else _from_text(raw, encoding)
 
 
 def existing(path: str | Path) -> Path:
@@ -131,7 +117,14 @@ def _from_text(raw: bytes, encoding: str | None) -> Grid:
     return grid
 
 
-def _from_values(values: np.ndarray) -> Grid:
-    lines = pd.RangeIndex(1, len(values) + 1)
-    cells = pd.DataFrame(np.frompyfunc(as_cell, 1, 1)(values), lines, dtype=object)
-    return Grid(cells, cells.copy(), pd.Series(values.shape[1], lines))
+def _from_workbook(raw: bytes, sheet: str | None) -> Grid:
+    rows, merges, notices = read_sheet(raw, sheet)
+    cells = np.frompyfunc(as_cell, 1, 1)(np.array(rows, object, ndmin=2))
+    merged = cells.copy()
+    for (top, left), (bottom, right) in merges:
+        first = cells[top : top + 1, left : left + 1]
+        merged[top : bottom + 1, left : right + 1] = first
+        cells[top : bottom + 1, left : left + 1] = first  # filled across, a title would look like a header
+    widths = pd.Series(cells.shape[1], range(1, len(cells) + 1))
+    as_frame = partial(pd.DataFrame, index=widths.index, dtype=object)
+    return Grid(as_frame(cells), as_frame(merged), widths, notices=notices)

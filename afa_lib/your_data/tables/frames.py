@@ -1,6 +1,7 @@
 """The files of Stata, SPSS and Parquet, which hold a data frame and nothing around it."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from afa_lib.your_data.tables.limits import TableTooLarge, check_size
+from afa_lib.your_data.tables.limits import check_size
 
 
 class Frame(NamedTuple):
     table: pd.DataFrame  # with value labels in place of their codes
     codes: pd.DataFrame  # of at least the columns that have value labels
-    measures: dict[str, str]  # what the file declares a column to be, such as nominal or ordinal
+    measures: Mapping[str, str]  # what the file declares a column to be, such as nominal or ordinal
 
 
 def read_frame(path: Path) -> Frame | None:
@@ -30,7 +31,7 @@ def read_frame(path: Path) -> Frame | None:
         except ImportError as error:
             remedy = f"pip install {error.name}"
             raise ValueError(f"it is a {kind} file, which needs a further package: {remedy}") from None
-        except (TableTooLarge, MemoryError):
+        except MemoryError:
             raise
         except Exception as error:  # each reader has errors of its own
             raise ValueError(f"the {kind} file cannot be read ({error}). Save it as CSV UTF-8.") from None

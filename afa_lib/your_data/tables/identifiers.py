@@ -1,5 +1,7 @@
 """The labels of a table's rows."""
 
+import re
+
 import pandas as pd
 
 from afa_lib.your_data.tables.spelling import WHOLE_NUMBER
@@ -23,4 +25,4 @@ def as_index(labels: pd.Index) -> pd.Index:
 
 def _all_match(labels: pd.Index, pattern: str) -> bool:
     # The first label alone rules out most columns of names.
-    return labels[:1].str.fullmatch(pattern).all() and labels.str.fullmatch(pattern).all()
+    return all(re.fullmatch(pattern, label) for label in labels[:1]) and labels.str.fullmatch(pattern).all()

@@ -1,6 +1,6 @@
 """A file's table as it is written: its columns under their names, and the lines of its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -27,7 +27,7 @@ class TableLayout:
     renamed: dict[str, str] = field(default_factory=dict)  # {"pH (2)": "pH"}, where a name is repeated
     pivoted: dict[str, list[str]] = field(default_factory=dict)  # what became of a long table's columns
     value_labels: dict[str, dict[str, float]] = field(default_factory=dict)  # {column: {label: code}}
-    measures: dict[str, str] = field(default_factory=dict)  # as the file declares them, such as nominal
+    measures: Mapping[str, str] = field(default_factory=dict)  # as the file declares them, such as nominal
     notices: list[str] = field(default_factory=list)
     guesses: list[str] = field(default_factory=list)  # as in `Grid`
     faults: list[LineFault] = field(default_factory=list)
@@ -49,9 +49,6 @@ def under_names(cells: pd.DataFrame, names: list[str], has_header: bool = True) 
             name = f"column {position + 1}"
             layout.unnamed += [name] if has_header else []
         elif name in layout.columns:
-            if column.equals(layout.columns[name].cells) and any(column):
-                layout.notices.append(f"Left out a second copy of the column {name!r}.")
-                continue
             new = next(new for n in count(2) if (new := f"{name} ({n})") not in {*names, *layout.columns})
             layout.notices.append(f"Two columns are called {name!r}, so the later one became {new!r}.")
             layout.renamed[new] = name

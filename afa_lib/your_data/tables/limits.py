@@ -3,10 +3,6 @@
 from afa_lib.preprocessing import MAX_CELLS
 
 
-class TableTooLarge(ValueError):
-    pass
-
-
 def check_size(cells: int) -> None:
     if cells > MAX_CELLS:
-        raise TableTooLarge(f"it has more than the limit of {MAX_CELLS:,} cells. Take a sample.")
+        raise ValueError(f"it has more than the limit of {MAX_CELLS:,} cells. Take a sample.")

@@ -26,8 +26,8 @@ def to_numbers(column: Column, how: ColumnRecipe, faults: list[LineFault]) -> np
     values = column.numbers(how.decimal)
     gaps = gaps | (np.isin(values, _worth_of_marks(how)) & ~bounded)
     values = np.where(gaps, np.nan, values)
-    if how.below_limit:
-        _halve_limits(values, column.rows_with(how.below_limit) & ~gaps)
+    if below := [text for text, number in column.dressed.items() if number.bound == "<"]:
+        _halve_limits(values, column.rows_with(below) & ~gaps)
     if not column.is_stored:
         faults += _faults(column, how, values, ~gaps)
     if how.unticked is not None:

@@ -68,14 +68,14 @@ def _by_cell(prices: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_position(prices: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
-    """Rows without identifiers go by position; or by line, since one with no price at all is still a row."""
     if index.name != BY_LINE:
         raise ValueError(f"prices for each cell need the column {index.name!r}, to find their rows.")
-    if len(prices) == len(index):
-        return prices.set_axis(index)
-    if not prices.index.isin(index).all():
-        raise ValueError(f"it has {len(prices)} rows and the table {len(index)}, and no identifier.")
-    return prices
+    if len(prices) != len(index):
+        raise ValueError(
+            f"it has {len(prices)} lines with a price and the table {len(index)} rows, and no identifier. "
+            "Write inf on a line where nothing is for sale."
+        )
+    return prices.set_axis(index)
 
 
 def _by_label(prices: pd.DataFrame, identifiers: pd.Series, index: pd.Index) -> pd.DataFrame:

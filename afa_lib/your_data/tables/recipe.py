@@ -18,7 +18,6 @@ class ColumnRecipe:
     decimal: str | None = None  # None if nothing in the file tells
     unit: str = ""  # the sign or word that they carry; with %, 12% is 0.12
     codes: dict[str, float] = field(default_factory=dict)  # the number behind each label
-    below_limit: Collection[str] = ()  # the texts for a value that was too low to measure
 
     # Of categories
     spellings: dict[str, str] = field(default_factory=dict)  # each text's category; any other is a gap

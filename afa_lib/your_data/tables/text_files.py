@@ -15,7 +15,7 @@ from afa_lib.your_data.tables.limits import check_size
 
 CONTROLS = re.compile(r"([\x00-\x08].{0,20}){5}", re.DOTALL)
 MARKUP = re.compile(r'\s*(?:%PDF|\{\\rtf|<\?xml|<!doctype|<html|<table|\[?\s*\{\s*"[^"]*"\s*:)', re.I)
-BINARY = "it is a binary file, and no workbook, Stata, SPSS or Parquet file. Save its table as CSV UTF-8."
+BINARY = "it is a binary file that cannot be read here. Save its table as CSV UTF-8."
 UNCLOSED = "a quotation mark is never closed. Check the quotation marks."
 BLOCK = 1 << 20  # the bytes that Arrow splits at a time, and so the longest row
 

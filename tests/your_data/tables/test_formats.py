@@ -289,7 +289,7 @@ def test_too_many_cells_are_refused(read, small_limit):
 def test_the_limit_holds_for_other_formats(understand, tmp_path, small_limit, kind):
     path = save(tmp_path / "data.bin", kind, {"plan": {1: "gold", 2: "basic"}})
     small_limit(11)
-    with pytest.raises(ValueError, match=r"data.bin: it has more than the limit"):
+    with pytest.raises(ValueError, match=r"data.bin: .*more than the limit"):
         understand(path)
 
 

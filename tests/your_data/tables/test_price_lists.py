@@ -62,8 +62,11 @@ def test_a_space_may_stand_for_an_underscore(prices):
     assert costs["net_pay"].to_dict() == {1: 4, 2: 5}
 
 
-def test_prices_per_cell_without_identifiers_go_by_line(prices):
-    costs = prices("a,b\n1,\n,\n,4\n", table="a,b\n,1\n2,2\n3,\n")
+def test_prices_per_cell_without_identifiers_go_by_position(prices):
+    table = "a,b\n,1\n2,2\n3,\n"
+    with pytest.raises(ValueError, match="Write inf on a line"):
+        prices("a,b\n1,\n,\n,4\n", table)
+    costs = prices("a,b\n1,\ninf,\n,4\n", table)
     assert (costs.iloc[0, 0], costs.iloc[2, 1]) == (1, 4)
 
 

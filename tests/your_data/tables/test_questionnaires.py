@@ -175,6 +175,7 @@ def test_a_nominal_column_that_lacks_a_label_stays_categories(understand, tmp_pa
     [
         (["7", "8", "9", "10 - superb"], [7, 8, 9, 10]),
         (["1 poor", "2", "3", "4", "5 great"], [1, 2, 3, 4, 5]),
+        (["1 - no", "2", "3 - yes", "3 – Yes"], [1, 2, 3, 3]),
         (["Never (0)", "1", "Always (2)"], [0, 1, 2]),
     ],
 )

@@ -102,6 +102,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, name):
         (CLEAN + ",Köln,1,2\n", "line 6, column 'customer_id'.*missing"),
         ("5.1,3.5,a\n4.9,3.0,b\n", "line 1 holds values.*`header`"),
         ("A1,25,m,x\nA2,30,m,y\n", "line 1 holds values.*`header`"),
+        ("Ann,Lee,a@b.c,Ulm,25\nBo,Ott,d@e.f,Rom,31\nCy,Roe,g@h.i,Ulm,40\n", "line 1 holds values"),
         ("a,b\n1,1.5,2\n2,2.5,3\n", "line 2, column 'column 3'.*slipped"),
         ("a,b\n", "no rows"),
         ("", "empty"),

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -41,10 +42,8 @@ class Evidence:
     @cached_property
     def labels(self) -> dict[str, int]:
         """How often each label occurs in the sample, gaps aside."""
-        levels = zip(
-            self.sample.level_texts, self.sample.counts.tolist(), self.sample.is_label(self.gaps), strict=True
-        )
-        return {text: count for text, count, is_label in levels if is_label}
+        counts = zip(self.sample.level_texts, self.sample.counts.tolist(), strict=True)
+        return dict(compress(counts, self.sample.is_label(self.gaps).tolist()))
 
     @cached_property
     def _counts(self) -> np.ndarray:

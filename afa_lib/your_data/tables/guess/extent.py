@@ -65,7 +65,9 @@ def find_table(
 
 
 def _rows(cells: pd.DataFrame, lines: Sequence[int]) -> Rows:
-    return dict(zip(lines, cells.loc[lines].to_numpy(object).tolist(), strict=True))
+    positions = cells.index.searchsorted(lines)
+    columns = [np.asarray(column.array[positions]) for _, column in cells.items()]
+    return dict(zip(lines, np.column_stack(columns).tolist(), strict=True))
 
 
 def _on_lines(cells: pd.DataFrame, lines: pd.Index) -> pd.DataFrame:

@@ -174,4 +174,6 @@ def _holds_names(row: list[Cell], below: list[list[Cell]]) -> bool:
     rows = list(dropwhile(lambda row: not any(map(is_measurement, row)), below)) or below
     n_alike = likeness(["" if YEAR.fullmatch(str(cell)) else cell for cell in row], rows).count(1)
     n_cells = min(len(row) - row.count(""), JUDGED_COLUMNS)
-    return 2 * n_alike < n_cells if any(map(_is_value, row)) else 2 * n_alike <= n_cells
+    if n_values := sum(map(_is_value, row)):  # a few may be names, if no word is like those below too
+        return 2 * n_alike < n_cells and n_alike <= n_values
+    return 2 * n_alike <= n_cells

@@ -34,12 +34,7 @@ def kind_of(name: str, evidence: Evidence, file: TableLayout) -> str:
         return number_or_category(evidence)
     is_first = name == next(iter(file.columns))
     labels = evidence.labels
-    if (
-        name in (*file.unnamed, *file.renamed)
-        and not is_first
-        and labels
-        and all(map(FLAG.fullmatch, labels))
-    ):
+    if name in (*file.unnamed, *file.renamed) and not is_first and all(map(FLAG.fullmatch, labels)):
         return "text"  # as Eurostat puts them beside each column of numbers
     if name in takewhile(file.unnamed.__contains__, reversed(file.columns)):
         return "stray"  # to the right of every name
@@ -124,13 +119,13 @@ def _is_serial(name: str, evidence: Evidence, is_first: bool) -> bool:
     """
     if not all(label.isdecimal() and count == 1 for label, count in evidence.labels.items()):
         return False
-    numbers = evidence.column.bare
+    numbers = evidence.column.numbers()
     if len(numbers) < SHORTEST_RUN or np.isnan(numbers).any() or is_called(name, names.MEASURE):
         return False
     if int(numbers.min()) in YEARS and int(numbers.max()) in YEARS:
         return False
     steps = np.diff(numbers)
-    if (steps == 1).all() or not is_first:
+    if not is_first:
         return bool((steps == 1).all())
     is_thinned = len(numbers) >= 2 * SHORTEST_RUN and steps.min() > 0 and np.median(steps) == 1
     return bool(is_thinned or (np.ptp(numbers) == len(steps) and evidence.variety == 1))

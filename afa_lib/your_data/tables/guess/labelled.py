@@ -46,5 +46,5 @@ def _score(cells: pd.DataFrame, labels: Labels) -> tuple[tuple[int, int], int]:
         raise ValueError("it is empty.")
     counts = [len({label for cell in row if cell for label in labels.candidates(cell)}) for row in rows]
     best = int(np.argmax(counts))
-    n_before = sum(np.count_nonzero(row) > 1 for row in rows[: best + 1])
+    n_before = int(np.sum(np.count_nonzero(rows[: best + 1], axis=1) > 1))
     return (counts[best], -n_before), cells.index[best]

@@ -20,18 +20,18 @@ def mostly_numbers(column: Column) -> bool:
     unit = unit_of(column)
     counts = Counter(column.bare[~np.isnan(column.bare)].tolist())
     slips = Counter[str]()
-    low = below_limit(column)
     for text, count in column.others.items():
         number = column.dressed.get(text)
-        if is_gap_among_numbers(text) or text in low:
+        if is_gap_among_numbers(text):
             continue
         if not number or (_is_word(number.unit) and number.unit != unit):  # as "2 high" beside "1 low"
             slips[text] = count
         elif not number.bound and "*" not in number.flag:
             counts[text] = count
-    if not counts:  # all that it holds may be below one limit
+    if not counts:  # it may be empty, or all below one limit
         texts = [text for text in column.others if text.casefold() not in GAP_MARKS]
-        return not texts or (len(texts) == 1 and texts[0] in low)
+        bounds = [number.bound for number in column.dressed.values()]
+        return len(texts) == len(bounds) and bounds in ([], ["<"])
     if _is_word(unit):
         return counts.total() >= 4 * slips.total() and len(counts) > 1
     return counts.total() >= slips.total() or len(counts) > max(len(slips), 2)
@@ -50,17 +50,11 @@ def unit_of(column: Column) -> str:
     return ""
 
 
-def below_limit(column: Column) -> list[str]:
-    """The texts for a value that was too low to measure. Beside no limit, n.d. is "no data"."""
-    limits = [text for text, number in column.dressed.items() if number.bound == "<"]
-    return limits and limits + [text for text in column.others if text.lower() in ("nd", "n.d.")]
-
-
 def lists_codes(evidence: Evidence, decimal: str | None) -> bool:
     """Whether it holds the answers ticked to one question: 1,2,3, or 1,3 in a file with decimal points."""
-    most_commas = 0 if decimal == "." else 1
+    proof = r",(?!5$)" if decimal == "." else r",.*,"  # 2,5 is more likely a half
     labels = evidence.labels if "," in evidence.sample.punctuation else ()
-    return all(map(CODE_LIST.fullmatch, labels)) and any(label.count(",") > most_commas for label in labels)
+    return all(map(CODE_LIST.fullmatch, labels)) and any(re.search(proof, label) for label in labels)
 
 
 def decimal_mark(columns: list[Evidence], separator: str) -> str | None:

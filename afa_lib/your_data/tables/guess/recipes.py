@@ -11,7 +11,6 @@ from afa_lib.your_data.tables.guess.kinds import identifier_among, kind_of, numb
 from afa_lib.your_data.tables.guess.long_keys import refuse_if_long
 from afa_lib.your_data.tables.guess.names import IDENTIFIER, is_called
 from afa_lib.your_data.tables.guess.numbers import (
-    below_limit,
     decimal_mark,
     lists_codes,
     mostly_numbers,
@@ -140,7 +139,6 @@ def _add_spellings(recipe: Recipe, columns: Columns, decimal: str | None) -> Non
         if how.kind == "number":
             how.decimal = decimal
             how.unit = "" if how.codes else unit_of(evidence.column)
-            how.below_limit = below_limit(evidence.column)
         elif how.kind == "category":
             gaps = gaps_among_words(name, evidence, na_marks_gaps, recipe.notices)
             how.spellings = merged_spellings(name, evidence, gaps, recipe.notices)

@@ -100,7 +100,9 @@ def _labels_among_numbers(evidence: Evidence) -> dict[str, float]:
     labelled = {label: code for label, code in codes.items() if label in evidence.sample.others}
     units = {number and number.unit for number in map(as_number, labelled)}
     is_one_unit = len(units) == 1 and None not in units  # 3 kg among bare numbers is a slip
-    return labelled if len(labelled) < len(codes) == len(set(codes.values())) and not is_one_unit else {}
+    n_answers = len({re.sub(r"\W", "", folded(label)) for label in codes})
+    has_each_once = n_answers == len(set(codes.values()))
+    return labelled if len(labelled) < len(codes) and has_each_once and not is_one_unit else {}
 
 
 def _written_codes(labels: Collection[str]) -> dict[str, float]:

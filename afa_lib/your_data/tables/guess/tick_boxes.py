@@ -9,7 +9,7 @@ from afa_lib.your_data.tables.spelling import as_number, folded, listed
 TICKS = {"x", "✓", "✔", "checked", "selected", "ticked"}
 NO_TICKS = {"no", "false"}
 FEWEST_TICKS = 10  # in neighbouring columns, for their one value each to be no accident of a sparse table
-UNTICKED = {"number": 0.0, "category": "no"}
+UNTICKED: dict[str, str | float] = {"number": 0.0, "category": "no"}
 
 
 def add_tick_boxes(recipe: Recipe, columns: dict[str, Evidence]) -> None:

@@ -32,12 +32,13 @@ def total_lines(columns: list[Column]) -> list[int]:
 
 def _summary_labels(columns: list[Column]) -> dict[int, str]:
     """The rows whose first text is a word such as Total."""
-    labels = {}
+    labels: dict[int, str] = {}
     rows = np.arange(len(columns[0].cells))  # that have been empty so far
     for column in columns:
-        words = rows[np.isnan(column.bare[rows])]
-        is_label = pc.match_substring_regex(column.text.take(words), SUMMARY, ignore_case=True)
-        labels |= {row: column.cells.iloc[row] for row in words[np.asarray(is_label)]}
+        words = rows[np.isnan(column.bare[rows]) & column.filled[rows]]
+        if len(words):
+            is_label = pc.match_substring_regex(column.text.take(words), SUMMARY, ignore_case=True)
+            labels |= {row: column.cells.iloc[row] for row in words[np.asarray(is_label)]}
         rows = rows[~column.filled[rows]]
     return labels
 
@@ -49,7 +50,7 @@ def _sums_up(values: np.ndarray, row: int, earlier: list[int]) -> bool:
     if np.count_nonzero(above) < 2 or values[row] in above:  # as in a column that is all the same
         return False
     subtotal = np.nansum(values[max(earlier, default=-1) + 1 : row])
-    return np.isclose(values[row], [above.sum(), subtotal, above.mean()], TOLERANCES, atol=0).any()
+    return any(np.isclose(values[row], [above.sum(), subtotal, above.mean()], TOLERANCES, atol=0))
 
 
 def _ends_with_sums(columns: list[Column], decimal: str) -> bool:
