@@ -4,15 +4,14 @@ The *value of information* of a set S of values is E[max over a of Q(a | row, S)
 where Q is the expected payoff. Valuing whole sets finds the values that are worthless alone.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from afa_lib.acquisition.prices import fits
 from afa_lib.beyond.segments.assignment import Assignment
-from afa_lib.beyond.segments.imputation import Completions
-from afa_lib.beyond.segments.rules import Rules
 
+OPENINGS = 2  # columns that are valued alone, to choose the first
 GROWTH = 1.25  # from the size of one set that is valued to that of the next, rounded down
 
 
@@ -48,15 +47,13 @@ class Valuer:
         self.coordinates = assignment.coordinates
         self.imputer = assignment.checked_table().imputer
         self.partition = self.imputer.regression.partition
-        self.charges = charges
         self.worth = worth
         self.column_weights = np.sqrt(np.bincount(self.coordinates.columns, self.partition.weights() ** 2))
-        self.rules = None
-        self.telling = self.imputer.telling
-        if assignment.rules_decide_gaps and assignment.partition is self.partition:
-            # Then a value counts only through the conditions that test it.
-            self.rules = cast(Rules, self.partition)
-            self.telling = self.partition.weights() > 0
+        # Rules that place the gaps themselves take no hint from a column that they do not test.
+        self.telling = self.partition.weights() > 0 if assignment.rules_decide_gaps else self.imputer.telling
+        self.payoffs = (self.imputer.regression.table - charges)[
+            :, np.isfinite(charges)
+        ]  # segments × actions
 
     def points(self, codes: np.ndarray) -> np.ndarray:
         """A value, once bought, is no gap. So nothing is counted on what being a gap may tell."""
@@ -67,16 +64,9 @@ class Valuer:
     def ceilings(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Each row's value of perfect information, which no set of its values can exceed."""
         ceilings = np.zeros(len(points))
-        for rows, weights, terms in self.imputer.by_donor(points):
-            payoffs = self.imputer.regression.predict(terms)
-            if self.rules is None:
-                ceilings[rows] = value_of_information(weights, self._charged(payoffs))
-            else:
-                payoffs = payoffs - np.nan_to_num(self.charges, posinf=0)
-                now = self.partition.actions[self.rules.leaves(self.rules.held(codes[rows]))]
-                regrets = payoffs.max(axis=2) - payoffs[np.arange(len(rows)), :, now]
-                ceilings[rows] = (weights * regrets).sum(axis=1)
-        return self.worth * ceilings
+        for rows, terms in self.imputer.by_donor(points):
+            ceilings[rows] = self._value(self.imputer.regression.memberships(terms))
+        return ceilings
 
     def offers(
         self, codes: np.ndarray, point: np.ndarray, ceiling: float, prices: np.ndarray, fees: np.ndarray
@@ -85,72 +75,57 @@ class Valuer:
 
         `prices` is infinite for a column that is not for sale, and `fees[n]` is the row's fee for n values.
         """
-        completions = self.imputer.completions(point)
+        gaps = np.isnan(point)
+        completed, covariance = self.imputer.completions(point)
         prices = np.where(fits(prices + fees[1], ceiling), prices, np.inf)
+        selection = self._selection(gaps, completed, covariance, prices)
 
-        selection = self._selection(completions, prices)
+        def cost(columns: list[int]) -> float:
+            return prices[columns].sum() + fees[len(columns)]
 
-        offers: list[Offer] = []
-        columns: list[int] = []
-        while ranking := selection.ranking():
+        def offer(columns: list[int]) -> Offer:
+            return Offer(columns, self._gain(gaps, completed, columns), cost(columns))
+
+        openings = [offer([column]) for column in selection.ranking()[:OPENINGS]]
+        # Where no column pays alone, the ranking is the better guide.
+        offers = sorted(openings, key=lambda opening: -max(opening.profit, 0))[:1]
+        columns = offers[0].columns if offers else []
+        while columns and (ranking := selection.add(columns[-1]).ranking()):
             columns = [*columns, ranking[0]]
-            cost = prices[columns].sum() + fees[len(columns)]
-            if ceiling - cost <= max([0, *(smaller.profit for smaller in offers)]):
+            if ceiling - cost(columns) <= max(0, *(smaller.profit for smaller in offers)):
                 break
-            if not offers or len(ranking) == 1 or len(columns) >= int(GROWTH * len(offers[-1].columns)):
-                offers.append(Offer(columns, self._gain(codes, completions, columns), cost))
-            selection.add(ranking[0])
+            if len(ranking) == 1 or len(columns) >= int(GROWTH * len(offers[-1].columns)):
+                offers.append(offer(columns))
         return offers
 
-    def _selection(self, completions: Completions, prices: np.ndarray) -> "ForwardSelection":
+    def _selection(
+        self, gaps: np.ndarray, completed: np.ndarray, covariance: np.ndarray, prices: np.ndarray
+    ) -> "ForwardSelection":
         """What is to be explained are the terms that part the segments which the row may be in."""
-        regression, gaps = self.imputer.regression, completions.gaps
-        terms = regression.terms(completions.points)[:, :-1]
-        chances = completions.weights @ self.partition.memberships(terms)
-        slopes = self.partition.deciding_slopes(regression.slopes[None, gaps, :-1], chances[None])[0]
-        with_terms = completions.covariance @ slopes
-        telling = self.telling[gaps]
-        covariance = completions.covariance[np.ix_(telling, telling)]
-        return ForwardSelection(
-            covariance, with_terms[telling], self.coordinates.columns[gaps][telling], prices
+        regression = self.imputer.regression
+        chances = self.imputer.weights @ regression.memberships(regression.terms(completed))
+        with_terms = covariance @ self.partition.deciding_slopes(
+            regression.factor * self.partition.slopes.T[gaps], chances
         )
+        telling = self.telling[gaps]
+        columns = self.coordinates.columns[gaps][telling]
+        return ForwardSelection(covariance[np.ix_(telling, telling)], with_terms[telling], columns, prices)
 
-    def _charged(self, payoffs: np.ndarray) -> np.ndarray:
-        """The payoffs of the actions that a row can get, less what their limits charge."""
-        return (payoffs - self.charges)[..., np.isfinite(self.charges)]
+    def _gain(self, gaps: np.ndarray, completed: np.ndarray, columns: list[int]) -> float:
+        """One donor supplies the answers for these columns, and a second one the gaps that stay open."""
+        still_open = gaps & (self.coordinates.columns != np.array(columns)[:, None]).all(axis=0)
+        memberships = self.imputer.regression.memberships(self.imputer.terms(completed, still_open))
+        return float(self._value(self.imputer.weights @ memberships))
 
-    def _gain(self, codes: np.ndarray, completions: Completions, columns: list[int]) -> float:
-        bought = np.zeros(len(codes), bool)
-        bought[columns] = True
-        if self.rules is not None:
-            return self.worth * self._gain_under_rules(self.rules, codes, completions, bought)
-        remaining = completions.gaps & ~bought[self.coordinates.columns]
-        payoffs = self.imputer.expected_with(completions.points, remaining)
-        return self.worth * float(value_of_information(completions.weights, self._charged(payoffs)))
-
-    def _gain_under_rules(
-        self, rules: Rules, codes: np.ndarray, completions: Completions, bought: np.ndarray
-    ) -> float:
-        terms, held = self.imputer.regression.terms(completions.points), rules.held(codes[None])[0]
-        answered = bought[[condition.column for condition in rules.conditions]]
-        now = self.partition.actions[rules.leaves(held)]
-        after = self.partition.actions[rules.leaves(np.where(answered, terms[:, :-1] > 0, held))]
-        after[np.isinf(self.charges[after])] = now
-        payoffs = self.imputer.regression.predict(terms) - np.nan_to_num(self.charges, posinf=0)
-        return float(completions.weights @ (payoffs[np.arange(len(after)), after] - payoffs[:, now]))
-
-
-def value_of_information(weights: np.ndarray, payoffs: np.ndarray) -> np.ndarray:
-    """E[max] − max E of payoffs (outcomes × actions), which is the least expected regret of an action."""
-    regrets = payoffs.max(axis=-1, keepdims=True) - payoffs
-    return (weights[..., None, :] @ regrets).min(axis=-1)[..., 0]
+    def _value(self, memberships: np.ndarray) -> np.ndarray:
+        """Of knowing the right donor: E[max] − max E, the least expected regret of an action."""
+        payoffs = memberships @ self.payoffs
+        regrets = payoffs.max(axis=-1, keepdims=True) - payoffs
+        return self.worth * (self.imputer.weights @ regrets).min(axis=-1)
 
 
 class ForwardSelection:
-    """Ranks columns by how much of some terms they explain for their price, beyond the columns added before.
-
-    Near a boundary, the value of information grows with the standard deviation that is explained, and not
-    with the variance. So a column about an unexplained term beats one more about the largest.
+    """Ranks columns by how much variance of some terms they explain for their price, beyond the columns added before.
 
     Parameters
     ----------
@@ -162,26 +137,25 @@ class ForwardSelection:
     def __init__(
         self, covariance: np.ndarray, with_terms: np.ndarray, columns: np.ndarray, prices: np.ndarray
     ) -> None:
-        self.covariance, self.with_terms = covariance, with_terms
+        self.covariance = covariance
+        self.with_terms = with_terms
         self.belongs = np.arange(len(prices))[:, None] == columns  # columns × coordinates
         self.prices = np.maximum(prices, 1e-100)  # so that free columns have an order too
-        self.explained = np.zeros(with_terms.shape[1])  # variance, per term
 
     def ranking(self) -> list[int]:
         """The columns that would explain more, best first."""
         variances = np.maximum(self.covariance.diagonal(), 1e-9)
-        more = self.belongs @ (self.with_terms**2 / variances[:, None])
-        rises = (np.sqrt(self.explained + more) - np.sqrt(self.explained)).sum(axis=1)
-        rates = rises.round(9) / self.prices
+        explained = self.belongs @ ((self.with_terms**2).sum(axis=1) / variances)
+        rates = explained.round(9) / self.prices
         return np.argsort(-rates, kind="stable")[: np.count_nonzero(rates)].tolist()
 
-    def add(self, column: int) -> None:
+    def add(self, column: int) -> Self:
         """Take out of the covariances all that this column explains."""
-        own = self.belongs[column]
-        links, with_terms = self.covariance[own], self.with_terms[own]
-        inverse = np.linalg.inv(links[:, own])
-        self.explained += (with_terms * (inverse @ with_terms)).sum(axis=0)
-        slopes = links.T @ inverse
+        coordinates = self.belongs[column]
+        links = self.covariance[coordinates]
+        with_terms = self.with_terms[coordinates]
+        slopes = np.linalg.solve(links[:, coordinates], links).T
         self.with_terms = self.with_terms - slopes @ with_terms
         self.covariance = self.covariance - slopes @ links
         self.prices[column] = np.inf
+        return self

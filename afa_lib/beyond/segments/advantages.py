@@ -10,10 +10,6 @@ def advantages(payoff: np.ndarray) -> np.ndarray:
     return payoff - payoff.mean(axis=-1, keepdims=True)
 
 
-def above_worst(payoff: np.ndarray) -> np.ndarray:
-    return payoff - payoff.min(axis=1, keepdims=True)
-
-
 def winsorised(payoff: np.ndarray) -> np.ndarray:
     """The payoff with up to four outlying rows scaled down, to ten times the fifth largest stake.
 

@@ -20,7 +20,7 @@ class Assignment(NamedTuple):
     actions : per segment, a position among the actions. Segments for the rows that a limit turns away
         follow those of the partition.
     table : gives the expected payoffs; None if a function valued whole clusters.
-    rules_decide_gaps : whether the rules alone place a row with gaps. Otherwise the table does.
+    rules_decide_gaps : whether the rules alone place a row with gaps. Otherwise its expected payoff does.
     clusterer : after a search, it places the rows, and the partition only imitates it.
     """
 
@@ -58,7 +58,7 @@ class Assignment(NamedTuple):
         actions = self.actions[labels]
         unsure = self.partition.needed_gaps(codes, with_gaps)
         if self.table and not self.rules_decide_gaps and unsure.any():
-            actions[unsure] = self._best(self.table(with_gaps[unsure]))
+            actions[unsure] = self._best(self.table.imputer.expected(with_gaps[unsure]))
         if not resources.suffice_for(actions):
             expected = self.expected(codes) if expected is None else expected
             actions = resources.rationed(actions, expected, self.actions)
@@ -80,14 +80,15 @@ class Assignment(NamedTuple):
             return chances
         imputer = self.table.imputer
         points = points[unsure]
-        for rows, weights, terms in imputer.by_donor(points):
+        if not self.partition:  # the gaps are taken to move the table as far as they move the segments' part
+            others_part = self.table(points) - imputer.expected(points)
+        for rows, terms in imputer.by_donor(points):
             if self.partition:
-                once_filled = self.actions[self.partition.memberships(terms[..., :-1]).argmax(axis=-1)]
-            else:  # the gaps are taken to move the expected payoffs as far as they move the segments' part
-                others_part = self.table(points[rows]) - imputer.expected(points[rows])
-                once_filled = self._best(others_part[:, None] + imputer.regression.predict(terms))
+                once_filled = self.actions[self.partition.memberships(terms).argmax(axis=-1)]
+            else:
+                once_filled = self._best(others_part[rows, None] + imputer.regression.predict(terms))
             kept = once_filled == self.actions[labels[unsure[rows]], None]
-            chances[unsure[rows]] = (weights * kept).sum(axis=1)
+            chances[unsure[rows]] = kept @ imputer.weights
         return chances
 
     def _best(self, expected: np.ndarray) -> np.ndarray:

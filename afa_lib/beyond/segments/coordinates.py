@@ -84,9 +84,9 @@ class Coordinates:
         points = self.points(codes)
         completed = np.nan_to_num(points)
         for _ in range(3 if np.isnan(points).any() else 0):  # stochastic EM
-            self._precision = precision(completed)
+            self.precision = _precision(completed)
             completed = self.fill(points, rng)
-        self._precision = precision(completed)
+        self.precision = _precision(completed)
 
     def points(self, codes: np.ndarray) -> np.ndarray:
         """Rows × coordinates, NaN where the column has a gap."""
@@ -106,9 +106,11 @@ class Coordinates:
         if len(points) > BLOCK_ROWS:
             blocks = np.split(points, range(BLOCK_ROWS, len(points), BLOCK_ROWS))
             return np.vstack([self.fill(block, rng) for block in blocks])
-        gaps, filled = np.isnan(points), np.nan_to_num(np.ascontiguousarray(points))
+        gaps = np.isnan(points)
+        filled = np.nan_to_num(np.ascontiguousarray(points))
         for coordinate in np.tile(np.flatnonzero(gaps.any(axis=0)), 6):  # Gauss–Seidel, or Gibbs, sweeps
-            rows, links = np.flatnonzero(gaps[:, coordinate]), self._precision[coordinate]
+            rows = np.flatnonzero(gaps[:, coordinate])
+            links = self.precision[coordinate]
             filled[rows, coordinate] -= filled[rows] @ links / links[coordinate]
             if rng is not None and self._scaler.spread[coordinate] < np.inf:
                 filled[rows, coordinate] += rng.normal(size=len(rows)) / np.sqrt(links[coordinate])
@@ -142,7 +144,7 @@ class Coordinates:
         return raw.T
 
 
-def precision(centred: np.ndarray) -> np.ndarray:
+def _precision(centred: np.ndarray) -> np.ndarray:
     """The inverse of a shrunken covariance, which exists however few the rows."""
     covariance = ledoit_wolf(centred, assume_centered=True)[0] if len(centred) > 1 else 0.0
     return np.linalg.inv(covariance + LEAST_VARIANCE * np.eye(centred.shape[1]))

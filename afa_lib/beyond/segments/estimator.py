@@ -374,7 +374,7 @@ class UtilityClustering(BaseEstimator):
         )
 
     def _descriptions(self, profiles: Profiles) -> pd.Series:
-        if self.method_ == "rules":
+        if self.method_ == "rules" and (self.method == "rules" or not self.rationed_):
             return pd.Series(self.rules_)[profiles.clusters]
         return pd.Series({segment: listed(profiles.differences(segment)) for segment in profiles.clusters})
 

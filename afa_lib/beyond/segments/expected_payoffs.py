@@ -73,15 +73,14 @@ class ExpectedPayoffs(NamedTuple):
 def fit_expected_payoffs(
     training: TrainingRows,
     regressions: Sequence[Regressions],
-    partition: Partition,
-    fold_fits: Sequence[Partition],
+    fits: Sequence[Partition],
     bounds: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[ExpectedPayoffs, np.ndarray]:
     """The model, and the table for the fitted rows from regressions and blends that have not seen them."""
     mean = training.payoff.mean(axis=0)
     centred = training.payoff - mean
-    by_segment, of_segments = fit_segment_regression(partition, fold_fits, training)
+    by_segment, of_segments = fit_segment_regression(fits, training)
     pairs = zip(regressions, training.folds, strict=True)
     by_fold = np.hstack([models.estimates(training.points[held]) for models, (_, held) in pairs])
     rows = np.concatenate([np.flatnonzero(held) for _, held in training.folds])

@@ -14,15 +14,15 @@ from afa_lib.beyond.segments.experiments.arms import LEANED_ON
 from afa_lib.beyond.segments.experiments.logs import Log
 from afa_lib.beyond.segments.experiments.protocol import FEW
 from afa_lib.beyond.segments.learning import SEGMENTS, CrossValidation
+from afa_lib.beyond.segments.limits import Resources
 from afa_lib.beyond.segments.plan import Plan, best_first, checked_curve
 from afa_lib.beyond.segments.scoring import attainable, best_single
 from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion.intervals import Estimate
 from afa_lib.utility.payoffs import earned
 
-PROTOTYPES = "prototypes"
-RULES = "rules"
 K_MEANS = "plain k-means"
+MORE_GAPS = 0.05  # of the rows
 N_RANGES = 20  # into which a column of numbers is cut, to see what it earns alone
 
 
@@ -127,7 +127,8 @@ class HeldOut:
         if not resources.open_to_all(len(table))[baseline]:
             baseline = best_single(self._tested.training.payoff, alike)
 
-        labels = model.assignment_.labels(model.encoder_.encode(X), resources, table)
+        codes = model.encoder_.encode(X)
+        labels = model.assignment_.labels(codes, resources, table)
         actions = model.assignment_.actions[labels]
         costs = model.action_costs_.to_numpy()
         columns = {
@@ -138,9 +139,7 @@ class HeldOut:
         }
         rows = pd.DataFrame(columns, expected.index)
         listed = rows.iloc[self._list(table, actions, baseline)]
-        curve = checked_curve(
-            listed, self._tested, self._tested.rationed(self._tested.decided, alike), baseline
-        )
+        curve = checked_curve(listed, self._tested.training, *self._tested_like(codes, alike), baseline)
         return Plan(rows, expected, self.payoff.columns[baseline], listed, curve)
 
     def gain_over(self, usual_action: Hashable) -> Estimate:
@@ -174,15 +173,6 @@ class HeldOut:
         """Each past row's held-out action, as a position, under the winner or a method of `by_method`."""
         return self._tested.rationed(self._wanted(method))
 
-    def given(self, action: Hashable, method: str = SEGMENTS) -> np.ndarray:
-        """Which rows get this action."""
-        return self.actions(method) == self._position(action)
-
-    def lead(self, method: str, over: str) -> Estimate:
-        """How much more one method earns per row than another."""
-        lead = earned(self.payoff, self.actions(method)) - earned(self.payoff, self.actions(over))
-        return mean_over_rows(lead, self.groups)
-
     def by_method(self) -> pd.DataFrame:
         """The gain of each method that the fit tried, of plain k-means, and of each action for everyone."""
         methods = [method for method in [*self._tested.actions, K_MEANS] if method != SEGMENTS]
@@ -215,6 +205,25 @@ class HeldOut:
             if importance >= LEANED_ON:
                 shares.loc[name, "without"] = self._earned_without(name) if len(shares) > 1 else single
         return ((shares - single) / gain).sort_values("alone", ascending=False, kind="stable")
+
+    def _tested_like(self, new: np.ndarray, resources: Resources) -> tuple[np.ndarray, np.ndarray]:
+        """The held-out rows' expected payoffs and actions, if they know as little as the `new` rows do.
+
+        In the columns in which those have clearly more gaps, each takes the gaps of a random new row.
+        """
+        tested = self._tested
+        codes = tested.training.codes
+        emptier = np.isnan(new).mean(axis=0) > np.isnan(codes).mean(axis=0) + MORE_GAPS
+        if not emptier.any():
+            return tested.expected, tested.rationed(tested.decided, resources)
+        hidden = emptier & np.isnan(np.random.default_rng(0).choice(new, len(codes)))
+        codes = np.where(hidden, np.nan, codes)
+        assignment = self.model.assignment_
+        table = assignment.checked_table()
+        expected = np.empty(tested.expected.shape)
+        for unaware, (_, held) in zip(table.regressions, tested.training.folds, strict=True):
+            expected[held] = table._replace(regressions=[unaware])(table.coordinates.points(codes[held]))
+        return expected, assignment.actions[assignment.labels(codes, resources, expected)]
 
     def _cross_validated(self, model: UtilityClustering, features: pd.DataFrame) -> CrossValidation:
         history: Any = self.history

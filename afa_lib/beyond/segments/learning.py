@@ -11,7 +11,7 @@ from afa_lib.beyond.segments.evidence import evidence_of, gain_over_best
 from afa_lib.beyond.segments.expected_payoffs import fit_expected_payoffs
 from afa_lib.beyond.segments.limits import Resources
 from afa_lib.beyond.segments.regressions import Regressions
-from afa_lib.beyond.segments.selection import Selection, one_action, simplest_good
+from afa_lib.beyond.segments.selection import Candidate, drawn_segments, one_action, simplest_good
 from afa_lib.beyond.segments.training import TrainingRows
 from afa_lib.companion.intervals import Estimate
 from afa_lib.utility.payoffs import earned
@@ -80,30 +80,27 @@ def learn(
     tried: dict[str, np.ndarray] = {}
     attainable = (earned(payoff, single.actions) < payoff.max(axis=1)).any()
     if attainable and n_segments > 1 and len(training.folds) > 1:
-        drawn, tried = Selection(training, regressions, n_segments, one_to_one, rng).winners(method)
-    partition = drawn.fit()
-    table, expected = fit_expected_payoffs(training, regressions, partition, drawn.fold_fits, bounds, rng)
+        drawn, tried = drawn_segments(training, regressions, method, n_segments, one_to_one, rng)
+    table, expected = fit_expected_payoffs(training, regressions, drawn.fits, bounds, rng)
 
     tested = CrossValidation(training, resources, n_segments, expected, tried)
 
     winner = drawn
-    actions = partition.actions
     if tried and method in ("auto", "scores"):
         useful = useful_actions(expected, n_segments)
         tried["scores"] = useful[expected[:, useful].argmax(axis=1)]
-        scores = drawn._replace(fit=lambda: None, actions=tried["scores"])
+        scores = Candidate([None] * len(drawn.fits), tried["scores"])  # they draw no partition
         candidates = [drawn, scores] if method == "auto" else [scores]
-        merits = [earned(payoff, tested.rationed(candidate.actions)) for candidate in candidates]
+        merits = [earned(payoff, tested.rationed(actions)) for _, actions in candidates]
         winner = simplest_good(candidates, merits, training)
-        if winner.fit is scores.fit:
-            partition = None
-            actions = np.unique(scores.actions)
+    partition = winner.fits[-1]
+    actions = partition.actions if partition else np.unique(tried["scores"])
 
     tested.actions[SEGMENTS] = winner.actions
     tested.evidence = evidence_of(winner.actions, payoff, training.groups)
     tested.segmented = tested.evidence > least_evidence and len(set(actions)) > 1
     if not tested.segmented:
-        partition = single.fit()
+        partition = single.fits[-1]
         actions = partition.actions
     offered = resources.offered(actions, expected, n_segments)
     return Assignment(training.coordinates, partition, offered, table, method == "rules"), tested

@@ -44,13 +44,8 @@ class Partition(Protocol):
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         """How far a row with these terms (the last axis) belongs to each segment; they add up to 1."""
 
-    def paired_memberships(
-        self, first: np.ndarray, second: np.ndarray, weights: np.ndarray, values: np.ndarray
-    ) -> np.ndarray:
-        """For each row, [i, s, v] = Σ_j weights[i, j] memberships(first[i] + second[j])[s] values[j, v]."""
-
     def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """Rows × gaps × terms: the slopes, scaled by how far they part segments that a row may be in."""
+        """Gaps × terms: the slopes, scaled by how far they part the segments that one row may be in."""
 
 
 class Screened:
@@ -61,13 +56,17 @@ class Screened:
     """
 
     def __init__(self, prototypes: Prototypes, screen: Rules, segment: int) -> None:
-        self.prototypes, self.screen, self.segment = prototypes, screen, segment
+        self.prototypes = prototypes
+        self.screen = screen
+        self.segment = segment
         self.actions = prototypes.actions
         self.slopes = np.vstack([prototypes.slopes, screen.slopes])
         self.intercepts = np.append(prototypes.intercepts, screen.intercepts)
 
     def assign(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return np.where(self.screen.assign(codes, points), self.prototypes.nearest(points), self.segment)
+        return np.where(
+            self.screen.assign(codes, points), self.prototypes.assign(codes, points), self.segment
+        )
 
     def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
         passed = self.screen.assign(codes, with_gaps) == 1
@@ -84,23 +83,14 @@ class Screened:
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         screened_out = np.eye(len(self.actions))[self.segment]
         return np.where(
-            self._passes(terms[..., -1:]), self.prototypes.memberships(terms[..., :-1]), screened_out
+            terms[..., -1:] * self.screen.paths[1] > 0,
+            self.prototypes.memberships(terms[..., :-1]),
+            screened_out,
         )
-
-    def paired_memberships(
-        self, first: np.ndarray, second: np.ndarray, weights: np.ndarray, values: np.ndarray
-    ) -> np.ndarray:
-        passed = weights * self._passes(first[..., :, None, -1] + second[..., None, :, -1])
-        sums = self.prototypes.paired_memberships(first[..., :-1], second[..., :-1], passed, values)
-        sums[..., self.segment, :] += (weights - passed) @ values
-        return sums
 
     def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
         inner = self.prototypes.deciding_slopes(slopes[..., :-1], chances)
         return np.concatenate([inner, slopes[..., -1:]], axis=-1)
-
-    def _passes(self, term: np.ndarray) -> np.ndarray:
-        return term > 0 if self.screen.paths[1, 0] > 0 else term <= 0
 
 
 def screened(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.segments.evidence import standard_error, with_interval
-from afa_lib.beyond.segments.learning import CrossValidation
+from afa_lib.beyond.segments.training import TrainingRows
 from afa_lib.companion.intervals import Estimate
 from afa_lib.utility.payoffs import earned
 
@@ -54,14 +54,14 @@ def best_first(expected: np.ndarray, actions: np.ndarray, baseline: int, costs: 
 
 
 def checked_curve(
-    listed: pd.DataFrame, tested: CrossValidation, actions: np.ndarray, baseline: int
+    listed: pd.DataFrame, training: TrainingRows, table: np.ndarray, actions: np.ndarray, baseline: int
 ) -> pd.DataFrame:
-    """The `curve` of a `Plan`. `actions` are the held-out rows' under the same decision.
+    """The `curve` of a `Plan`. `table` and `actions` are the held-out rows', under the same decision.
 
     The treated held-out rows are put into bands by their expected gain. Each listed row is then corrected by
     its band's mean surprise, which is what those rows earned beyond the expected.
     """
-    expected, surprises, groups = _treated(tested, actions, baseline)
+    expected, surprises, groups = _treated(training, table, actions, baseline)
     n_bands = np.clip(len(expected) // LEAST_BAND, 1, MOST_BANDS)
     edges = np.quantile(expected, np.arange(1, n_bands) / n_bands, method="lower")
     edges = edges[edges < expected.max()]  # or a band would be empty
@@ -73,7 +73,7 @@ def checked_curve(
     stands_for = (counts[:, bands] / np.bincount(bands)[bands]).T  # held-out rows × depths
     corrections = stands_for * surprises[:, None]
     variance = (len(corrections) * standard_error(corrections, groups)) ** 2
-    if not tested.training.from_log:  # a log's surprises are mostly the noise of its own estimates
+    if not training.from_log:  # a log's surprises are mostly the noise of its own estimates
         variance += surprises**2 @ stands_for  # the listed rows' own luck
 
     index = pd.Index(depths, name="rows treated")
@@ -82,15 +82,17 @@ def checked_curve(
     return curve.assign(gain=gain, low=low, high=high)
 
 
-def _treated(tested: CrossValidation, actions: np.ndarray, baseline: int) -> tuple[np.ndarray, ...]:
+def _treated(
+    training: TrainingRows, table: np.ndarray, actions: np.ndarray, baseline: int
+) -> tuple[np.ndarray, ...]:
     """The treated held-out rows' expected gains, surprises and groups.
 
     If they are too few, every row stands in, under its best action other than the `baseline`.
     """
-    expected = tested.expected - tested.expected[:, [baseline]]
-    surprises = tested.training.payoff - tested.training.payoff[:, [baseline]] - expected
+    expected = table - table[:, [baseline]]
+    surprises = training.payoff - training.payoff[:, [baseline]] - expected
     if np.count_nonzero(actions != baseline) < LEAST_BAND:
         others = np.where(np.arange(expected.shape[1]) == baseline, -np.inf, expected)
         actions = np.where(actions == baseline, others.argmax(axis=1), actions)
     rows = actions != baseline
-    return earned(expected, actions)[rows], earned(surprises, actions)[rows], tested.training.groups[rows]
+    return earned(expected, actions)[rows], earned(surprises, actions)[rows], training.groups[rows]

@@ -2,11 +2,10 @@
 
 The prototype nearest under Σ w (x − c)², given a head start h, is the one with the largest
 Σ w c x − ½ Σ w c² + h. That is linear in x, so a prototype is kept as its slopes and its intercept.
-The descent finds the nearest peak, so there are four fits, which differ in where they start.
+The descent finds the nearest peak, so it is run from more than one start.
 """
 
 from collections.abc import Iterator
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +13,10 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from afa_lib.beyond.segments.advantages import segment_actions, useful_actions
-from afa_lib.beyond.segments.relevance import relevance
-from afa_lib.clustering.lloyd import Tiles, lloyd
 
 SMOOTHING = 0.1  # a coordinate's slopes count as zero well below this size
 FINE = 2.0**-20
 COARSE = 2.0**-14
-SPARE_PROTOTYPES = 3
-START_ROWS = 400
 
 
 class Prototypes(NamedTuple):
@@ -36,10 +31,6 @@ class Prototypes(NamedTuple):
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         return self.scores(points).argmax(axis=1)
-
-    def soft_payoff(self, points: np.ndarray, payoff: np.ndarray, sharpness: float = 1.0) -> np.ndarray:
-        """Each row's payoff if it picked its prototype at random, the nearer the likelier."""
-        return (softmax(sharpness * self.scores(points), axis=1) * payoff[:, self.actions]).sum(axis=1)
 
     def keep(self, which: np.ndarray) -> "Prototypes":
         return Prototypes(self.slopes[which], self.intercepts[which], self.actions[which])
@@ -57,23 +48,8 @@ class Prototypes(NamedTuple):
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         return softmax(terms, axis=-1)
 
-    def paired_memberships(
-        self, first: np.ndarray, second: np.ndarray, weights: np.ndarray, values: np.ndarray
-    ) -> np.ndarray:
-        # exp(a + b) = exp(a) exp(b) turns the sum over all pairs into matrix products.
-        first, second = _exponentials(first), _exponentials(second)
-        pairs = weights / (first @ np.ascontiguousarray(second.mT))
-        sums = pairs @ (second[..., None] * values[..., None, :]).reshape(*second.shape[:-1], -1)
-        return first[..., None] * sums.reshape(*first.shape, -1)
-
     def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        return (slopes - slopes @ chances[..., None]) * np.sqrt(chances)[:, None]
-
-
-def _exponentials(scores: np.ndarray) -> np.ndarray:
-    """Up to a factor per row, and never so small that dividing by them overflows."""
-    largest = reduce(np.maximum, np.moveaxis(scores, -1, 0))  # several times faster than max on a short axis
-    return np.exp(np.maximum(scores - largest[..., None], -600))
+        return (slopes - slopes @ chances[:, None]) * np.sqrt(chances)
 
 
 class Stage(NamedTuple):
@@ -85,14 +61,12 @@ class Stage(NamedTuple):
     steps: int
 
 
-ROUGH = Stage(penalty=1.0, power=0.0, concave=False, steps=20)
-SMOOTH = Stage(penalty=0.7, power=0.5, concave=False, steps=30)
-SHARP = Stage(penalty=0.4, power=1.0, concave=True, steps=35)
+ROUGH = Stage(penalty=1.5, power=0.0, concave=False, steps=20)
+SMOOTH = Stage(penalty=1.0, power=0.5, concave=False, steps=30)
+SHARP = Stage(penalty=0.6, power=1.0, concave=True, steps=35)
 
 
-def descend(
-    start: Prototypes, points: np.ndarray, payoff: np.ndarray, relevance: np.ndarray, stage: Stage
-) -> Prototypes:
+def descend(start: Prototypes, points: np.ndarray, payoff: np.ndarray, stage: Stage) -> Prototypes:
     """Raise the payoff under soft memberships, less a penalty on each coordinate used, by L-BFGS.
 
     With memberships p_ij = softmax_j(score_ij), and row i's payoffs scaled to m_ij between 0 and 1, the
@@ -107,11 +81,9 @@ def descend(
     stakes = stakes / stakes.max()
     stakes *= stakes.sum() / (stakes @ stakes)
     design = np.vstack([points.T, np.ones(len(points))])
-    charge = stage.penalty / np.sqrt(relevance + 0.1)
-    step_size = np.append(np.sqrt(relevance + 0.05), 1)  # relevant coordinates move first
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        terms = _snapped(flat).reshape(len(merit), -1) * step_size
+        terms = _snapped(flat).reshape(len(merit), -1)
         scores = terms @ design
         shares = np.exp(scores - scores.max(axis=0))
         shares /= shares.sum(axis=0)
@@ -124,12 +96,12 @@ def descend(
         sizes = np.sqrt((terms[:, :-1] ** 2).sum(axis=0) + SMOOTHING**2)
         cost = 2 * np.log1p(sizes) if stage.concave else sizes
         rate = 2 / (1 + sizes) if stage.concave else 1.0
-        gradient[:, :-1] += charge * rate / sizes * terms[:, :-1]
-        return float(_snapped(charge @ cost - value)), _snapped(gradient * step_size, COARSE).ravel()
+        gradient[:, :-1] += stage.penalty * rate / sizes * terms[:, :-1]
+        return float(_snapped(stage.penalty * cost.sum() - value)), _snapped(gradient, COARSE).ravel()
 
-    first = _snapped(np.column_stack([start.slopes, start.intercepts]) / step_size).ravel()
+    first = _snapped(np.column_stack([start.slopes, start.intercepts])).ravel()
     found = minimize(loss, first, jac=True, method="L-BFGS-B", options={"maxiter": stage.steps, "ftol": 1e-5})
-    terms = _snapped(found.x).reshape(len(merit), -1) * step_size
+    terms = _snapped(found.x).reshape(len(merit), -1)
     return Prototypes(terms[:, :-1], terms[:, -1], start.actions)
 
 
@@ -140,75 +112,25 @@ def _snapped(numbers: np.ndarray, grid: float = FINE) -> np.ndarray:
 
 def imitate(points: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> Prototypes:
     """Prototypes whose cells come as near as they can to a given clustering."""
-    count = len(actions)
-    width = points.shape[1]
-    blank = Prototypes(np.zeros((count, width)), np.zeros(count), np.arange(count))
-    found = descend(blank, points, np.eye(count)[labels], np.ones(width), Stage(0.1, 0.0, False, 30))
-    return found._replace(actions=actions)
+    members = np.eye(len(actions))[labels]
+    return descend(_blank(np.arange(len(actions)), points), points, members, ROUGH)._replace(actions=actions)
 
 
 def fit_prototypes(
-    points: np.ndarray,
-    payoff: np.ndarray,
-    k: int,
-    one_to_one: bool,
-    least_rows: int,
-    rng: np.random.Generator,
+    points: np.ndarray, payoff: np.ndarray, leaves: Prototypes, k: int, one_to_one: bool, least_rows: int
 ) -> Iterator[Prototypes]:
-    """Simplest first: one prototype per action, then several; each with smooth, then sharp boundaries."""
-    relevant = relevance(points, payoff)
-    actions = useful_actions(payoff, k)
-    counts = [len(actions)]
-    if not one_to_one:  # or no action could have a second prototype
-        counts.append(k + SPARE_PROTOTYPES)
-    for count in counts:
-        fit = _from_k_means(points, payoff, actions, count, relevant, rng)
-        fit = descend(fit, points, payoff, relevant, ROUGH if count == len(actions) else SMOOTH)
-        fit = _pruned(_settled(fit, points, payoff, one_to_one, least_rows), points, payoff, k)
-        for stage in (SMOOTH, SHARP):
-            fit = descend(fit, points, payoff, relevant, stage)
+    """Simplest first: one prototype per action, then one for each of a tree's `leaves`, which can give an
+    action several separate regions. Each comes with smooth, then with sharp boundaries.
+    """
+    per_action = descend(_blank(useful_actions(payoff, k), points), points, payoff, ROUGH)
+    for fit in per_action, leaves:
+        for stage in SMOOTH, SHARP:
+            fit = descend(fit, points, payoff, stage)
             yield _settled(fit, points, payoff, one_to_one, least_rows)
 
 
-def _from_k_means(
-    points: np.ndarray,
-    payoff: np.ndarray,
-    actions: np.ndarray,
-    count: int,
-    relevant: np.ndarray,
-    rng: np.random.Generator,
-) -> Prototypes:
-    """Run k-means among the rows that each action suits best, drawn in proportion to their stakes."""
-    weights = 4 * relevant**2 / (relevant**2).sum()
-    best = payoff.max(axis=1, keepdims=True)
-    suited = np.where(payoff[:, actions] == best, best, 0).T + 1e-12 * (best.max() or 1)
-    centres = []
-    counts = _apportion(np.sqrt(suited.sum(axis=1)), count)
-    for stakes, n_centres in zip(suited, counts, strict=True):
-        # A systematic sample keeps the mean of a small group, which independent draws would blur.
-        marks = (np.arange(START_ROWS) + 0.5) / START_ROWS * stakes.sum()
-        rows = points[np.searchsorted(stakes.cumsum(), marks)]
-        tiles = Tiles(rows)
-        runs = [lloyd(tiles, rng.choice(rows, n_centres), weights, 10) for _ in range(min(n_centres, 3))]
-        centres.append(min(runs, key=lambda run: run.inertia).centres)
-    stacked = np.vstack(centres)
-    return Prototypes(stacked * weights, -0.5 * stacked**2 @ weights, np.repeat(actions, counts))
-
-
-def _apportion(sizes: np.ndarray, total: int) -> np.ndarray:
-    """One each, and the rest of `total` in proportion to `sizes`."""
-    counts = np.ones(len(sizes), dtype=int)
-    for _ in range(total - len(sizes)):
-        counts[(sizes / counts).argmax()] += 1
-    return counts
-
-
-def _pruned(fit: Prototypes, points: np.ndarray, payoff: np.ndarray, k: int) -> Prototypes:
-    """Drop the prototype that is missed least until `k` are left."""
-    while len(fit.actions) > k:
-        fewer = [fit.keep(others) for others in ~np.eye(len(fit.actions), dtype=bool)]
-        fit = max(fewer, key=lambda option: option.soft_payoff(points, payoff).sum())
-    return fit
+def _blank(actions: np.ndarray, points: np.ndarray) -> Prototypes:
+    return Prototypes(np.zeros((len(actions), points.shape[1])), np.zeros(len(actions)), actions)
 
 
 def _settled(

@@ -10,12 +10,11 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from afa_lib.beyond.segments.advantages import advantages, segment_actions
 from afa_lib.beyond.segments.coordinates import LEAST_CATEGORY, Coordinates
-from afa_lib.beyond.segments.relevance import MAX_PAIRED, in_pairs
-from afa_lib.preprocessing import standardise
 from afa_lib.utility.payoffs import earned
 
 OVERGROWTH = 3  # leaves grown for each leaf kept
@@ -57,12 +56,8 @@ class Rules:
             self.slopes[place], self.intercepts[place] = coordinates.linear_form(*condition)
 
     def assign(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return self.leaves(self.held(codes))
-
-    def held(self, codes: np.ndarray) -> np.ndarray:
-        """Rows × conditions: which of them hold."""
         held = np.array([condition.holds(codes) for condition in self.conditions], bool)
-        return held.reshape(len(self.conditions), len(codes)).T
+        return self.leaves(held.reshape(len(self.conditions), len(codes)).T)
 
     def leaves(self, held: np.ndarray) -> np.ndarray:
         """The segment that follows from which conditions hold (the last axis)."""
@@ -79,20 +74,8 @@ class Rules:
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         return np.eye(len(self.actions))[self.leaves(terms > 0)]
 
-    def paired_memberships(
-        self, first: np.ndarray, second: np.ndarray, weights: np.ndarray, values: np.ndarray
-    ) -> np.ndarray:
-        held = [first[..., :, None, term] > -second[..., None, :, term] for term in range(first.shape[-1])]
-        sums = []
-        for path in self.paths:
-            inside = np.ones(weights.shape, bool)
-            for term in np.flatnonzero(path):
-                inside &= held[term] if path[term] > 0 else ~held[term]
-            sums.append((weights * inside) @ values)
-        return np.stack(sums, axis=-2)
-
     def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        return slopes * np.sqrt((chances @ (self.paths > 0)) * (chances @ (self.paths < 0)))[:, None]
+        return slopes * np.sqrt((chances @ (self.paths > 0)) * (chances @ (self.paths < 0)))
 
     def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
         tested = self.paths[self.assign(codes, with_gaps)] != 0
@@ -189,14 +172,22 @@ def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: i
         classifier = DecisionTreeClassifier(criterion="entropy", **options)
         yield _copied(classifier.fit(ranks, advantage.argmax(axis=1), np.ptp(advantage, axis=1)).tree_, 0)
 
-    points = np.nan_to_num(
-        standardise(ranks[:, :MAX_PAIRED].astype(float), np.zeros(ranks.shape[1], bool)[:MAX_PAIRED])
-    )
-    interaction = in_pairs(points, advantage - advantage.mean(axis=0))
+    centred = np.nan_to_num(ranks - np.nansum(ranks, axis=0) / np.isfinite(ranks).sum(axis=0).clip(1))
+    interaction = _interaction(np.sign(centred), advantage)
     if interaction.any():
         feature = interaction.argmax()
-        low = points[:, feature] < 0
+        low = centred[:, feature] < 0
         yield Split(feature, ranks[low, feature].max(), False, regression_tree(low), regression_tree(~low))
+
+
+def _interaction(signs: np.ndarray, advantage: np.ndarray) -> np.ndarray:
+    """How much each feature's products with the others explain, beyond straight lines and beyond luck."""
+    left = advantage - Ridge().fit(signs, advantage).predict(signs)
+    signal = sum(((signs.T * action) @ signs) ** 2 for action in left.T)
+    # The best of width² pairs reaches about 4 ln(width) times its variance by luck.
+    luck = (4 * np.log(signs.shape[1] + 1) + 2) * (left**2).sum()
+    np.fill_diagonal(signal, 0)
+    return np.maximum(signal - luck, 0).sum(axis=1)
 
 
 def _copied(tree: Any, node: int) -> Tree:

@@ -38,7 +38,7 @@ class SearchedClusters:
         if training.payoff is not None:
             regressions = fold_regressions(training)
             table, _ = fit_expected_payoffs(
-                training, regressions, partition, [partition] * len(regressions), bounds, rng
+                training, regressions, [partition] * (len(regressions) + 1), bounds, rng
             )
             actions = resources.offered(actions, training.payoff, len(actions))
         return Assignment(training.coordinates, partition, actions, table, clusterer=self.assign)

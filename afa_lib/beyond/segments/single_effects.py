@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from afa_lib.beyond.segments.relevance import BINS, binned, quantile_edges
-
-N_EFFECTS, N_SWEEPS = 10, 4
+BINS = 8
+N_EFFECTS = 10
+N_SWEEPS = 4
 SIZES = 4.0 ** np.arange(5)  # an effect's possible variances, in squared standard errors
 N_BINS = 2 * BINS - 1
 
@@ -22,10 +22,13 @@ class SingleEffects:
     """
 
     def fit(self, points: np.ndarray, target: np.ndarray) -> Self:
-        self._edges, self._mean = quantile_edges(points), target.mean(axis=0)
-        bins, left = self._bins(points), target - self._mean
+        self._edges = np.quantile(points, np.arange(1, BINS) / BINS, axis=0)
+        self._mean = target.mean(axis=0)
+        bins = self._bins(points)
+        left = target - self._mean
         shapes, prior = _shapes(bins, points)
-        noise, n_outputs = left.std() or 1.0, target.shape[1]
+        noise = left.std() or 1.0
+        n_outputs = target.shape[1]
         kept = (SIZES / (1 + SIZES))[:, None, None]
         effects = np.zeros((N_EFFECTS, points.shape[1], N_BINS, n_outputs))
         for effect in [*effects] * N_SWEEPS:
@@ -44,7 +47,9 @@ class SingleEffects:
     def _bins(self, points: np.ndarray) -> sparse.csr_array:
         """Rows × the bins of all coordinates."""
         n_rows, width = points.shape
-        places = (binned(points, self._edges) + N_BINS * np.arange(width)).ravel()
+        # Counting from both sides gives a much repeated value a bin of its own.
+        binned = sum((points > edge).astype(np.int8) + (points >= edge) for edge in self._edges)
+        places = (binned + N_BINS * np.arange(width)).ravel()
         starts = width * np.arange(n_rows + 1)
         return sparse.csr_array((np.ones(len(places)), places, starts), (n_rows, width * N_BINS))
 

@@ -54,7 +54,3 @@ class TrainingRows:
         fold_of_row = assign_folds(self.groups, n_folds, rng, best_actions)
         held_out = [fold_of_row == fold for fold in np.unique(fold_of_row)]
         self.folds = [(held if held.all() else ~held, held) for held in held_out]
-
-    def known_share(self, weights: np.ndarray) -> np.ndarray:
-        """For each row, the share of the coordinates' `weights` that lies outside its gaps."""
-        return 1 - np.isnan(self.with_gaps) @ weights / (weights.sum() or 1)

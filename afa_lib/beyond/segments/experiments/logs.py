@@ -440,12 +440,10 @@ def _costs(costs: Any, action: pd.Series, actions: pd.Index) -> pd.Series:
         )
     counts = action.astype(object).value_counts().to_dict()
     rare = [name for name in offered.index if counts[name] < FEW]
-    amounts = pd.to_numeric(pd.Series(offered.index, dtype=object), errors="coerce")
-    if len(amounts) > FEW and amounts.notna().all() and (rare or (amounts % 1).any()):
+    if len(rare) > FEW:
         raise ValueError(
-            f"The action is an amount, with {len(amounts):,} different values from {amounts.min():g} to "
-            f"{amounts.max():g}. Put it into a few bands, such as low, middle and high, and give each row's "
-            "band as its action."
+            f"The action has {len(actions):,} different values. If it is an amount, put it into a few bands, "
+            "such as low, middle and high, and give each row's band as its action."
         )
     if rare:
         raise ValueError(
