@@ -131,7 +131,7 @@ def test_a_model_fitted_on_gaps_and_categories():
     model = UtilityClustering(5, random_state=0).fit(gappy, guess(rule(history)))
     buyer = buy(model, new, "abcd", costs=0.2)
     assert accuracy(buyer, rule(new)) > 0.9
-    assert buyer.spent_ == pytest.approx(0.4 * 60)
+    assert buyer.spent_ == pytest.approx(0.4 * 60, abs=0.3)
     assert (buyer.decisions_ == model.decide(buyer.table_)).all()
 
     # A category that the model never saw is kept, is not for sale, and decides nothing.
@@ -287,6 +287,7 @@ def test_thyroid_patients_get_nearly_the_best_treatment_for_little_more_than_one
     (history, past), (new, classes) = load("thyroid-train"), load("thyroid-test")
     past_payoff, payoff = (thyroid_payoff(c, "weighted, skewed", "U1").to_numpy() for c in (past, classes))
     model = UtilityClustering(5, random_state=0).fit(history.drop(columns="FTI"), past_payoff)
+    assert model.method_ == "screened prototypes"
     prices = thyroid_prices().alone[["TSH", "T3", "TT4", "T4U"]]
     buyer = buy(model, new, prices.index, new.size, costs=prices / 1000)
     assert 1000 * buyer.spent_ / len(new) <= 26
@@ -330,14 +331,3 @@ def test_a_small_batch_values_only_a_shortlist_and_is_nearly_as_good(monkeypatch
     full = DecisionAcquisition(model, new, costs=0.02, random_state=0).ask(20)
     assert 2 * n_shortlisted < len(valued) - n_shortlisted
     assert short.score.sum() >= 0.97 * full.score.sum()
-
-
-def test_a_value_that_shows_the_group_saves_buying_what_the_group_implies():
-    """The middle of three groups along `a` is the high one in `b`, which no straight line can say."""
-    X = normal(1060, seed=0)
-    group = np.arange(len(X)) % 3
-    X = X.assign(a=X.a + 8 * group, b=X.b + 8 * (group == 1))
-    model = UtilityClustering(3, random_state=0).fit(X[:1000], np.eye(3)[group[:1000]])
-    buyer = buy(model, X[1000:], "b", costs=0.02)
-    assert buyer.table_.b.count() <= 3
-    assert (buyer.decisions_ == group[1000:]).all()

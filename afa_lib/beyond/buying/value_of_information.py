@@ -118,14 +118,14 @@ class Valuer:
         return float(self._value(self.imputer.weights @ memberships))
 
     def _value(self, memberships: np.ndarray) -> np.ndarray:
-        """Of knowing the right donor: E[max] − max E, the least expected regret of an action."""
+        """Of knowing the right donor: E[max] − max E, which is the least expected regret of an action."""
         payoffs = memberships @ self.payoffs
         regrets = payoffs.max(axis=-1, keepdims=True) - payoffs
         return self.worth * (self.imputer.weights @ regrets).min(axis=-1)
 
 
 class ForwardSelection:
-    """Ranks columns by how much variance of some terms they explain for their price, beyond the columns added before.
+    """Ranks columns by the variance of some terms that they explain for their price, beyond those added.
 
     Parameters
     ----------

@@ -351,11 +351,10 @@ def test_expected_payoffs_are_in_money_and_rank_the_rows_within_a_segment(method
     assert (model.expected_payoff(X[1000:] * np.nan) - [50, 51]).abs().max(axis=None) < 0.5
 
 
-def test_a_screening_rule_sharpens_a_threshold_in_front_of_a_slant():
+def test_the_default_sharpens_a_threshold_in_front_of_a_slant():
     X = normal(6000, 6)
     payoff = yes_or_no((X.x0 > 0) & (X.x1 + X.x2 + X.x3 > -1))
     model = fit(X[:1000], payoff[:1000])
-    assert model.method_ == "screened prototypes"
     assert model.score(X[1000:], payoff[1000:]) > unseen_share(X, payoff, 1000, method="prototypes")
 
 
