@@ -31,6 +31,14 @@ class DecisionAcquisition(Buyer):
     worth : the money that one unit of payoff is worth.
     rounds : the most rounds of answers. Each batch then takes an equal part of the money that is left, and
         may ask a row for several values. By default a row is asked only for what it needs next.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"age": range(20, 80)})
+    >>> payoff = pd.DataFrame({"call": table.age - 49.5, "wait": 0})
+    >>> model = UtilityClustering(2, method="rules", random_state=0).fit(table, payoff)
+    >>> DecisionAcquisition(model, pd.DataFrame({"age": [30, None]}), costs=1).ask(2).row.tolist()
+    [1]
     """
 
     def __init__(
@@ -144,7 +152,8 @@ def _prices_for(model: UtilityClustering, new: Any, costs: Any) -> np.ndarray:
 
 def _encoder_for(model: UtilityClustering, new: Any) -> Encoder:
     """The model's encoder, under the column labels of `new` and with its further categories."""
-    table, encoder = model.encoder_.align(new), deepcopy(model.encoder_)
+    table = model.encoder_.align(new)
+    encoder = deepcopy(model.encoder_)
     for name, categories in encoder.categories.items():
         categories += [value for value in table[name].dropna().unique().tolist() if value not in categories]
     if not model.matches_by_label(new):

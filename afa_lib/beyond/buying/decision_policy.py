@@ -54,7 +54,9 @@ class Planner:
         allowance = np.inf
         if self.rounds_left:
             allowance = min(state.budget_left, sum(step.cost for _, step in steps)) / self.rounds_left
-        room, reserved, passed_over = state.batch_size - free.sum(), 0.0, set()
+        room = state.batch_size - free.sum()
+        reserved = 0.0
+        passed_over = set()
         for row, step in steps:
             if fits(allowance, reserved):
                 break
@@ -76,12 +78,14 @@ class Planner:
 
     def _shortlist(self, state: State, rows: np.ndarray) -> list[tuple[int, Step]]:
         """The steps that pay, for the most promising of these rows."""
-        codes, points = state.X[rows], self.valuer.points(state.X[rows])
+        codes = state.X[rows]
+        points = self.valuer.points(codes)
         prices = np.where(state.for_sale[rows], state.costs[rows], np.inf)
         # A set that is larger than a batch takes several rounds, and each has its fee.
         fees = state.row_fee * np.ceil(np.arange(prices.shape[1] + 1) / state.batch_size)
         if not np.array_equal(fees, self._fees):
-            self._offers, self._fees = {}, fees
+            self._offers = {}
+            self._fees = fees
 
         keys = [situation.tobytes() for situation in np.hstack([codes, prices])]
         self._ceilings = {key: self._ceilings[key] for key in keys if key in self._ceilings}
@@ -106,11 +110,11 @@ class Planner:
                 self._offers[keys[place]] = self.valuer.offers(*row, fees)
             offers = self._offers[keys[place]]
             if self.rounds_left:
-                own = _all_steps(offers, state.budget_left)
+                of_row = _all_steps(offers, state.budget_left)
             else:
-                own = _next_step(offers, state.budget_left, state.row_fee)
-            if own:
-                steps += [(rows[place], step) for step in own]
+                of_row = _next_step(offers, state.budget_left, state.row_fee)
+            if of_row:
+                steps += [(rows[place], step) for step in of_row]
                 places_left -= 1
         return steps
 
@@ -140,5 +144,6 @@ def _all_steps(offers: list[Offer], budget: float) -> list[Step]:
         best = int(np.argmax([addition.rate for addition in additions]))
         step = additions[best]
         steps.append(Step(step.columns, step.gain, step.cost, reserve=step.cost, rate=step.rate))
-        reached, affordable = better[best], better[best + 1 :]
+        reached = better[best]
+        affordable = better[best + 1 :]
     return steps

@@ -41,7 +41,9 @@ def prices_and_plans(
     Dantzig and Wolfe's method: the best mixture of the plans so far gives prices, and the prices a new plan.
     """
     plan = np.full(len(values), usage.any(axis=0).argmin())
-    plans, totals, uses = [], [], []
+    plans = []
+    totals = []
+    uses = []
     while True:
         plans.append(plan.astype(np.int16))
         totals.append(earned(values, plan).sum())

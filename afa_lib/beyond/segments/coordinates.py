@@ -7,7 +7,7 @@ from scipy.stats import chi2
 from sklearn.covariance import ledoit_wolf
 
 from afa_lib.beyond.segments.advantages import advantages
-from afa_lib.beyond.segments.target_encoding import MANY_CATEGORIES, WideColumn
+from afa_lib.beyond.segments.target_encoding import wide_columns
 from afa_lib.clustering.compiled import BLOCK_ROWS
 from afa_lib.preprocessing import Scaler
 
@@ -71,15 +71,13 @@ class Coordinates:
 
         raw = self._raw(codes)
         self._scaler = Scaler(raw, np.zeros(raw.shape[1], bool))
-        low, high = np.fmin.reduce(raw), np.fmax.reduce(raw)
+        low = np.fmin.reduce(raw)
+        high = np.fmax.reduce(raw)
         two_valued = ((raw == low) | (raw == high) | np.isnan(raw)).all(axis=0)
         self._scaler.spread = np.fmax(self._scaler.spread, two_valued * LEAST_SPREAD * (high - low))
         self.no_gap = -(self._scaler.mean / self._scaler.spread)[self.of_gaps]
 
-        self.wide: list[WideColumn] = []
-        for column in np.flatnonzero(np.bincount(self.columns) > MANY_CATEGORIES).tolist():
-            places = np.flatnonzero((self.columns == column) & ~self.of_gaps)
-            self.wide.append(WideColumn(places, self._scaler.mean[places], self._scaler.spread[places]))
+        self.wide = wide_columns(self.columns)
 
         points = self.points(codes)
         completed = np.nan_to_num(points)
@@ -118,14 +116,18 @@ class Coordinates:
 
     def linear_form(self, column: int, operator: str, operand: Any) -> tuple[np.ndarray, float]:
         """Slopes and an intercept that are positive where a `rules.Condition` holds."""
-        own = [(place, axis) for place, axis in enumerate(self._axes) if axis.column == column]
-        slopes, intercept = np.zeros(len(self._axes)), 0.5 if operator == "known" else -0.5
-        scaler, n_categories = self._scaler, sum(isinstance(axis, CategoryAxis) for _, axis in own)
-        for place, axis in own:
+        scaler = self._scaler
+        places = np.flatnonzero(self.columns == column)
+        n_categories = np.count_nonzero(~self.of_gaps[places])
+        slopes = np.zeros(len(self._axes))
+        intercept = 0.5 if operator == "known" else -0.5
+        for place in places:
+            axis = self._axes[place]
             if isinstance(axis, GapAxis):
                 slopes[place] = -100  # outweighs any value
             elif isinstance(axis, CategoryAxis) and n_categories == 1 and axis.code not in operand:
-                slopes[place], intercept = -1, 0.5  # the other of two categories has no coordinate
+                slopes[place] = -1  # the other of two categories has no coordinate
+                intercept = 0.5
             elif isinstance(axis, CategoryAxis):
                 slopes[place] = axis.code in operand
             elif operator != "known" and np.isfinite(spread := scaler.spread[place]):
@@ -153,10 +155,11 @@ def _precision(centred: np.ndarray) -> np.ndarray:
 def _number(column: int, known: np.ndarray) -> NumberAxis:
     if len(known) == 0:
         return NumberAxis(column, 0.0, 0.0)
-    low, high = known.min(), known.max()
-    bottom, top = np.quantile(known, 0.01, method="higher"), np.quantile(known, 0.99, method="lower")
-    if top > bottom:
-        low, high = max(low, bottom - (top - bottom) / 4), min(high, top + (top - bottom) / 4)
+    bottom = np.quantile(known, 0.01, method="higher")
+    top = np.quantile(known, 0.99, method="lower")
+    reach = (top - bottom) / 4 if top > bottom else np.inf
+    low = max(known.min(), bottom - reach)
+    high = min(known.max(), top + reach)
     values = np.clip(known, low, high) - min(low, 0)
     centred = (values - values.mean()) / ((high - low) or 1)
     if np.mean(centred**3) <= SKEWED * centred.std() ** 3 or low == high:

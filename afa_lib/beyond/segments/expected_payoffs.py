@@ -1,6 +1,6 @@
 """The one table of expected payoffs. Scores, rankings, limits, budgets and promises are all read off it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
@@ -53,9 +53,9 @@ class ExpectedPayoffs(NamedTuple):
         Each draw of the gaps goes to one fold's regressions. So few draws are noisy. But the imputer knows
         the exact mean of the segments' part, and what the draws miss of that is added (a control variate).
         """
-        draws = [with_gaps] * len(self.regressions)
+        draws: Iterable[np.ndarray] = [with_gaps] * len(self.regressions)
         if np.isnan(with_gaps).any():
-            draws = (donor + self.coordinates.fill(with_gaps - donor) for donor in self.donors)  # type: ignore[assignment]
+            draws = (donor + self.coordinates.fill(with_gaps - donor) for donor in self.donors)
         estimates = np.mean(list(map(self._estimates, draws, cycle(self.regressions))), axis=0)
         missed = self.imputer.expected(with_gaps) - advantages(self.mean) - estimates[-1]
         return _within(self.mean + self.blend(estimates) + missed, *self.bounds)

@@ -29,9 +29,8 @@ def assign_folds(
     if len(first) > 1:
         # GroupKFold deals out equally large groups in turn, so numbering them by stratum stratifies them.
         stratum = np.zeros(len(first), int) if strata is None else pd.factorize(np.asarray(strata)[first])[0]
-        numbers = np.lexsort((rng.random(len(first)), stratum, np.bincount(stratum)[stratum])).argsort()[
-            groups
-        ]
+        order = np.lexsort((rng.random(len(first)), stratum, np.bincount(stratum)[stratum]))
+        numbers = order.argsort()[groups]
         for fold, (_, held) in enumerate(GroupKFold(min(n_folds, len(first))).split(folds, groups=numbers)):
             folds[held] = fold
     return folds
@@ -51,17 +50,23 @@ def independent_groups(features: Any, outcomes: Any = None, owners: Any = None) 
     outcomes : what is to be learnt, such as the payoffs; one or several columns.
     owners : a label per row, such as the customer. A row without a label has an owner of its own.
     """
-    columns = _numbered(features)
-    looks, n_rows = _row_numbers(columns), len(columns)
-    wholes = _row_numbers(np.column_stack([looks, _numbered(looks if outcomes is None else outcomes)]))
-    alike, copies = np.bincount(looks)[looks], np.bincount(wholes)
-    by_chance = n_rows * np.prod([np.bincount(column)[column] / n_rows for column in columns.T], axis=0)
-    explained = by_chance >= np.maximum(COMMON, alike / MANY)
-    people = (alike >= COMMON) & (explained | (copies[wholes] < alike) | (alike > n_rows / MANY))
+    table = pd.DataFrame(features)
+    n_rows = len(table)
+    by_features = _row_numbers(table)
+    by_all = by_features if outcomes is None else _row_numbers(by_features, outcomes)
+    n_alike = np.bincount(by_features)[by_features]
+    n_copies = np.bincount(by_all)
 
-    times = np.gcd.reduce(copies) if len(copies) >= max(MANY, looks.max() + 2) else 1
-    person = pd.Series(wholes).groupby(wholes).cumcount().to_numpy() // times
-    groups = _row_numbers(np.column_stack([looks, np.where(people, wholes, -1), people * person]))
+    values = (pd.factorize(column, use_na_sentinel=False)[0] for _, column in table.items())
+    by_chance = n_rows * np.prod([np.bincount(value)[value] / n_rows for value in values], axis=0)
+    explained = by_chance >= np.maximum(COMMON, n_alike / MANY)
+    outcomes_differ = n_copies[by_all] < n_alike
+    are_people = (n_alike >= COMMON) & (explained | outcomes_differ | (n_alike > n_rows / MANY))
+
+    repeats = np.gcd.reduce(n_copies) if len(n_copies) >= max(MANY, by_features.max() + 2) else 1
+    person = pd.Series(by_all).groupby(by_all).cumcount() // repeats
+    groups = np.where(are_people, n_rows + _row_numbers(by_all, person), by_features)
+    groups = pd.factorize(groups)[0]
     return groups if owners is None else joined(groups, owners)
 
 
@@ -75,19 +80,15 @@ def numbered_owners(owners: Any, n_rows: int) -> np.ndarray:
 
 def joined(groups: np.ndarray, owners: Any) -> np.ndarray:
     """Rows are in one group if they share a group or an owner."""
-    n_rows, labels = len(groups), numbered_owners(owners, len(groups))
+    n_rows = len(groups)
+    labels = numbered_owners(owners, n_rows)
     links = sparse.coo_array((np.ones(n_rows), (groups, n_rows + labels)), shape=(2 * n_rows, 2 * n_rows))
     merged = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
     # Chance matches between owners can chain most of the table into one group, which could not be split.
     return merged if np.bincount(merged).max() <= max(n_rows / 2, np.bincount(labels).max()) else labels
 
 
-def _numbered(table: Any) -> np.ndarray:
-    return np.column_stack(
-        [pd.factorize(column, use_na_sentinel=False)[0] for _, column in pd.DataFrame(table).items()]
-    )
-
-
-def _row_numbers(columns: np.ndarray) -> np.ndarray:
-    """Equal rows get equal numbers, in the order of their first appearance."""
-    return pd.factorize(np.unique(columns, axis=0, return_inverse=True)[1].ravel())[0]
+def _row_numbers(*tables: Any) -> np.ndarray:
+    """Rows that are equal in all these tables get equal numbers, in the order of their first appearance."""
+    table = pd.DataFrame(np.column_stack(tables))
+    return table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()

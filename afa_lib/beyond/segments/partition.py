@@ -1,6 +1,20 @@
-"""What prototypes and rules have in common, and the two joined: prototypes behind a screening rule."""
+"""What prototypes and rules have in common, and the two joined: prototypes behind a screening rule.
 
-from typing import Protocol
+A *partition* is segments with an action each. A row's segment depends on a few linear *terms* of its
+coordinates. Rows come as `codes` (the encoded columns), `with_gaps` (their coordinates) or `points` (the
+coordinates, with the gaps filled in). Every partition has:
+
+- `actions`: per segment, a position among the actions;
+- `slopes` (terms × coordinates) and `intercepts`;
+- `assign`: each row's segment;
+- `needed_gaps`: which rows lack a value that their segment depends on;
+- `scores`: rows × segments, the higher the nearer;
+- `weights`: how strongly each coordinate tells the segments apart;
+- `memberships`: how far a row with some terms (the last axis) belongs to each segment, adding up to 1;
+- `deciding_slopes`: gaps × terms, scaled by how far they part the segments that one row may be in.
+"""
+
+from itertools import product
 
 import numpy as np
 
@@ -8,44 +22,6 @@ from afa_lib.beyond.segments.coordinates import Coordinates
 from afa_lib.beyond.segments.prototypes import Prototypes
 from afa_lib.beyond.segments.rules import Condition, Rules
 from afa_lib.utility.payoffs import earned
-
-
-class Partition(Protocol):
-    """Segments with an action each. A row's segment depends on a few linear *terms* of its coordinates.
-
-    Rows come as `codes` (the encoded columns), `with_gaps` (their coordinates) or `points` (the coordinates,
-    with the gaps filled in).
-    """
-
-    @property
-    def actions(self) -> np.ndarray:
-        """Per segment, a position among the actions."""
-
-    @property
-    def slopes(self) -> np.ndarray:
-        """Terms × coordinates."""
-
-    @property
-    def intercepts(self) -> np.ndarray:
-        """One per term."""
-
-    def assign(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Each row's segment."""
-
-    def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
-        """Which rows lack a value that their segment depends on."""
-
-    def scores(self, points: np.ndarray) -> np.ndarray:
-        """Rows × segments: the higher, the nearer."""
-
-    def weights(self) -> np.ndarray:
-        """How strongly each coordinate tells the segments apart."""
-
-    def memberships(self, terms: np.ndarray) -> np.ndarray:
-        """How far a row with these terms (the last axis) belongs to each segment; they add up to 1."""
-
-    def deciding_slopes(self, slopes: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """Gaps × terms: the slopes, scaled by how far they part the segments that one row may be in."""
 
 
 class Screened:
@@ -64,15 +40,13 @@ class Screened:
         self.intercepts = np.append(prototypes.intercepts, screen.intercepts)
 
     def assign(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return np.where(
-            self.screen.assign(codes, points), self.prototypes.assign(codes, points), self.segment
-        )
+        passed = self.screen.assign(codes, points)
+        return np.where(passed, self.prototypes.assign(codes, points), self.segment)
 
     def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
         passed = self.screen.assign(codes, with_gaps) == 1
-        return self.screen.needed_gaps(codes, with_gaps) | passed & self.prototypes.needed_gaps(
-            codes, with_gaps
-        )
+        behind_screen = passed & self.prototypes.needed_gaps(codes, with_gaps)
+        return self.screen.needed_gaps(codes, with_gaps) | behind_screen
 
     def scores(self, points: np.ndarray) -> np.ndarray:
         return self.prototypes.scores(points)
@@ -93,6 +67,9 @@ class Screened:
         return np.concatenate([inner, slopes[..., -1:]], axis=-1)
 
 
+Partition = Rules | Prototypes | Screened
+
+
 def screened(
     prototypes: Prototypes,
     conditions: list[Condition],
@@ -102,15 +79,16 @@ def screened(
     payoff: np.ndarray,
 ) -> Partition:
     """The prototypes behind the one of these conditions that adds most to their payoff, if any adds to it."""
-    labels = prototypes.nearest(points)
+    labels = prototypes.assign(codes, points)
     changes = payoff - earned(payoff, prototypes.actions[labels])[:, None]
-    best: tuple[float, Partition] = (1e-9 * np.abs(payoff).max(), prototypes)
-    for condition in conditions:
-        for need in (1, -1):
-            out = condition.holds(codes) == (need > 0)
-            segment = int(np.bincount(labels[out], minlength=1).argmax())
-            gain = changes[out, prototypes.actions[segment]].sum()
-            if gain > best[0]:
-                screen = Rules([condition], np.array([[need], [-need]]), np.zeros(2, int), coordinates)
-                best = gain, Screened(prototypes, screen, segment)
-    return best[1]
+    best: Partition = prototypes
+    most = 1e-9 * np.abs(payoff).max()
+    for condition, need in product(conditions, (1, -1)):
+        out = condition.holds(codes) == (need > 0)
+        segment = np.bincount(labels[out], minlength=1).argmax()
+        gain = changes[out, prototypes.actions[segment]].sum()
+        if gain > most:
+            screen = Rules([condition], np.array([[need], [-need]]), np.empty(0), coordinates)
+            best = Screened(prototypes, screen, int(segment))
+            most = gain
+    return best

@@ -29,18 +29,12 @@ class Prototypes(NamedTuple):
     def scores(self, points: np.ndarray) -> np.ndarray:
         return points @ self.slopes.T + self.intercepts
 
-    def nearest(self, points: np.ndarray) -> np.ndarray:
-        return self.scores(points).argmax(axis=1)
-
-    def keep(self, which: np.ndarray) -> "Prototypes":
-        return Prototypes(self.slopes[which], self.intercepts[which], self.actions[which])
-
     def weights(self) -> np.ndarray:
         """How strongly each coordinate tells the prototypes apart."""
         return np.linalg.norm(self.slopes - self.slopes.mean(axis=0), axis=0)
 
     def assign(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return self.nearest(points)
+        return self.scores(points).argmax(axis=1)
 
     def needed_gaps(self, codes: np.ndarray, with_gaps: np.ndarray) -> np.ndarray:
         return np.isnan(with_gaps[:, self.weights() > 0]).any(axis=1)
@@ -119,8 +113,9 @@ def imitate(points: np.ndarray, labels: np.ndarray, actions: np.ndarray) -> Prot
 def fit_prototypes(
     points: np.ndarray, payoff: np.ndarray, leaves: Prototypes, k: int, one_to_one: bool, least_rows: int
 ) -> Iterator[Prototypes]:
-    """Simplest first: one prototype per action, then one for each of a tree's `leaves`, which can give an
-    action several separate regions. Each comes with smooth, then with sharp boundaries.
+    """Simplest first: one prototype per action, then one for each of a tree's `leaves`.
+
+    The latter can give an action several separate regions. Each has smooth, then sharp boundaries.
     """
     per_action = descend(_blank(useful_actions(payoff, k), points), points, payoff, ROUGH)
     for fit in per_action, leaves:
@@ -138,6 +133,8 @@ def _settled(
 ) -> Prototypes:
     """Drop idle coordinates and prototypes with too few rows, and choose the actions anew."""
     fit = fit._replace(slopes=fit.slopes * (fit.weights() > SMOOTHING / 3))
-    sizes = np.bincount(fit.nearest(points), minlength=len(fit.actions))
-    fit = fit.keep(sizes >= min(least_rows, sizes.max()))
-    return fit._replace(actions=segment_actions(fit.nearest(points), len(fit.actions), payoff, one_to_one))
+    scores = fit.scores(points)
+    sizes = np.bincount(scores.argmax(axis=1), minlength=len(fit.actions))
+    kept = sizes >= min(least_rows, sizes.max())
+    actions = segment_actions(scores[:, kept].argmax(axis=1), kept.sum(), payoff, one_to_one)
+    return Prototypes(fit.slopes[kept], fit.intercepts[kept], actions)

@@ -78,7 +78,8 @@ def _among(name: Hashable, levels: list[Any], steps: list[Step]) -> str:
 
 
 def _between(name: Hashable, steps: list[Step], flag: bool) -> str:
-    low, high = -np.inf, np.inf
+    low = -np.inf
+    high = np.inf
     for (_, operator, cut), holds in steps:
         if operator == "known":
             high = high if holds else -np.inf

@@ -266,7 +266,9 @@ def _written(
     def paths_from(node: Tree, rows: np.ndarray) -> list[dict[int, int]]:
         if not isinstance(node, Split):
             return [{}]
-        feature, low, place = features[node.feature], node.goes_low(ranks[rows]), len(conditions)
+        feature = features[node.feature]
+        low = node.goes_low(ranks[rows])
+        place = len(conditions)
         values = codes[rows, feature.column]
         known = ~np.isnan(ranks[rows, node.feature])
         gaps_go_low = node.gaps_go_low
@@ -284,7 +286,8 @@ def _written(
             cut = _round_cut(values[known & low].max(), values[known & ~low].min())
             conditions.append(Condition(feature.column, ">" if gaps_go_low else "<=", cut))
         need = -1 if gaps_go_low else 1
-        lows, highs = paths_from(node.low, rows[low]), paths_from(node.high, rows[~low])
+        lows = paths_from(node.low, rows[low])
+        highs = paths_from(node.high, rows[~low])
         return [{place: need} | path for path in lows] + [{place: -need} | path for path in highs]
 
     paths = paths_from(tree, np.arange(len(codes)))

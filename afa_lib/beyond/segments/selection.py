@@ -132,11 +132,11 @@ def _samples(
     ], payoffs[-1]
 
 
-def _prototypes(sample: Sample, tree: Rules, wide: Any, options: Any) -> Iterator[Prototypes]:
+def _prototypes(sample: Sample, tree: Rules, wide: list[np.ndarray], options: Any) -> Iterator[Prototypes]:
     encoding, encoded = target_encoded(sample.points, advantages(sample.payoff), wide)
     leaves = imitate(encoded, tree.assign(sample.codes, sample.points), tree.actions)
     for fit in fit_prototypes(encoded, sample.payoff, leaves, *options):
-        yield Prototypes(*encoding.on_all_coordinates(fit.slopes, fit.intercepts), fit.actions)
+        yield fit._replace(slopes=encoding.on_all_coordinates(fit.slopes))
 
 
 def _soft_payoffs(fits: Sequence[Prototypes], payoff: np.ndarray, training: TrainingRows) -> np.ndarray:

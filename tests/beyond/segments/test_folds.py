@@ -11,7 +11,8 @@ def guess(yes):
 
 
 def gain(X, yes, groups=None):
-    return UtilityClustering(5, random_state=0).fit(X, guess(yes), groups).gain_
+    """0 unless the gain is proven."""
+    return UtilityClustering(5, evidence=2, random_state=0).fit(X, guess(yes), groups).gain_
 
 
 def test_copies_and_groups_share_a_fold_and_strata_are_spread():

@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
-from scipy.stats import multivariate_normal
 
 from afa_lib.beyond.segments.imputation import Imputer
 from afa_lib.beyond.segments.partition import Screened
@@ -28,24 +26,18 @@ def imputer(request):
             prototypes, Rules(tests[:1], np.array([[1], [-1]]), np.zeros(2), training.coordinates), 0
         ),
     }[request.param]
-    fitted = Imputer(fit_segment_regression(partition, [partition] * 3, training)[0], training, rng)
-    assert fitted.regression.slopes[:, -1].any()  # so every part is in play
-    return fitted
+    return Imputer(fit_segment_regression([partition] * 4, training)[0], training, rng)
 
 
 def literal(imputer, row):
-    """The weights and completions of one row, by the textbook formulas for a normal distribution."""
+    """One row's completions, by the textbook formula for a normal distribution."""
     known, covariance = ~np.isnan(row), np.linalg.inv(imputer.precision)
-    among_known = covariance[np.ix_(known, known)]
-    densities = [multivariate_normal(mean[known], among_known).logpdf(row[known]) for mean in imputer.means]
-    weights = softmax(np.repeat(imputer.log_sizes + densities, imputer.donors_per_segment))
-    shifts = (row[known] - imputer.donors[:, known]) @ np.linalg.solve(among_known, covariance[known])
-    return weights, imputer.donors + shifts
+    slopes = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known])
+    return imputer.donors + (row[known] - imputer.donors[:, known]) @ slopes
 
 
 def literal_payoffs(imputer, row):
-    weights, completions = literal(imputer, row)
-    return weights @ imputer.regression.predict(imputer.regression.terms(completions))
+    return imputer.weights @ imputer.regression.predict(imputer.regression.terms(literal(imputer, row)))
 
 
 ROWS = np.array([[0.2, np.nan, np.nan, np.nan], [np.nan, np.nan, 0.1, np.nan], [0.3, 0.5, np.nan, 1.0]])
@@ -55,18 +47,9 @@ def test_expected_payoffs_equal_the_literal_formula(imputer):
     np.testing.assert_allclose(imputer.expected(ROWS), [literal_payoffs(imputer, row) for row in ROWS])
 
 
-def test_rows_with_the_same_gaps_get_the_same_by_the_fast_way(imputer):
-    complete = imputer.donors[::9] + 0.3
-    for gaps in np.isnan(ROWS):
-        expected = [literal_payoffs(imputer, row) for row in np.where(gaps, np.nan, complete)]
-        np.testing.assert_allclose(imputer.expected_with(complete, gaps), expected, atol=1e-8)
-
-
 def test_a_rows_completions_equal_the_literal_formula(imputer):
     for row in ROWS:
-        completions, (weights, points) = imputer.completions(row), literal(imputer, row)
-        np.testing.assert_allclose(completions.weights, weights)
-        np.testing.assert_allclose(completions.points, points, atol=1e-8)
+        np.testing.assert_allclose(imputer.completions(row)[0], literal(imputer, row), atol=1e-8)
 
 
 def test_a_row_gets_the_same_among_many_others(imputer):

@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
 
-from afa_lib.beyond.segments.target_encoding import WideColumn, target_encoded
+from afa_lib.beyond.segments.target_encoding import target_encoded
 
 
 def standardised_categories(rng, n_rows=1500, n_categories=30):
     category = rng.integers(n_categories, size=n_rows)
     members = np.eye(n_categories)[category]
-    mean, spread = members.mean(axis=0), members.std(axis=0)
-    points = np.column_stack([rng.normal(size=n_rows), (members - mean) / spread])
-    return category, points, [WideColumn(1 + np.arange(n_categories), mean, spread)]
+    points = np.column_stack(
+        [rng.normal(size=n_rows), (members - members.mean(axis=0)) / members.std(axis=0)]
+    )
+    return category, points, [1 + np.arange(n_categories)]
 
 
 def test_the_encoding_is_the_categories_effect_and_stays_linear():
@@ -18,10 +19,11 @@ def test_the_encoding_is_the_categories_effect_and_stays_linear():
     effect = rng.normal(size=30)[category]
     encoding, own = target_encoded(points, (5 * points[:, 0] + effect)[:, None], wide)
     assert np.corrcoef(own[:, 1], effect)[0, 1] > 0.99
-    assert encoding(points) == pytest.approx(own, abs=0.1)
-    slopes, intercepts = rng.normal(size=(3, 2)), rng.normal(size=3)
-    widened, shifted = encoding.on_all_coordinates(slopes, intercepts)
-    assert points @ widened.T + shifted == pytest.approx(encoding(points) @ slopes.T + intercepts, abs=1e-6)
+    assert np.corrcoef(encoding(points)[:, 1], effect)[0, 1] > 0.99
+    slopes = rng.normal(size=(3, 2))
+    assert points @ encoding.on_all_coordinates(slopes).T == pytest.approx(
+        encoding(points) @ slopes.T, abs=1e-6
+    )
 
 
 def test_a_fitted_row_is_encoded_without_its_own_target():

@@ -42,8 +42,8 @@ def _spelt(value: object) -> str:
 def _noisy_where_taken(payoff: np.ndarray, taken: np.ndarray) -> bool:
     """An estimate from a log scatters far more for the action that the row got than for the others."""
     for action in np.unique(taken[taken >= 0]):
-        own, others = payoff[taken == action, action], payoff[taken != action, action]
-        if len(own) < FEW or own.var() <= 2 * others.var():
+        got = taken == action
+        if got.sum() < FEW or payoff[got, action].var() <= 2 * payoff[~got, action].var():
             return False
     return True
 

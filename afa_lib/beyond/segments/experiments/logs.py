@@ -28,7 +28,7 @@ from afa_lib.beyond.segments.experiments.protocol import (
 )
 from afa_lib.beyond.segments.folds import assign_folds, independent_groups, joined, numbered_owners
 from afa_lib.beyond.segments.limits import checked_costs
-from afa_lib.beyond.segments.target_encoding import MANY_CATEGORIES, WideColumn, target_encoded
+from afa_lib.beyond.segments.target_encoding import target_encoded, wide_columns
 from afa_lib.preprocessing import Encoder, as_table, one_hot, standardise
 
 N_FOLDS = 3
@@ -132,12 +132,10 @@ class Log:
             cause = "" if self.unit is None else f"The action is the same within each {self.unit!r}. "
             raise ValueError(f"{cause}The rows form only {n_groups} independent groups; a log takes {FEW}.")
         points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
-        wide = np.flatnonzero(np.diff(starts) > MANY_CATEGORIES)
-        self._wide = [WideColumn(np.arange(starts[column], starts[column + 1])) for column in wide]
-        block = (
-            None if propensity is not None else block_of(pd.concat([owners, candidates], axis=1), self._taken)
-        )
-        self._find_propensities(points, self.features.columns.repeat(np.diff(starts)), propensity, block)
+        columns = np.arange(codes.shape[1]).repeat(np.diff(starts))
+        self._wide = wide_columns(columns)
+        block = block_of(pd.concat([owners, candidates], axis=1), self._taken) if propensity is None else None
+        self._find_propensities(points, self.features.columns[columns], propensity, block)
 
     @property
     def notes(self) -> list[str]:

@@ -20,8 +20,10 @@ def other_outcomes(
     `taken` is each row's action, as a number, and rows with the same number in `groups` count once.
     `chance` is that of naming any column by luck.
     """
-    chance, once = chance / max(1, table.shape[1]), np.unique(groups, return_index=True)[1]
-    responded, orders = _unusual(reward), (stats.rankdata(reward), stats.rankdata(-reward))
+    chance /= max(1, table.shape[1])
+    _, once = np.unique(groups, return_index=True)
+    responded = _unusual(reward)
+    orders = stats.rankdata(reward), stats.rankdata(-reward)
     # If only one action ever gets a response, a column may rule responses out by being a good feature.
     # It is then an outcome only if the actions differ in it too. A few responses share an action by luck.
     by_luck = np.isin(taken, taken[responded]).mean() ** responded.sum() > CHANCE

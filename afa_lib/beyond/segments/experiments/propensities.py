@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from afa_lib.beyond.segments.evidence import standard_error
 from afa_lib.beyond.segments.experiments.protocol import CHANCE
 from afa_lib.beyond.segments.folds import assign_folds
-from afa_lib.beyond.segments.target_encoding import WideColumn, target_encoded
+from afa_lib.beyond.segments.target_encoding import target_encoded
 
 LEAST_PROPENSITY = 0.01  # of an estimate, so that no row counts for more than a hundred
 ROWS_PER_TREE = 10_000
@@ -40,7 +40,7 @@ def propensities(
     got: pd.DataFrame,
     strata: np.ndarray,
     groups: np.ndarray,
-    wide: list[WideColumn],
+    wide: list[np.ndarray],
     seed: int,
 ) -> tuple[pd.Series, str]:
     """The actions' shares in each row's stratum or, if they depend on the features, a model's estimates.
@@ -122,14 +122,10 @@ def refuse_impossible_actions(
 
 def _values_of(column: pd.Series) -> str:
     known = column.dropna()
-    if pd.api.types.is_datetime64_any_dtype(known) and len(known):
-        values = [f"from {known.min():%Y-%m-%d} to {known.max():%Y-%m-%d}"]
-    elif pd.api.types.is_numeric_dtype(known) and known.nunique() > 2:
-        values = [f"from {known.min():g} to {known.max():g}"]
-    else:
-        values = [
-            f"{value:g}" if isinstance(value, float) else repr(value) for value in known.unique().tolist()
-        ]
+    spec = {"M": "%Y-%m-%d", "f": "g", "i": "g"}.get(known.dtype.kind, "")
+    values = [format(value, spec) if spec else repr(value) for value in known.unique().tolist()]
+    if spec and len(values) > 2:
+        values = [f"from {known.min():{spec}} to {known.max():{spec}}"]
     if column.hasnans:
         values.append("empty")
     return f"{column.name!r} " + " or ".join(values)
@@ -149,8 +145,8 @@ def check_propensities(
         row, value = next(iter(wrong.items()))
         raise ValueError(f"Row {row!r} has the propensity {value:g}. {meaning}: above 0, and at most 1.")
     if len(sure := action[given == 1]):
-        row, own = next(iter(sure.items()))
-        other = next(name for name in got.columns.tolist() if name != own)
+        row, taken = next(iter(sure.items()))
+        other = next(name for name in got.columns.tolist() if name != taken)
         raise ValueError(
             f"Row {row!r} has the propensity 1, so it could never get the action {other!r}, and the log "
             f"cannot say what that would earn on it. Leave such rows out; there are {len(sure):,}."
@@ -174,7 +170,7 @@ def check_propensities(
 
 
 def _estimated(
-    points: np.ndarray, taken: np.ndarray, groups: np.ndarray, wide: list[WideColumn], seed: int
+    points: np.ndarray, taken: np.ndarray, groups: np.ndarray, wide: list[np.ndarray], seed: int
 ) -> np.ndarray:
     """Cross-fitted propensities: the blend of a logistic regression and a forest that predicts best."""
     folds = assign_folds(groups, 3, np.random.default_rng(seed), taken)
@@ -185,9 +181,9 @@ def _estimated(
         logistic = make_pipeline(imputer, LogisticRegression(max_iter=1000))
         forest = ExtraTreesClassifier(**forest_settings((~held).sum(), seed))
         encoding, encoded = target_encoded(points[~held], np.eye(taken.max() + 1)[taken[~held]], wide)
-        for own, model in zip(chances, (logistic, forest), strict=True):
+        for estimates, model in zip(chances, (logistic, forest), strict=True):
             model.fit(encoded, taken[~held])
-            own[np.ix_(held, model.classes_)] = model.predict_proba(encoding(points[held]))
+            estimates[np.ix_(held, model.classes_)] = model.predict_proba(encoding(points[held]))
     smooth, stepped = chances[:, np.arange(len(taken)), taken]
     blends = [
         np.maximum(part * smooth + (1 - part) * stepped, LEAST_PROPENSITY) for part in np.linspace(0, 1, 5)
