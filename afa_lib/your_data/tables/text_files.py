@@ -37,7 +37,7 @@ def decode(raw: bytes, encoding: str | None) -> str:
         raise ValueError("it is a PDF, RTF, HTML, XML or JSON document. Save its table as CSV or .xlsx.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.replace("\0", "")
+    return text.replace("\0", "") if "\0" in text else text
 
 
 def split(text: str, separator: str) -> tuple[pd.DataFrame, pd.Series]:
