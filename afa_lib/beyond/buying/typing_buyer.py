@@ -24,7 +24,7 @@ class TypingBuyer(DecisionAcquisition):
     def __init__(self, tool: "TypingTool", worth: float, rounds: int | None, **terms: Any) -> None:
         self._tool = tool
         self._worth = worth
-        self._planner = Planner(self, rounds)
+        self._planner = Planner(self, rounds)  # type: ignore[arg-type]
         policy = Policy(self._planner.gains, self._planner.sample, alpha=1)
         Buyer.__init__(self, tool.table, tool.encoder, policy, **terms)
 

@@ -68,7 +68,7 @@ class Belief(NamedTuple):
         leads = _leads(self.means[..., n:]) * np.sqrt(LOGISTIC_NOISE / _lead_variances(self.covariance, n))
         odds = 1 / np.exp(np.minimum(-leads, 100)).sum(axis=-1)
         weights = softmax(self.log_weights, axis=-1) / odds.sum(axis=-1)
-        return np.vecdot(odds, weights[..., None], axis=-2)
+        return (odds * weights[..., None]).sum(axis=-2)
 
     def chances_and_weights(self, points: np.ndarray) -> np.ndarray:
         """For points with any gaps, their chances and their weights in the mixture: 2 × rows × segments."""
