@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from afa_lib.beyond.traits import Difference, Scale, explained, rounded, short_names, trait_of  # noqa: F401
+from afa_lib.beyond.traits import Difference, Scale, explained, short_names, trait_of
 from afa_lib.preprocessing import Encoder, as_table
 
 if TYPE_CHECKING:

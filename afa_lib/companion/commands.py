@@ -12,7 +12,7 @@ from afa_lib.companion.places import HOME, IN_CHECKOUT, notebook_names
 
 # Two notebooks run at once, so that one's starting and drawing overlap the other's work.
 AT_ONCE = 2
-LONGEST_FIRST = ["acquisition/figure3", "acquisition/table1", "utility/table2"]
+LONGEST_FIRST = ["utility/table2", "acquisition/table1", "utility/framework"]
 PAPER_FILES = ["letter-recognition.data", "proteinData.mat", "ann-train.data", "ann-test.data"]
 
 

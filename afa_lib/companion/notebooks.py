@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -31,20 +32,25 @@ def read(name: str) -> NotebookNode:
 
 
 def setting(notebook: NotebookNode, key: str) -> Any:
-    """From the notebook's metadata: its "quick" parameters, or the "data" files that it cannot do without."""
+    """From its metadata: the parameters for "quick" or "reproduce", or the "data" files that it needs."""
     return notebook.metadata.get("afa", {}).get(key, {})
 
 
 def defaults(notebook: NotebookNode) -> dict[str, Any]:
     """Its parameters. `papermill.inspect_notebook` loses each whose line has a second "=", as in "age=5"."""
     sources = [cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
-    lines = [line for line in ast.parse("\n".join(sources)).body if isinstance(line, ast.Assign)]
-    return {ast.unparse(line.targets[0]): _literal(line.value) for line in lines}
+    found = {}
+    for line in ast.parse("\n".join(sources)).body:
+        match line:
+            case ast.Assign([name], value) | ast.AnnAssign(name, value=ast.expr() as value):
+                found[ast.unparse(name)] = _literal(value)
+    return found
 
 
 def parse_parameters(notebook: NotebookNode, pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """Turn command-line text into the type of each parameter's default; papermill itself checks nothing."""
-    known, parameters = defaults(notebook), {}
+    known = defaults(notebook)
+    parameters = {}
     for name, text in pairs:
         if name not in known:
             raise ValueError(f"There is no parameter {name!r}.{_hint(name, list(known))}")
@@ -87,7 +93,7 @@ def _joined_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
         else:
             joined.append(output)
     for stream in (output for output in joined if "text" in output):
-        stream.text = "\n".join(line.rpartition("\r")[2] for line in stream.text.split("\n"))
+        stream.text = "\n".join(line.rpartition("\r")[2] for line in re.split("\r?\n", stream.text))
     return joined
 
 

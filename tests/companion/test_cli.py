@@ -25,7 +25,7 @@ Report("mine").save(pd.DataFrame({"size": [size], "flag": [flag], "word": [word]
 @pytest.fixture
 def own(tmp_path):
     def write(*sources):
-        parameters = new_code_cell('size = 1\nflag = True\nword = ""', metadata={"tags": ["parameters"]})
+        parameters = new_code_cell('size: int = 1\nflag = True\nword = ""', metadata={"tags": ["parameters"]})
         notebook = new_notebook(cells=[parameters, *map(new_code_cell, sources)])
         notebook.metadata.kernelspec = notebooks.KERNEL
         nbformat.write(notebook, tmp_path / "mine.ipynb")
@@ -117,6 +117,11 @@ def test_copy_never_overwrites(tmp_path):
 def test_the_help_loads_nothing_heavy():
     code = "import sys, afa_lib.companion.cli; print(sorted({'numpy', 'nbformat'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_lines_that_end_as_on_windows_stay_and_of_progress_only_the_last_state():
+    cell = new_code_cell(outputs=[nbformat.v4.new_output("stream", text="one\r\ntwo\r\n\r1 of 2\r2 of 2\n")])
+    assert notebooks.tidy(new_notebook(cells=[cell])).cells[0].outputs[0].text == "one\ntwo\n2 of 2\n"
 
 
 def test_a_path_may_hold_braces(own, tmp_path):
