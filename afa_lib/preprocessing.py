@@ -12,7 +12,8 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
-# How people write that a value is not known, in lower case.
+# How people write that a value is not known, in lower case. For readers of files and answers: `Encoder`
+# does not apply them.
 GAP_MARKS = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "missing"}
 GAP_MARKS |= {"?", "-", "--", "---", "–", "—", ".", "..", "...", "…", "#nv", "#n/d", "k.a."}
 SPELT_NUMBER = re.compile(r"\W{0,3}\d[\d\s.,']*\W{0,3}", re.ASCII)
@@ -160,7 +161,7 @@ class Encoder:
         return table
 
     def code(self, name: Hashable, value: Any, place: str) -> float:
-        """The code of one further value of a column. A new category is added, unless they are ordered."""
+        """Add a value to its column's categories if it is new, and give its code. A scale never grows."""
         if (levels := self.categories.get(name, self.orders.get(name))) is None:
             if not np.isfinite(number := _as_number(value)):
                 raise ValueError(f"{place} needs a finite number; got {value!r}.")
@@ -298,6 +299,7 @@ class Scaler:
         self.low = np.full(codes.shape[1], -np.inf)
         self.high = -self.low
         self.mean = np.zeros(codes.shape[1])
+        # A column that is constant or empty keeps an infinite spread, and so scales to 0.
         self.spread = np.where(categorical, 1.0, np.inf)
         for column in np.flatnonzero(~categorical):
             values = codes[~np.isnan(codes[:, column]), column]

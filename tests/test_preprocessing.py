@@ -113,3 +113,11 @@ def test_the_scaler_is_scikit_learns_when_there_is_no_outlier():
     old, new = TABLE.to_numpy()[:60], TABLE.to_numpy()[60:]
     ours = Scaler(old, np.zeros(3, bool)).transform(new)
     np.testing.assert_allclose(ours, StandardScaler().fit(old).transform(new), atol=1e-7)
+
+
+@pytest.mark.parametrize("clusterer", [MaskedMixture])
+def test_text_in_an_array_of_objects_is_refused_by_its_place(clusterer):
+    X = np.arange(20.0).reshape(10, 2).astype(object)
+    X[4, 1] = "gold"
+    with pytest.raises(ValueError, match=r"row 4 of column 1 holds 'gold'.*DataFrame"):
+        clusterer(2).fit(X)

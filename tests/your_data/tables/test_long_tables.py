@@ -32,6 +32,11 @@ def test_a_long_file_is_refused_with_its_columns(read, ratings, names, numbered)
     assert len(read(content, long=False).table) == 200
 
 
+def test_keys_that_are_named_as_such_may_have_several_values(read, ratings):
+    with pytest.raises(ValueError, match="long table"):
+        read(ratings.assign(price=np.arange(200) / 4).to_csv(index=False))
+
+
 def test_wide_tables_are_not_taken_for_long_ones(read):
     rng = np.random.default_rng(0)
     for n in 15, 60, 400:

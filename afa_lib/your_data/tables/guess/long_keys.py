@@ -12,6 +12,8 @@ from afa_lib.your_data.tables.guess.names import is_called
 from afa_lib.your_data.tables.recipe import Recipe
 
 MOST_COLUMNS = 12  # the keys, the value, and a few that describe the keys
+MOST_VALUES = 3  # beside keys that are named as such; beside others, one
+NAMES_OF_KEYS = (names.IDENTIFIER, names.MAYBE_IDENTIFIER, names.CODE)
 REPEATS = 0.05  # the share of pairs that may be given twice by mistake
 # How many repeated pairs chance must lead one to expect for their absence to show a key. Two
 # measurements that seldom coincide are common, so they must show it more clearly.
@@ -27,9 +29,8 @@ def refuse_if_long(recipe: Recipe, columns: dict[str, Evidence]) -> None:
     for row, item in combinations(keys, 2):
         pair = columns[row].column, columns[item].column
         expected = EXPECTED_OF_NUMBERS if used[row].kind == used[item].kind == "number" else EXPECTED
-        if all(is_called(name, names.IDENTIFIER, names.MAYBE_IDENTIFIER, names.ITEM) for name in (row, item)):
-            expected = 0
-        if not _are_keys(*pair, expected):
+        are_named = is_called(row, *NAMES_OF_KEYS) and is_called(item, *NAMES_OF_KEYS, names.ITEM)
+        if not _are_keys(*pair, 0 if are_named else expected):
             continue
         values = [
             name
@@ -37,10 +38,10 @@ def refuse_if_long(recipe: Recipe, columns: dict[str, Evidence]) -> None:
             if not is_called(name, names.TIMESTAMP)
             if all(_count_pairs(key, columns[name].column) > len(key.levels) for key in pair)
         ]
-        if len(values) == 1:
+        if 1 <= len(values) <= (MOST_VALUES if are_named else 1):
             raise ValueError(
                 f"it looks like a long table, with a line for each {row!r} and {item!r}. Set `long` to "
-                f"{(row, item, *values)}, which gives a row for each {row!r}; or to False (none in a "
+                f"{(row, item, values[0])}, which gives a row for each {row!r}; or to False (none in a "
                 "notebook), if each line is a row to cluster."
             )
 
