@@ -34,7 +34,16 @@ SENTENCES = {
 
 
 class NewRowsWarning(UserWarning):
-    """New rows differ from those that the model was fitted to."""
+    """New rows differ from those that the model was fitted to.
+
+    Examples
+    --------
+    >>> fitted = FittedRows.of(pd.DataFrame({"member": ["yes", "no"] * 50}))
+    >>> with warnings.catch_warnings(action="error", category=NewRowsWarning):
+    ...     fitted.warn(pd.DataFrame({"member": ["Y"]}))  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    afa_lib.beyond.new_rows.NewRowsWarning: In the new rows, 'member' has categories that ...
+    """
 
 
 @dataclass(frozen=True)

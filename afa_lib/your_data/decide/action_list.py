@@ -12,8 +12,9 @@ from afa_lib.your_data.tables.spelling import as_number
 from afa_lib.your_data.tables.writing import SHEET_ROWS, as_csv, as_workbook
 
 THE_ACTIONS = "the rows to treat, best first"
-ALTERED_IN_CSV = r"0\d+|\+.*|\d{12,}"  # by a spreadsheet, as phone numbers are
-PLAIN = re.compile(r"-?(0|[1-9]\d{0,8})([.,]\d+)*")  # unlike a code or a phone number
+ALTERED_IN_CSV = r"0\d+|\+.*|\d{12,}|\d\d?[-/]\d\d?|\d+[eE]\d+"  # by a spreadsheet: 0170, +49, 3-4, 1E5
+WHOLE = r"0|-?[1-9]\d{0,8}"  # unlike a code or a phone number
+NUMBER_IN = {"number": r".+", "ignored": r"-?(0|[1-9]\d{0,8})([.,]\d+)*"}  # each kind of column
 
 
 def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[str, Result]:
@@ -42,11 +43,13 @@ def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[st
 
 
 def _with_numbers(cells: pd.Series, recipe: Recipe) -> pd.Series:
-    """Each number as its value. Outside the columns that were read as numbers, one must be plain for that."""
-    column = recipe.columns.get(cells.name)
-    is_measured = column and column.kind == "number"
+    """Each number as its value, as it was read. Of labels, only the whole numbers, so that none changes."""
+    column = recipe.columns[cells.name] if cells.name in recipe.columns else recipe.of(cells.name)
+    form = NUMBER_IN.get(column.kind, WHOLE)
     values = {}
     for cell in cells.unique():
-        if isinstance(cell, str) and (is_measured or PLAIN.fullmatch(cell)) and (number := as_number(cell)):
-            values[cell] = number.value(recipe.decimal)
+        if isinstance(cell, str) and re.fullmatch(form, cell) and (written := as_number(cell)):
+            values[cell] = written.value(column.decimal or recipe.decimal)
+    if column.kind != "number" and len(set(values.values())) < len(values):  # codes, such as 1.1 and 1.10
+        values = {}
     return cells.astype(object).map(values).astype(object).fillna(cells)

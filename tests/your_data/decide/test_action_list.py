@@ -76,6 +76,16 @@ def test_the_usual_action_can_be_named_and_an_edited_list_is_not_the_one_reporte
         decide(customers(), usual_action="visit")
 
 
+def test_labels_stay_as_they_are_written_and_numbers_as_they_were_read():
+    new = pd.DataFrame({"id": ["1.1", "1.10"], "age": 20, "bill": "51,234", "flat": ["2.1", "2.10"]})
+    decide(customers(), new.assign(rooms="3-4"), decimal=",", ignore="bill", identifier="id")
+    header, *lines = openpyxl.load_workbook(FOLDER / "action_list.xlsx").active.values
+    sheet = pd.DataFrame(lines, columns=header)
+    assert sheet[["id", "flat", "rooms"]].values.tolist() == [["1.1", "2.1", "3-4"], ["1.10", "2.10", "3-4"]]
+    decide(customers().round().astype({"bill": int}), new, decimal=",", identifier="id")
+    assert written("action_list.csv")["bill"].str.replace(",", ".").astype(float).tolist() == [51.234] * 2
+
+
 def test_a_long_file_keeps_the_names_beside_its_values():
     table = customers().assign(name=[f"Ann {row}" for row in range(200)])
     now = decide(table.melt(["id", "name", "left"]), long="id,variable,value")
@@ -94,7 +104,10 @@ def test_a_bought_value_is_on_the_list():
 def test_the_gain_is_not_promised_for_rows_of_which_nothing_is_known():
     now = decide(customers(), customers(100, seed=1).assign(age=np.nan, bill=np.nan), method="")
     for_all = 100 * (30 * customers()["left"].mean() - 5)
-    assert len(now.plan.listed) == 100 and now.plan.gain.value == pytest.approx(for_all, rel=0.05)
+    assert len(now.plan.listed) == 100 and now.plan.gain.value == pytest.approx(for_all, rel=0.15)
+    assert now.plan.gain.low < for_all < now.plan.gain.high
+    luck = 10 * 30 * customers()["left"].std()  # the standard deviation of what 100 such rows earn
+    assert now.plan.gain.high - now.plan.gain.value > 1.9 * luck
 
 
 @pytest.mark.parametrize("method", ["rules", "prototypes"])

@@ -155,7 +155,7 @@ def test_a_log_in_disguise_is_pointed_to_the_right_parameters(tmp_path):
 def test_copies_of_noise_do_not_pay(seed):
     history = read(pd.concat([noise(seed=seed)] * 2), outcome="left", payoffs="payoffs.csv")
     test = HeldOut(history, 5)
-    assert not test.segmented
+    assert not test.proven
     assert (test.groups[:100] == test.groups[100:]).all()
 
 
