@@ -19,7 +19,7 @@ def standard_error(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
     With few groups it is itself unsure, so it is widened until `PROVEN` of them give Student's interval.
     """
-    n_groups = max(np.count_nonzero(np.bincount(groups)), 2)
+    n_groups = np.maximum(np.count_nonzero(np.bincount(groups)), 2)
     totals = np.apply_along_axis(partial(np.bincount, groups), 0, values - values.mean(axis=0))
     variance = (totals**2).sum(axis=0) * n_groups / (n_groups - 1)
     return np.sqrt(variance) / len(values) * stdtrit(n_groups - 1, 0.975) / PROVEN

@@ -24,7 +24,7 @@ class Resources(NamedTuple):
     @property
     def scarce(self) -> np.ndarray:
         """A mask of the actions that take some resource."""
-        return self.usage.any(axis=0)
+        return self.usage.sum(axis=0) > 0
 
     def open_to_all(self, n_rows: int) -> np.ndarray:
         """A mask of the actions that so many rows could all get."""
@@ -86,8 +86,10 @@ def resources_for(
     if not unlimited.any():
         raise ValueError("Every action has a limit. Leave one without, for the rows that remain.")
     if budget is not None:
-        if not costs.any():
-            raise ValueError("action_budget needs action_costs, as {action: cost}, or a Log with costs.")
+        if not 0 < costs.abs().max() < np.inf:
+            raise ValueError(
+                "action_budget needs action_costs, as {action: finite cost}, or a Log with costs."
+            )
         cheapest = costs[unlimited].min()
         extra = np.maximum(costs - cheapest, 0)
         unit = extra.max() or 1  # the solver's tolerances suit numbers of about size 1
@@ -113,10 +115,10 @@ def _places(action: Hashable, limit: Any, actions: pd.Index, n_rows: int) -> int
     """A whole number counts rows, and a float is a share of them."""
     if action not in actions:
         raise ValueError(f"limits names {action!r}, but the actions are {actions.tolist()}.")
-    if isinstance(limit, Integral) and not isinstance(limit, bool) and limit >= 0:
+    if isinstance(limit, Integral) and not isinstance(limit, bool) and int(limit) >= 0:
         return int(limit)
     if isinstance(limit, float | np.floating) and 0 <= limit <= 1:
-        return math.floor(round(limit * n_rows, 9))
+        return math.floor(round(float(limit) * n_rows, 9))
     raise ValueError(
         f"The limit on {action!r} is {limit!r}; give a whole number of rows, such as 200, "
         "or a share from 0.0 to 1.0."

@@ -175,7 +175,7 @@ def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: i
     centred = np.nan_to_num(ranks - np.nansum(ranks, axis=0) / np.isfinite(ranks).sum(axis=0).clip(1))
     interaction = _interaction(np.sign(centred), advantage)
     if interaction.any():
-        feature = interaction.argmax()
+        feature = int(interaction.argmax())
         low = centred[:, feature] < 0
         yield Split(feature, ranks[low, feature].max(), False, regression_tree(low), regression_tree(~low))
 
@@ -183,7 +183,7 @@ def _grown(ranks: np.ndarray, advantage: np.ndarray, k: int, least: int, seed: i
 def _interaction(signs: np.ndarray, advantage: np.ndarray) -> np.ndarray:
     """How much each feature's products with the others explain, beyond straight lines and beyond luck."""
     left = advantage - Ridge().fit(signs, advantage).predict(signs)
-    signal = sum(((signs.T * action) @ signs) ** 2 for action in left.T)
+    signal: Any = sum(((signs.T * action) @ signs) ** 2 for action in left.T)
     # The best of width² pairs reaches about 4 ln(width) times its variance by luck.
     luck = (4 * np.log(signs.shape[1] + 1) + 2) * (left**2).sum()
     np.fill_diagonal(signal, 0)

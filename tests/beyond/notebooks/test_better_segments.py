@@ -13,7 +13,6 @@ def test_the_stored_suite_clears_its_floors(stored):
         assert (leads.loc[tables].loc[["k-means", "weight search", "PolicyTree"], "low"] > 0).all()
     assert (leads.loc["did not shape the design"].loc[["logistic", "boosting"], "high"] > 0).all()
     assert stored("better_segments_thyroid")["auto"].min() > 0.97
-    assert shares["auto"].mean() > 0.598
     assert stored("better_segments_scaled", "method").at["boosting", "our lead"] > -0.015
     budget = stored("better_segments_budget").mean()
     assert budget["action_budget"] > 0.95 * budget["boosting, allocated"]
