@@ -40,7 +40,7 @@ class Resources(NamedTuple):
     def offered(self, actions: np.ndarray, payoff: np.ndarray, most: int) -> np.ndarray:
         """The segments' `actions`, followed by others for the rows that are turned away.
 
-        One of them all is not scarce. The rest are added while there are fewer than `most`.
+        One of them all is not scarce. The rest are added while fewer than `most` actions are in use.
         """
         if not self.scarce[actions].any():
             return actions
@@ -48,7 +48,7 @@ class Resources(NamedTuple):
         if self.scarce[actions].all():
             actions = np.append(actions, ranked[~self.scarce[ranked]][0])
         others = ranked[~np.isin(ranked, actions)]
-        return np.append(actions, others[: max(most - len(actions), 0)])
+        return np.append(actions, others[: max(most - len(set(actions)), 0)])
 
     def rationed(self, wanted: np.ndarray, expected: np.ndarray, offered: np.ndarray) -> np.ndarray:
         """Each row's action. Where the `wanted` ones take too much, the rows that lose least give way.

@@ -54,22 +54,24 @@ def importances(
         if partition:
             return partition.assign(codes, points)
         expected = assignment.checked_table().roughly(points)[:, assignment.actions]
-        # Whoever is rationed competes with the other rows, so it counts what a row gains beyond those.
-        return (expected - rationed * expected.mean(axis=0)).argmax(axis=1)
+        if rationed:  # the rows compete, so what counts is a row's gain beyond the others'
+            expected -= expected.mean(axis=0)
+        return expected.argmax(axis=1)
 
     actions = assignment.actions[labels_of(codes, points)]
-    payoff = np.eye(assignment.actions.max() + 1)[actions]  # without a table, any change of action costs 1
     if assignment.table:
         payoff = assignment.table.roughly(points)
         payoff -= payoff.mean(axis=0)  # a shuffle changes each action's share only by chance
+    else:
+        payoff = np.eye(assignment.actions.max() + 1)[actions]  # any change of action costs 1
 
     columns = training.coordinates.columns
     losses = np.zeros(codes.shape[1])
     for column in np.unique(columns[partition.weights() > 0] if partition else columns):
-        lenders = rng.permutation(N_SHUFFLED)
+        shuffled_rows = rng.permutation(N_SHUFFLED)
         labels = labels_of(
-            np.where(np.arange(len(losses)) == column, codes[lenders], codes),
-            np.where(columns == column, points[lenders], points),
+            np.where(np.arange(len(losses)) == column, codes[shuffled_rows], codes),
+            np.where(columns == column, points[shuffled_rows], points),
         )
         losses[column] = max((earned(payoff, actions) - earned(payoff, assignment.actions[labels])).sum(), 0)
     return losses / (losses.sum() or 1)

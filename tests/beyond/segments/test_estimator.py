@@ -478,11 +478,11 @@ def test_scores_have_profiles_importances_and_a_confidence(by_scores):
 @pytest.mark.parametrize("method", ["auto", "rules"])
 def test_a_budget_is_shared_among_actions_beside_a_limit(method):
     options = {"action_budget": 2000, "action_costs": COSTS, "limits": {"mail": 50}}
-    model = fit(*leavers(1000)[:2], k=6, method=method, **options)
+    model = fit(*leavers(1000)[:2], k=4, method=method, **options)
     new, _, truth = leavers(1000, seed=5)
     decided = pd.Series(model.decide(new))
     assert 1950 < decided.map(COSTS).sum() <= 2000 and (decided == "mail").sum() <= 50
-    assert model.score(new, truth) > 0.9
+    assert set(model.actions_) == set(COSTS) and model.score(new, truth) > 0.9
 
 
 @pytest.mark.parametrize(
