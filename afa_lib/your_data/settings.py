@@ -37,14 +37,22 @@ def _files(value: Any) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request(ReadOptions):
-    """What one run is about. No campaign remembers these."""
+class Settings(ReadOptions):
+    """What both notebooks take. A campaign remembers all but those that hold `once`."""
 
     table: str = setting(options.text, once=True)
     campaign: str = setting(options.text, once=True)
     answers: tuple[str, ...] = setting(_files, (), once=True)
     renamed: tuple[tuple[str, str], ...] = setting(options.pairs, (), once=True)
     accept_table: str = setting(options.text, once=True)
+    n_clusters: int = setting(options.whole_number, 0)
+    budget: float = setting(options.amount, math.inf)
+    costs: Costs | None = setting(_costs, None, file=True)
+    row_fee: float = setting(options.finite_amount, 0.0)
+    batch_size: int = setting(options.whole_number, 0)
+    new: Path | None = setting(Path, None, file=True)
+    new_sheet: str | None = setting(options.text, None)
+    seed: int = setting(options.whole_number, 0)
 
     @classmethod
     def chosen_in(cls, notebook: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,20 +63,6 @@ class Request(ReadOptions):
     def marked(cls, mark: str) -> list[str]:
         """The names of the settings that hold `once`, or that may name a `file`."""
         return [one.name for one in fields(cls) if one.metadata.get(mark)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings(Request):
-    """What both notebooks take."""
-
-    n_clusters: int = setting(options.whole_number, 0)
-    budget: float = setting(options.amount, math.inf)
-    costs: Costs | None = setting(_costs, None, file=True)
-    row_fee: float = setting(options.finite_amount, 0.0)
-    batch_size: int = setting(options.whole_number, 0)
-    new: Path | None = setting(Path, None, file=True)
-    new_sheet: str | None = setting(options.text, None)
-    seed: int = setting(options.whole_number, 0)
 
     def prices_by_name(self, column: str) -> bool:
         """Whether `costs` names the column, or is a file. That puts on sale the gaps that are held back."""

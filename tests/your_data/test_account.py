@@ -326,8 +326,8 @@ def test_a_corrected_cell_goes_on_and_a_change_of_unit_must_be_accepted_once(des
 def test_a_renamed_column_stops_the_run_and_then_keeps_its_answers_prices_and_old_lists(desk, lines, name):
     desk.run(desk.save(lines, {"007 income": "1.5"}))
     desk.use(TABLE.replace("income", name))
-    code_in_refusal(desk, message="row 007, column 'income'.*`renamed`")
-    assert f"'income' is now called {name!r}" in desk.run(renamed=f"income={name}").said
+    code_in_refusal(desk, message="lacks the column 'income'.*`renamed`")
+    assert desk.run(renamed=f"income={name}").table.at["007", name] == 1.5
     campaign = desk.run(desk.save(lines, {"044 income": "9"}), renamed=f"income={name}")
     assert campaign.table[name].dropna().to_dict() == {"007": 1.5, "012": 1234.5, "031": 880, "044": 9}
     assert campaign.account.spent == 22.25 and campaign.prices.at["020", name] == 1.125
@@ -347,7 +347,7 @@ def test_an_answer_on_the_wrong_line_is_named_and_cancelled(desk, lines):
     moved = desk.run(desk.save(lines, {"044 income": "", "007 income": "950"}))
     assert "line 4 is blank, but 950 is booked for row 044, column 'income'" in moved.said
     mended = desk.run(desk.save(lines, {"044 income": "Cancel"}))
-    assert "Took back 950" in mended.said
+    assert "from 950 at 1.125 (fee 10) to (cancelled)" in mended.said
     for campaign in mended, desk.run(wrong):
         assert campaign.account.spent == 11.125 and np.isnan(campaign.table.at["044", "income"])
     assert desk.run(desk.save(lines, {"044 income": "7"})).account.spent == 22.25
@@ -460,9 +460,7 @@ def test_passing_a_list_again_with_other_costs_takes_linear_work(new_desk, monke
 
 
 @pytest.mark.parametrize("cell", ["044 plan", "044 income"])
-@pytest.mark.parametrize(
-    ("word", "closed"), [("refused", True), ("unavailble", True), ("TBD", False), ("n/a", False)]
-)
+@pytest.mark.parametrize(("word", "closed"), [("refused", True), ("TBD", False), ("n/a", False)])
 def test_a_word_for_no_answer_is_free(desk, lines, cell, word, closed):
     campaign = desk.run(desk.save(lines, {cell: word}))
     assert campaign.account.spent == 0 and campaign.table.equals(campaign.original) and word in campaign.said
@@ -482,8 +480,9 @@ def test_a_new_code_stays_a_category(desk, lines):
 def test_a_new_category_must_be_confirmed_once(desk, lines):
     with pytest.raises(ValueError, match="write 'new: verweigert'"):
         desk.run(desk.save(lines, {"044 plan": "verweigert"}))
-    desk.run(desk.save(lines, {"044 plan": "new: platinum"}))
-    campaign = desk.run(desk.save([*lines, {"row": "12", "column": "Plan", "value": "Platinum"}]))
+    added = {"row": "12", "column": "Plan", "value": "Platinum"}
+    desk.run(desk.save([added, *lines], {"044 plan": "new: platinum"}))
+    campaign = desk.run(desk.save([*lines, added]))
     assert campaign.table["plan"][["012", "044"]].tolist() == ["platinum"] * 2
     assert campaign.account.spent == 22
 
@@ -499,7 +498,7 @@ def test_old_answers_keep_their_price_and_open_lines_get_the_new_one(desk, lines
 
 def test_an_open_line_that_no_longer_fits_is_dropped(desk, lines):
     plan = desk.run(desk.save(lines, ANSWERS), budget=SPENT + 5).plan()
-    assert ([line.address for line in plan.dropped], plan.open) == ([("044", "plan")], [])
+    assert (plan.open, plan.budget) == ([], 5)
 
 
 def test_a_list_that_a_second_run_replaced_still_counts_at_its_prices(desk, lines):
@@ -529,6 +528,7 @@ def test_the_account_agrees_with_a_buyer_told_round_by_round(desk, lines):
     [
         ({"007 income": "about 5"}, "line 2: row 007, column 'income': 'about 5' is not a number"),
         ({"007 income": "inf"}, "not a number"),
+        ({"044 plan": "unavailble"}, "write unavailable"),
         ({"007 income": "5%"}, "unit"),
         ({"007 income": "1,234", "044 income": "2,5"}, "could be 1234 or 1.234"),
         ({"012 share": "12"}, "write 12%"),
@@ -570,7 +570,7 @@ def test_a_table_with_identifiers_may_be_sorted_grow_and_shrink(desk, lines):
     campaign = desk.run(filled, accept_table=code_in_refusal(desk, filled))
     assert (campaign.account.spent, campaign.table.loc["044", "income"]) == (SPENT, 950.5)
     assert desk.run().account.spent == SPENT
-    assert np.isnan(campaign.table.loc["7", "income"]) and "has left the table: 1" in campaign.said
+    assert np.isnan(campaign.table.loc["7", "income"])
 
 
 def test_identifiers_that_differ_only_in_zeros_go_by_what_was_listed(new_desk):

@@ -26,6 +26,8 @@ DESCRIBED = "described: forms no cluster"
 SEGMENTS = "your segments"
 RARE = "left out: rarely known"
 
+ClusterCampaign = Campaign[ClusterSettings]
+
 
 def wines() -> tuple[ParsedTable, pd.DataFrame]:
     """The built-in example, wines with 4 of their 13 measurements each; and the table with all of them."""
@@ -57,7 +59,7 @@ def read_tables(path: Path | None, settings: ClusterSettings) -> Tables:
     return Tables(fitted, history=table)
 
 
-def read_new_rows(campaign: Campaign[ClusterSettings], file: Path) -> ParsedTable:
+def read_new_rows(campaign: ClusterCampaign, file: Path) -> ParsedTable:
     """Further rows in the table's columns, and that of the segments."""
     settings = campaign.settings
     fitted = campaign.table
@@ -69,12 +71,12 @@ def read_new_rows(campaign: Campaign[ClusterSettings], file: Path) -> ParsedTabl
     return new
 
 
-def given_segments(campaign: Campaign[ClusterSettings]) -> pd.Series:
+def given_segments(campaign: ClusterCampaign) -> pd.Series:
     """Each row's segment in the user's table, or a gap."""
     return set_aside(campaign, SEGMENTS).iloc[:, 0].astype("str")
 
 
-def set_aside(campaign: Campaign[ClusterSettings], *roles: str) -> pd.DataFrame:
+def set_aside(campaign: ClusterCampaign, *roles: str) -> pd.DataFrame:
     """The user's columns that have these roles, and so are neither fitted nor for sale."""
     kinds = campaign.tables.table.kinds
     return campaign.tables.history[[name for name in kinds if kinds[name] in roles]]

@@ -4,16 +4,15 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.prices import fits
-from afa_lib.your_data.buy.columns import DESCRIBED, set_aside
-from afa_lib.your_data.campaign.planning import Campaign
-from afa_lib.your_data.settings import ClusterSettings, shown
+from afa_lib.your_data.buy.columns import DESCRIBED, ClusterCampaign, set_aside
+from afa_lib.your_data.settings import shown
 from afa_lib.your_data.tables.guess.skip_rules import skip_rules
 from afa_lib.your_data.tables.spelling import listed
 
 TRIAL = 0.1  # of the money that is left
 
 
-def ruled_out(campaign: Campaign[ClusterSettings], surveyed: pd.Index) -> pd.DataFrame:
+def ruled_out(campaign: ClusterCampaign, surveyed: pd.Index) -> pd.DataFrame:
     """The questions that a row's earlier answer rules out, by the gaps of the `surveyed` rows."""
     held = pd.DataFrame(False, campaign.table.index, campaign.table.columns)
     if campaign.settings.long:  # its columns come in no order
@@ -35,7 +34,7 @@ def ruled_out(campaign: Campaign[ClusterSettings], surveyed: pd.Index) -> pd.Dat
     return held
 
 
-def beyond_trial(campaign: Campaign[ClusterSettings], table: pd.DataFrame) -> pd.DataFrame:
+def beyond_trial(campaign: ClusterCampaign, table: pd.DataFrame) -> pd.DataFrame:
     """The cells of empty columns that are held back, unless the user has priced the column by name.
 
     An export often has columns that nobody can fill, so these first get a small trial between them.

@@ -18,6 +18,7 @@ from afa_lib.your_data.buy.columns import (
     FEWEST_KNOWN,
     RARE,
     SEGMENTS,
+    ClusterCampaign,
     as_clustered,
     given_segments,
     in_fixed_order,
@@ -30,7 +31,6 @@ from afa_lib.your_data.buy.placing import place_in_segments
 from afa_lib.your_data.campaign.account import Round
 from afa_lib.your_data.campaign.fingerprints import digest
 from afa_lib.your_data.campaign.loading import open_campaign
-from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.settings import ClusterSettings
 from afa_lib.your_data.tables.matching import columns_called
 from afa_lib.your_data.tables.parsing import ParsedTable
@@ -42,7 +42,7 @@ REFITTING = {"n_clusters", "order", "seed", "segments"}  # the parameters that c
 class ShoppingRound:
     """Each row's cluster or segment, with all answers so far."""
 
-    campaign: Campaign[ClusterSettings]
+    campaign: ClusterCampaign
     rows: pd.DataFrame  # by row: cluster, confidence and, after the first round, previous_cluster
     new: ParsedTable | None = None
     placed: pd.DataFrame | None = None  # by row of `new`: cluster and confidence
@@ -77,9 +77,7 @@ def run_round(home: Path, **given: Any) -> ShoppingRound:
         settings = campaign.settings
         new = read_new_rows(campaign, settings.new) if settings.new else None
         now = _keep_segments(campaign, new) if settings.segments else _find_clusters(campaign, new)
-        campaign.account.rounds[-1].labels = dict(
-            zip(now.rows.index.astype(str), now.rows["cluster"].tolist(), strict=True)
-        )
+        campaign.account.rounds[-1].labels = now.rows["cluster"].rename(index=str).to_dict()
         table = campaign.table.join(set_aside(campaign, DESCRIBED, SEGMENTS))
         campaign.add_rows(
             "every row's cluster", f"clusters_{campaign.round}", now.rows, table, campaign.round
@@ -93,9 +91,10 @@ def run_round(home: Path, **given: Any) -> ShoppingRound:
         return now
 
 
-def _keep_segments(campaign: Campaign[ClusterSettings], new: ParsedTable | None) -> ShoppingRound:
+def _keep_segments(campaign: ClusterCampaign, new: ParsedTable | None) -> ShoppingRound:
     """List what best places the rows that have no segment."""
-    *earlier, current = campaign.account.rounds
+    rounds = campaign.account.rounds
+    earlier = rounds[:-1]
     given = given_segments(campaign)
     # Only the labelled rows took the whole survey, so only their gaps show what it skips.
     off_sale = ruled_out(campaign, given.dropna().index)
@@ -120,20 +119,20 @@ def _keep_segments(campaign: Campaign[ClusterSettings], new: ParsedTable | None)
     if earlier and earlier[-1].labels and not earlier[-1].n_clusters:
         rows["previous_cluster"] = _labels_of(earlier[-1], rows.index)
     to_place = rows["confidence"][given.isna()]
-    current.n_clusters = 0
-    current.confidence = round(float(to_place.mean()), 6) if len(to_place) else 1.0
-    current.digest = table_digest
+    confidence = round(float(to_place.mean()), 6) if len(to_place) else 1.0
+    rounds[-1] = Round(campaign.round, confidence=confidence, digest=table_digest)
     return ShoppingRound(campaign, rows, new, placement.new_rows)
 
 
-def _find_clusters(campaign: Campaign[ClusterSettings], new: ParsedTable | None) -> ClusteredRound:
+def _find_clusters(campaign: ClusterCampaign, new: ParsedTable | None) -> ClusteredRound:
     """Go on from the last round's clusters, and list what the rest of the budget is best spent on."""
     settings = campaign.settings
-    *earlier, current = campaign.account.rounds
-    earlier = [past for past in earlier if past.labels and past.n_clusters]
+    rounds = campaign.account.rounds
+    earlier = [past for past in rounds[:-1] if past.labels and past.n_clusters]
     table = in_fixed_order(campaign.table, settings)
     table_digest = digest(table)
     standing = _standing(campaign, table_digest)
+    # The number of clusters is the one that is given, or else the last round's, or else suggested.
     k = settings.n_clusters or (earlier[-1].n_clusters if earlier else 0)
     gains = None if k else compare_cluster_counts(table, settings.seed)
     if gains is not None:
@@ -171,9 +170,9 @@ def _find_clusters(campaign: Campaign[ClusterSettings], new: ParsedTable | None)
 
     if earlier:
         rows["previous_cluster"] = _labels_of(earlier[-1], table.index).astype("Int64")
-    current.n_clusters = k
-    current.confidence = round(float(rows["confidence"].mean()), 6)
-    current.digest = table_digest
+    confidence = round(float(rows["confidence"].mean()), 6)
+    rounds[-1] = Round(campaign.round, k, confidence=confidence, digest=table_digest)
+    # The forecast rehearses a list from scratch, so it may also buy in the rows that have open lines.
     market = replace(
         market, labels=labels, costs=campaign.on_offer.mask(off_sale, np.inf).reindex_like(table)
     )
@@ -181,7 +180,7 @@ def _find_clusters(campaign: Campaign[ClusterSettings], new: ParsedTable | None)
     return ClusteredRound(campaign, rows, new, placed, buyer=buyer, market=market, gains=gains)
 
 
-def _standing(campaign: Campaign[ClusterSettings], table_digest: str) -> Round | None:
+def _standing(campaign: ClusterCampaign, table_digest: str) -> Round | None:
     """The round whose labels stand, whatever today's model makes of the table, since nothing is new."""
     last = next((one for one in reversed(campaign.account.rounds) if one.labels), None)
     if not last or campaign.changed & REFITTING:

@@ -9,6 +9,7 @@ from afa_lib.beyond.buying.buyer import UNAVAILABLE
 from afa_lib.your_data.campaign.fingerprints import Fingerprint, spelt
 
 Address = tuple[str, str]  # a cell's row and column, both as text
+Value = float | str | None  # an answer; None while its line is open
 CANCELLED = "(cancelled)"  # the value of an answer that was taken back
 
 
@@ -20,7 +21,7 @@ class Line(NamedTuple):
     cost: float
     fee: float  # due once for a row in a round
     round: int
-    value: float | str | None = None  # None while the line is open
+    value: Value = None
     again: str = ""  # what was typed to go back to an earlier value or cost, such as "again: 52"
 
     @property
@@ -51,7 +52,7 @@ class ShoppingList:
     round: int
     lines: list[Line]
     n_entries: int = 0  # that the ledger had by then
-    renamed: dict[str, str] = field(default_factory=dict)  # column names on it, with their present ones
+    renamed: dict[str, str] = field(default_factory=dict)  # names on it, with their columns' present ones
     copies: list[str] = field(default_factory=list)  # the digests of its filled copies that were booked
 
     def present_name(self, column: object) -> str:
@@ -108,6 +109,18 @@ class Account:
         """The list that this round issued last."""
         return next((issued.lines for issued in reversed(self.lists) if issued.round == number), [])
 
+    def add_list(self, number: int, lines: list[Line]) -> dict[str, str]:
+        """Enter a round's list, unless it stands already. Returns the names to write in place of columns'.
+
+        A name that a renamed column has had gets the round behind it, so that no two lists look alike.
+        """
+        former = {old for issued in self.lists for old, new in issued.renamed.items() if old != new}
+        written = {line.column: f"{line.column} (round {number})" for line in lines if line.column in former}
+        renamed = {on_list: name for name, on_list in written.items()}
+        if lines != self.lines_of(number) or (lines and self.lists[-1].renamed != renamed):
+            self.lists.append(ShoppingList(number, lines, len(self.ledger), renamed))
+        return written
+
     def rename(self, names: dict[str, str]) -> None:
         """Follow columns that were renamed in the table."""
 
@@ -129,6 +142,6 @@ def total(lines: list[Line]) -> float:
     return round_money(math.fsum([*(line.cost for line in lines), *fees.values()]))
 
 
-def as_text(value: float | str | None) -> str:
+def as_text(value: Value) -> str:
     """An answer as it is shown and compared. Words are in their column's spelling, so their case counts."""
     return value if isinstance(value, str) else spelt(value)

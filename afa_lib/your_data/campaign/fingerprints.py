@@ -1,8 +1,9 @@
 """What an account remembers of its table. These values never choose a campaign: they only stop a run."""
 
 import hashlib
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -26,10 +27,10 @@ class Fingerprint:
     columns: dict[str, list[str | None]]  # those rows' cells as text; a gap is None
 
     @classmethod
-    def of(cls, reading: ParsedTable, listed_rows: Iterable[str]) -> "Fingerprint":
-        labels = reading.table.index.astype(str).tolist()
-        kept = {*labels[:: -(-len(labels) // N_ROWS)], *listed_rows}
-        rows = [label for label in labels if label in kept]
+    def of(cls, reading: ParsedTable, listed_rows: set[str]) -> "Fingerprint":
+        labels = reading.table.index.astype(str)
+        step = math.ceil(len(labels) / N_ROWS)
+        rows = [label for n, label in enumerate(labels) if n % step == 0 or label in listed_rows]
         return cls(reading.table.index.name == BY_LINE, rows, _cells(reading, rows))
 
     def differences(self, reading: ParsedTable) -> Iterator[str]:
@@ -38,34 +39,30 @@ class Fingerprint:
         A corrected row differs in one cell and agrees in another. Without an identifier no row may differ,
         since one that has slipped would get another's answers; nor may any if a row is gone.
         """
-        labels = reading.table.index.astype(str)
         if absent := [name for name in self.columns if name.removesuffix(AS_WRITTEN) not in reading.kinds]:
             yield f"It lacks the {listed('column', absent)}."
-        present = pd.Index(self.rows).isin(labels)
-        if self.by_line != (reading.table.index.name == BY_LINE) or not present.any():
-            began = listed("row", self.rows[:N_EXAMPLES])
-            yield f"It began with {began}, and now with {listed('row', labels[:N_EXAMPLES])}."
+        present = set(reading.table.index.astype(str)) & set(self.rows)
+        if self.by_line != (reading.table.index.name == BY_LINE) or not present:
+            yield f"Its rows were known by other labels, as in {listed('row', self.rows, N_EXAMPLES)}."
             return
         changes = defaultdict(list)
         agreeing = set()
         for name, cells in _cells(reading, self.rows).items():
             recipe = reading.recipe.of(name)
             # A word may have been declared a gap since, or be read as its number on a scale.
-            read_as: dict[str, str | None] = dict.fromkeys(map(folded, recipe.marks))
+            read_as: dict = dict.fromkeys(map(folded, recipe.marks))
             read_as |= {folded(word): spelt(code) for word, code in recipe.codes.items()}
-            for row, is_there, was, now in zip(
-                self.rows, present, self.columns.get(name, ()), cells, strict=False
-            ):
-                if is_there and was and (was := read_as.get(folded(was), folded(was))):
+            for row, was, now in zip(self.rows, self.columns.get(name, ()), cells, strict=False):
+                if row in present and was and (was := read_as.get(folded(was), folded(was))):
                     if was == now:
                         agreeing.add(row)
                     else:
                         changes[row].append(
                             f"Its row {row} had {was} for {name!r}, and now has {now or 'a gap'}."
                         )
-        corrected = all(len(changes[row]) == 1 and row in agreeing for row in changes)
-        few = len(changes) <= max(CORRECTED * len(self.rows), 1)
-        if self.by_line or not (corrected and few and present.all()):
+        are_corrections = all(len(changes[row]) == 1 and row in agreeing for row in changes)
+        are_few = len(changes) <= max(CORRECTED * len(self.rows), 1)
+        if self.by_line or len(present) < len(self.rows) or not (are_corrections and are_few):
             yield from [texts[0] for texts in changes.values()][:N_EXAMPLES]
 
 

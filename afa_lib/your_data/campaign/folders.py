@@ -1,8 +1,8 @@
 """Where things are: the user's files, and the one folder of a campaign's name."""
 
+import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -43,27 +43,19 @@ def campaigns_beside(home: Path) -> list[Account]:
     accounts = []
     for folder in [home, *sorted(home.parent.glob(f"{home.name}-*"))]:
         with suppress(ValueError):  # a damaged account is its own campaign's trouble
-            if account := load_account(folder):
-                proper = folder_of(home, account.campaign)
-                if proper == folder:
-                    accounts.append(account)
-                elif not load_account(proper):  # its folder was renamed
-                    accounts.append(replace(account, campaign=folder.name.removeprefix(f"{home.name}-")))
+            if (account := load_account(folder)) and folder == folder_of(home, account.campaign):
+                accounts.append(account)
     return accounts
 
 
 def find(file: str | Path, folders: list[Path]) -> list[Path]:
     """The different files that a name may mean. A list as we wrote it yields to a copy that was filled in."""
-    found: dict[Path, Path] = {}
-    for folder in folders:
-        with suppress(OSError):  # too long for a name
-            if (path := folder / Path(file).expanduser()).is_file():
-                found.setdefault(path.resolve(), path.absolute())
+    paths = [(folder / Path(file).expanduser()).absolute() for folder in folders]
+    found = list(filter(os.path.isfile, paths))
     if len(found) < 2:
-        return list(found.values())
-    changed = [path for path in found.values() if not Record.of(path.parent).is_untouched(path)]
-    by_content = {path.read_bytes(): path for path in reversed(changed or list(found.values()))}
-    return list(reversed(by_content.values()))
+        return found
+    changed = [path for path in found if not Record.of(path.parent).is_untouched(path)]
+    return list({path.read_bytes(): path for path in changed or found}.values())
 
 
 def locate(file: str | Path, parameter: str, folders: list[Path]) -> Path:
@@ -84,7 +76,7 @@ def locate(file: str | Path, parameter: str, folders: list[Path]) -> Path:
     raise ValueError(f"`{parameter}`: there is no such file as {str(file)!r}. {hint}")
 
 
-def locate_all(given: tuple[str, ...], parameter: str, folders: list[Path]) -> list[Path]:
-    """Each item is one file, whatever its name, or several with commas between them."""
+def locate_all(given: tuple[str, ...], folders: list[Path]) -> list[Path]:
+    """The files that `answers` names. Each item is one file, or several with commas between them."""
     files = [name for item in given for name in ([item] if find(item, folders) else names(item))]
-    return [locate(file, parameter, folders) for file in files]
+    return [locate(file, "answers", folders) for file in files]

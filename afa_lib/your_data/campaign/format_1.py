@@ -18,13 +18,15 @@ from afa_lib.your_data.campaign.answers import is_no_answer
 from afa_lib.your_data.campaign.fingerprints import spelt
 from afa_lib.your_data.campaign.forms import Record
 from afa_lib.your_data.campaign.planning import Campaign
-from afa_lib.your_data.tables.cells import Cell, tidy
+from afa_lib.your_data.tables.cells import tidy
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.spelling import is_date
 
 KEY_BYTES = 5
-MEMO = re.compile(r"afa1:(\d+):(\d+):(\d+):([\d.e+-]+):([\d.e+-]+):([\w-]{14}(?:[\w-]{8})*)")
+MEMO = re.compile(
+    r"afa1:(?P<round>\d+):(?P<answered>\d+):(?P<clusters>\d+):(?P<cost>[\d.e+-]+):(?P<fee>[\d.e+-]+):"
+    r"(?P<data>[\w-]{14}(?:[\w-]{8})*)"
+)
 
 
 def memo_of(record: Record) -> re.Match[str] | None:
@@ -33,50 +35,49 @@ def memo_of(record: Record) -> re.Match[str] | None:
 
 def enter_format_1(records: list[Record], campaign: Campaign) -> None:
     """Give an empty account the lists and clusters that these lines' memos know, and mend the lines."""
-    table = campaign.original
-    row_of = _rows_by_key(table)
+    row_of = _rows_by_key(campaign.original)
     rows = Labels(campaign.labels)
     renamed = dict(campaign.settings.renamed)
     memos = [(memo, record) for record in records if (memo := memo_of(record))]
-    memos.sort(key=lambda pair: int(pair[0][1]))
+    memos.sort(key=lambda pair: int(pair[0]["round"]))
     latest = memos[-1][0]
-    last = Round(int(latest[1]), n_clusters=int(latest[3]))
-    lists: dict[int, dict[tuple[str, str], Line]] = defaultdict(dict)
+    last = Round(int(latest["round"]), n_clusters=int(latest["clusters"]))
+    lists: dict[int, dict] = defaultdict(dict)  # by round and by cell
     for memo, record in memos:
-        data = base64.urlsafe_b64decode(memo[6] + "==")
-        written = row_of.get(data[:KEY_BYTES])
-        named = rows.candidates(record["row"])
-        if not written and _key(record["row"]) != data[:KEY_BYTES]:
+        data = base64.urlsafe_b64decode(memo["data"] + "==")
+        key = data[:KEY_BYTES]
+        if key in row_of:
+            named = rows.candidates(record["row"])
+            if not named or row_of[key] in named:  # a spreadsheet may have altered the label
+                record["row"] = row_of[key]
+        elif key != _key(record["row"]):  # else its row has only left the table
             raise ValueError(
                 f"The list's row {record['row']} was written for another table; or for this one without an "
                 "identifier, before it changed. Pass the table as it was, with the same options. If a column "
                 "of running numbers was a measurement then, name it in `numeric`."
             )
-        if written and (written in named or (not named and _is_garbled(record["row"]))):
-            record["row"] = written
         for start in range(2 * KEY_BYTES, len(data), KEY_BYTES + 1):
             if row := row_of.get(data[start : start + KEY_BYTES]):
                 last.labels[row] = data[start + KEY_BYTES]
-
-        column = str(renamed.get(str(record["column"]), record["column"]))
+        column = str(record["column"])
         number = _round_of(record, last)
-        line = Line(str(record["row"]), column, float(memo[4]), float(memo[5]), number)
+        line = Line(
+            str(record["row"]), renamed.get(column, column), float(memo["cost"]), float(memo["fee"]), number
+        )
         lists[number][line.address] = line
-    answered_before = {
-        (r["row"], r["column"]) for r in records if r["value"] and _round_of(r, last) < last.number
-    }
-    if len(answered_before) < int(latest[2]):
+
+    answered = {(r["row"], r["column"]) for r in records if r["value"] and _round_of(r, last) < last.number}
+    if len(answered) < int(latest["answered"]):
         raise ValueError(
-            f"The list of round {last.number} was written with {latest[2]} answers from earlier rounds and "
-            f"now has {len(answered_before)}, so cells would be paid for twice. Put those lines back, or "
-            "pass the previous list as well."
+            "The list lacks answers from earlier rounds, so cells would be paid for twice. Put those lines "
+            "back, or pass the previous list as well."
         )
     campaign.account.rounds = [*map(Round, range(1, last.number)), last]
     campaign.account.lists = [
         ShoppingList(n, list(lists[n].values()), renamed=renamed) for n in sorted(lists)
     ]
 
-    in_words = table.select_dtypes(exclude="number")
+    in_words = campaign.original.select_dtypes(exclude="number")
     for record in records:  # a new category needed no confirmation then
         if record["column"] in in_words and not is_no_answer(record["value"]):
             record["value"] = f"new: {record['value']}"
@@ -85,11 +86,6 @@ def enter_format_1(records: list[Record], campaign: Campaign) -> None:
 def _round_of(record: Record, last: Round) -> int:
     """The supplier's copy of a list had no such column, and only the last round's lines."""
     return int(record.get("round") or last.number)
-
-
-def _is_garbled(cell: Cell) -> bool:
-    """Whether a spreadsheet made this of a label: a date, 1.23E+15, or question marks for letters."""
-    return is_date(cell) or bool(re.search(r"\?|\dE\+\d|\d{16}", str(cell), re.IGNORECASE))
 
 
 def _key(label: object) -> bytes:

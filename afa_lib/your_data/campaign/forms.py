@@ -57,11 +57,15 @@ class Form:
         return max(map(self.share_on, account.lists), default=0)
 
     def copy_of(self, account: Account) -> ShoppingList:
-        """The list that has most of its lines; of several, the shortest and then the latest."""
+        """The list that has most of its lines.
 
-        def likeness(issued: ShoppingList) -> tuple[float, int]:
+        Of several, one that has since had its columns renamed, then the shortest, and then the latest.
+        """
+
+        def likeness(issued: ShoppingList) -> tuple:
             share = self.share_on(issued)
-            return share, -len(issued.lines) if share else 0
+            has_its_names = any(record["column"] in issued.renamed for record in self.records.values())
+            return (share, has_its_names, -len(issued.lines)) if share else ()
 
         return max(reversed(account.lists), key=likeness)
 
@@ -84,10 +88,9 @@ def as_table(lines: list[Line]) -> pd.DataFrame:
     return table if table["fee_per_row"].any() else table.drop(columns="fee_per_row")
 
 
-def as_typed_form(form: pd.DataFrame, table: pd.DataFrame) -> bytes:
-    """A workbook in which labels and categories stay text, and prices stay numbers."""
-    in_words = form.index[form["column"].isin(table.select_dtypes(exclude="number").columns)]
-    return as_workbook(form, "shopping list", [(line, NAMES.index("value")) for line in in_words])
+def as_typed_form(form: pd.DataFrame, in_words: pd.Series) -> bytes:
+    """A workbook in which labels, and the answers on the lines `in_words`, stay text."""
+    return as_workbook(form, "shopping list", [(line, NAMES.index("value")) for line in form.index[in_words]])
 
 
 def is_fragile(label: str) -> bool:
@@ -108,7 +111,7 @@ def read_form(path: Path) -> Form:
                 raise ValueError(UNSPLIT)
             if _is_line(record, is_below_header=n > header_line):
                 records[n] = _with_again_apart(record)
-                if fault := _slip(row, header, record["value"], grid.separator):
+                if fault := _slip(row, header, record["value"]):
                     faults[n] = fault
         refuse_lines(faults)
     return Form(path, records, grid.separator, digest_of(str(sorted(map(str, records.values()))).encode()))
@@ -137,7 +140,7 @@ def _is_line(record: Record, is_below_header: bool) -> bool:
     return bool(record["row"] and record["value"]) and is_below_header and not is_total
 
 
-def _slip(row: list[Cell], header: list[str], value: Cell, separator: str) -> str | None:
+def _slip(row: list[Cell], header: list[str], value: Cell) -> str | None:
     """What is wrong with a line whose cells have slipped."""
     width = max(j for j, name in enumerate(header, 1) if name)
     unnamed = [cell for name, cell in zip_longest(header, row) if cell and not name]
@@ -148,8 +151,8 @@ def _slip(row: list[Cell], header: list[str], value: Cell, separator: str) -> st
         )
     if value and (len(row) > len(header) or any(map(as_number, row[width:]))):
         return (
-            f"it has a cell too many. Write a number without {separator!r}, or put the value in double "
-            "quotes; if the last cell is a note, give its column a name"
+            "it has a cell too many. Write a number without a thousands mark, and put a value with a comma "
+            "or a semicolon in double quotes; if the last cell is a note, give its column a name"
         )
     return None
 

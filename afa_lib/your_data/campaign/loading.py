@@ -4,29 +4,29 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import Any, TypeVar
+from typing import Any
 
 from afa_lib.your_data.campaign import folders, passed_lists, prices, table_checks
 from afa_lib.your_data.campaign.account import Account
 from afa_lib.your_data.campaign.fingerprints import Fingerprint, digest
 from afa_lib.your_data.campaign.forms import Form, read_form
-from afa_lib.your_data.campaign.planning import Campaign, Tables
+from afa_lib.your_data.campaign.planning import Campaign, S, Tables
 from afa_lib.your_data.campaign.results import digest_of, locked
 from afa_lib.your_data.campaign.stored import FILE, load_account, save_account
-from afa_lib.your_data.settings import RESET, Request, Settings, shown
+from afa_lib.your_data.settings import RESET, Settings, shown
 from afa_lib.your_data.tables.options import is_empty
 from afa_lib.your_data.tables.spelling import listed
 
-S = TypeVar("S", bound=Settings)
+Given = dict[str, Any]  # parameters, as they were written
 
 
 @contextmanager
 def open_campaign(
     home: Path,
     kind: type[S],
-    given: dict[str, Any],
+    given: Given,
     read: Callable[[Path | None, S], Tables],
-    default_name: Callable[[Request], str] = lambda request: Path(request.table).stem,
+    default_name: Callable[[S], str] = lambda request: Path(request.table).stem,
 ) -> Iterator[Campaign[S]]:
     """The campaign, with the answers booked. No other run can enter until the block ends and saves it.
 
@@ -38,9 +38,9 @@ def open_campaign(
     default_name : of the campaign, if `campaign` is empty.
     """
     given = {name: value for name, value in given.items() if not is_empty(value)}
-    once = {name: given.pop(name) for name in kind.marked("once") if name in given}
-    request = Request.parse({name: once.get(name) for name in Request.marked("once")})
-    places = list(dict.fromkeys([Path.cwd(), home.parents[2], home.parents[1]]))
+    once = {name: given.pop(name, None) for name in kind.marked("once")}
+    request = kind.parse(once)
+    places = list(dict.fromkeys([Path.cwd(), home.parents[2], home.parents[1]]))  # where files are looked for
     path = folders.locate(request.table, "table", places) if request.table else None
     given |= {name: _with_file(name, given[name], places) for name in kind.marked("file") if name in given}
     with locked(home):
@@ -49,24 +49,24 @@ def open_campaign(
         others = [other for other in accounts if not folders.is_same_name(other.campaign, name)]
         folder = folders.folder_of(home, name)
         places.append(folder)
-        forms = list(map(read_form, folders.locate_all(request.answers, "answers", places)))
+        forms = list(map(read_form, folders.locate_all(request.answers, places)))
         account = _account_for(name, folder, forms, others)
-        account.file = path.name if path else ""
+        account.file = Path(request.table).name
 
-        remembered = account.settings | {name: Path(file) for name, file in account.files.items()}
-        chosen = _in_force(remembered | given, name, places)
+        remembered = account.settings | {
+            key: _found_again(file, places) for key, file in account.files.items()
+        }
+        chosen = {key: value for key, value in (remembered | given).items() if value != RESET}
         settings = kind.parse(chosen | once)
-        with _naming_remembered(chosen, given, name):
+        with _naming_remembered({key: chosen[key] for key in chosen if key not in given}, places):
             campaign = Campaign(home, folder, account, read(path, settings), settings, chosen)
         is_settled = campaign.exists or bool(request.campaign)
         if campaign.exists and not (folder / FILE).is_file():
-            campaign.notices.append(f"{FILE} was missing, and has come back from a copy.")
-        table_checks.follow_renamed_columns(campaign)
-        table_checks.follow_recoded_scales(campaign)
-        table_checks.check_table(campaign)
+            campaign.notices.append("account.json was missing, and has come back from a copy.")
+        table_checks.follow_table(campaign)
+        if "costs" in given or not campaign.exists or _is_edited(settings.costs, account):
+            account.prices = prices.by_column(settings.costs, campaign.reading)
         _take_settings(campaign, remembered if campaign.exists else chosen)
-        if "costs" in given or not campaign.exists:
-            account.prices = prices.by_column(settings.costs, campaign.tables.with_gaps)
         _take_inputs(campaign)
         table_checks.check_answers(passed_lists.book_lists(forms, campaign), campaign)
         campaign.notices += passed_lists.forgotten_lists(places, account, others)
@@ -75,19 +75,20 @@ def open_campaign(
 
         table_checks.refuse_paying_twice(campaign, others, is_settled)
         if campaign.exists:  # saved before any file, so that no list is ever unknown to its account
-            rows = [line.row for line in [*account.listed, *account.ledger]]
-            account.table = Fingerprint.of(campaign.tables.with_gaps, rows)
+            account.table = Fingerprint.of(
+                campaign.reading, {line.row for line in account.listed + account.ledger}
+            )
             save_account(account, folder)
 
 
-def _name_for(request: Request, default: str, accounts: list[Account]) -> str:
+def _name_for(request: Settings, default: str, accounts: list[Account]) -> str:
     """Answers are for the campaign that this table has, whatever that is called."""
-    ours = [account.campaign for account in accounts if account.file == Path(request.table).name]
     if not request.answers or any(folders.is_same_name(default, account.campaign) for account in accounts):
         return default
+    ours = [account.campaign for account in accounts if account.file == Path(request.table).name]
     if len(ours) > 1:
         raise ValueError(
-            f"{request.table} has the {listed('campaign', ours)}. Say in `campaign` which one is answered."
+            f"The table has the {listed('campaign', ours)}. Say in `campaign` which is answered."
         )
     return ours[0] if ours else default
 
@@ -121,36 +122,38 @@ def _with_file(name: str, value: Any, places: list[Path]) -> Any:
     return folders.locate(value, name, places)
 
 
-def _in_force(settings: dict[str, Any], campaign: str, places: list[Path]) -> dict[str, Any]:
-    """Those that are not reset. A file that has moved is looked for by its name."""
-    chosen = {name: value for name, value in settings.items() if value != RESET}
-    for name, file in chosen.items():
-        if isinstance(file, Path) and not file.is_file():
-            file_name = PureWindowsPath(file).name  # whichever system wrote the path
-            found = folders.find(file_name, places)
-            if len(found) == 1:
-                chosen[name] = found[0]
-            elif name != "costs":  # the account holds the prices themselves
-                raise ValueError(
-                    f"The campaign {campaign!r} remembers the file {file_name} as `{name}`, and it is "
-                    f'no longer at {file}. Put it back, or give `{name}` anew, or as "{RESET}" to do without.'
-                )
-    return chosen
+def _found_again(file: str, places: list[Path]) -> Path:
+    """A remembered file that has moved is looked for by its name, whichever system wrote its path."""
+    found = folders.find(file, places) or folders.find(PureWindowsPath(file).name, places)
+    return found[0] if len(found) == 1 else Path(file)
 
 
 @contextmanager
-def _naming_remembered(chosen: dict[str, Any], given: dict[str, Any], campaign: str) -> Iterator[None]:
-    """A file may fail by a setting that nothing in view shows."""
+def _naming_remembered(remembered: Given, places: list[Path]) -> Iterator[None]:
+    """A run may fail by a setting that nothing in view shows, or by a remembered file that is gone."""
     try:
+        for name, value in remembered.items():
+            if isinstance(value, Path) and name != "costs":  # the account holds the prices themselves
+                folders.locate(value, name, places)  # or fail
         yield
     except ValueError as error:
-        if not (remembered := [f"`{name}` {shown(chosen[name])}" for name in chosen if name not in given]):
+        if not remembered:
             raise
-        hint = f"The campaign {campaign!r} remembers {'; '.join(remembered)}. Give a setting anew, or as"
-        raise ValueError(f'{error}\n{hint} "{RESET}".') from None
+        settings = "; ".join(f"`{name}` {shown(value)}" for name, value in remembered.items())
+        raise ValueError(
+            f'{error}\nThe campaign remembers {settings}. Give a setting anew, or as "reset".'
+        ) from None
 
 
-def _take_settings(campaign: Campaign, before: dict[str, Any]) -> None:
+def _is_edited(costs: object, account: Account) -> bool:
+    """Whether a remembered file of prices has changed. Earlier formats kept no digest to tell that by."""
+    if isinstance(costs, Path) and costs.is_file() and account.inputs:
+        return digest_of(costs.read_bytes()) not in account.inputs
+    return False
+
+
+def _take_settings(campaign: Campaign, before: Given) -> None:
+    """Remember the settings in force, and say which have changed."""
     account = campaign.account
     chosen = campaign.chosen
     for name in before | chosen:

@@ -1,4 +1,4 @@
-"""What releases with formats 2 and 3 stored, converted step by step to today's format."""
+"""What releases stored in formats 2 and 3, converted to today's format."""
 
 import re
 from operator import itemgetter
@@ -11,9 +11,7 @@ Stored = dict[str, Any]  # the content of account.json, or of a part of it
 def upgraded(stored: Stored) -> Stored:
     if stored["format"] == 2:
         stored = _from_format_2(stored)
-    if stored["format"] == 3:
-        stored = _from_format_3(stored)
-    return stored
+    return _from_format_3(stored) if stored["format"] < 4 else stored
 
 
 def _from_format_2(stored: Stored) -> Stored:
@@ -25,7 +23,6 @@ def _from_format_2(stored: Stored) -> Stored:
         name for name in ("costs", "payoffs", "new") if re.match(r"/|\\\\|\w:\\", str(settings.get(name)))
     ]
     return stored | {
-        "format": 3,
         "campaign": Path(bought_for["file"]).stem or "example",
         "file": tables["table"]["file"],
         "table": bought_for,
@@ -37,23 +34,23 @@ def _from_format_2(stored: Stored) -> Stored:
 
 def _from_format_3(stored: Stored) -> Stored:
     """It kept one record for each answered cell, with that cell's earlier values and prices inside."""
+    former_names = stored["former_names"]
     cancelled = [
         entry for record in sorted(stored["cancelled"], key=itemgetter("round")) for entry in _entries(record)
     ]
     lists = []
     for one in stored["rounds"]:
         withdrawn = [line for line in stored["withdrawn"] if line["round"] == one["number"]]
+        n_entries = sum(entry[4] < one["number"] for entry in cancelled)
         for lines in filter(None, [withdrawn, one["lines"]]):
             # A list that has a column under a former name was issued after that name was used anew.
-            columns = {line["column"] for line in lines}
+            reused = {line["column"]: line["column"] for line in lines if line["column"] in former_names}
             lists.append(
                 {
                     "round": one["number"],
-                    "lines": [_cells(line) for line in lines],
-                    "n_entries": sum(entry[4] < one["number"] for entry in cancelled),
-                    "renamed": {
-                        old: new for old, new in stored["former_names"].items() if old not in columns
-                    },
+                    "lines": list(map(_cells, lines)),
+                    "n_entries": n_entries,
+                    "renamed": former_names | reused,
                     "copies": [],
                 }
             )
@@ -73,4 +70,4 @@ def _entries(record: Stored) -> list[list[Any]]:
 
 
 def _cells(line: Stored) -> list[Any]:
-    return [*(line[key] for key in ("row", "column", "cost", "fee", "round", "value")), line.get("again", "")]
+    return [line.get(key, "") for key in ("row", "column", "cost", "fee", "round", "value", "again")]

@@ -32,7 +32,7 @@ def book_lists(forms: list[Form], campaign: Campaign) -> list[Line]:
     """Book the forms, and return the new entries. A round ends by a new answer, and never by a correction."""
     account = campaign.account
     is_rebuilt = not account.rounds
-    if is_rebuilt:
+    if is_rebuilt and forms:
         _enter_lists(forms, campaign)
     claims = []
     for form in forms:
@@ -48,11 +48,6 @@ def book_lists(forms: list[Form], campaign: Campaign) -> list[Line]:
     n_entries = len(account.ledger)
     campaign.remarks += book(claims, account)
     entries = account.ledger[n_entries:]
-    if is_rebuilt and forms:
-        campaign.notices.append(
-            f"There was no account, so one was made from the lists: {len(account.bought):,} answers, for "
-            f"{account.spent:,.2f}. If a filled list is missing, pass it before you buy more."
-        )
     # The last list of a rebuilt account was written with the answers to the earlier ones.
     news = [entry for entry in entries if not is_rebuilt or entry.round == campaign.round]
     if news:
@@ -63,6 +58,7 @@ def book_lists(forms: list[Form], campaign: Campaign) -> list[Line]:
 
 
 def _is_new_answer(entry: Line, before: Line | None) -> bool:
+    """A cell's first answer, or a value in place of unavailable."""
     if before and before.answered:
         return entry.bought and not before.bought
     return entry.answered
@@ -71,23 +67,25 @@ def _is_new_answer(entry: Line, before: Line | None) -> bool:
 def _enter_lists(forms: list[Form], campaign: Campaign) -> None:
     """Without an account, each form is the list of a round, in the order in which they were passed."""
     account = campaign.account
-    if forms and not {"budget", "costs"} & set(campaign.chosen):
+    if not {"budget", "costs"} & set(campaign.chosen):
         raise ValueError(
             f"The campaign {account.campaign!r} has no account, and a list holds no parameters. To make the "
             "account from the lists, give `budget`, `costs` and your other parameters again."
         )
-    of_format_1 = [form for form in forms if any(map(memo_of, form.records.values()))]
-    if of_format_1:
-        enter_format_1([record for form in of_format_1 for record in form.records.values()], campaign)
-    for form in forms:
-        if form not in of_format_1:
-            issued = ShoppingList(campaign.round + 1, [], renamed=dict(campaign.settings.renamed))
-            with naming(form.path):
-                cells = dict.fromkeys(addresses_on(form, issued, campaign).values())
-            quotes = [campaign.quote(cell, issued.round) for cell in cells]
-            issued.lines = [quote for quote in quotes if quote.cost < math.inf]
-            account.lists.append(issued)
-            account.rounds.append(Round(issued.round))
+    campaign.notices.append(
+        "There was no account, so one was made from the lists. Check the sum that was spent. If a filled "
+        "list is missing, pass it before you buy more."
+    )
+    if old := [form for form in forms if any(map(memo_of, form.records.values()))]:
+        enter_format_1([record for form in old for record in form.records.values()], campaign)
+    for form in (form for form in forms if form not in old):
+        issued = ShoppingList(campaign.round + 1, [], renamed=dict(campaign.settings.renamed))
+        with naming(form.path):
+            cells = dict.fromkeys(addresses_on(form, issued, campaign).values())
+        quotes = [campaign.quote(cell, issued.round) for cell in cells]
+        issued.lines = [quote for quote in quotes if quote.cost < math.inf]
+        account.lists.append(issued)
+        account.rounds.append(Round(issued.round))
 
 
 def lists_in(folder: Path) -> Iterator[Form]:

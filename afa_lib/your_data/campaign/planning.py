@@ -12,7 +12,7 @@ import pandas as pd
 from afa_lib.acquisition.prices import fits, round_money
 from afa_lib.beyond.buying.buyer import Buyer
 from afa_lib.your_data.campaign import forms, prices, results
-from afa_lib.your_data.campaign.account import Account, Address, Line, ShoppingList, total
+from afa_lib.your_data.campaign.account import Account, Address, Line, total
 from afa_lib.your_data.campaign.answers import with_answers
 from afa_lib.your_data.campaign.results import THE_LIST, Result
 from afa_lib.your_data.campaign.stored import load_account
@@ -48,7 +48,6 @@ class Plan:
     """The open lines that stay on the list, and the prices and the money for further cells."""
 
     open: list[Line]
-    dropped: list[Line]  # open, but no longer for sale or within the budget
     costs: pd.DataFrame
     budget: float
     standing: list[Line] = field(default_factory=list)  # this round's list, if nothing calls for another
@@ -84,13 +83,18 @@ class Campaign(Generic[S]):
         return self.account.lines_of(self.round)
 
     @property
+    def reading(self) -> ParsedTable:
+        """The table that values are bought for, as it was read."""
+        return self.tables.with_gaps
+
+    @property
     def original(self) -> pd.DataFrame:
-        return self.tables.with_gaps.table
+        return self.reading.table
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The table with every answer in it."""
-        return with_answers(self.tables.with_gaps, self.account.bought)
+        return with_answers(self.reading, self.account.bought)
 
     @cached_property
     def prices(self) -> pd.DataFrame:
@@ -104,27 +108,29 @@ class Campaign(Generic[S]):
     @property
     def left(self) -> float:
         """Of the budget, after what was bought."""
-        return max(round_money(self.settings.budget - self.account.spent, self.settings.budget), 0.0)
+        return _less(self.settings.budget, self.account.spent)
 
     def in_table(self, line: Line) -> bool:
         return line.row in self.labels and line.column in self.original
 
+    def cell_of(self, line: Line) -> tuple:
+        """A line's row and column in the table."""
+        return self.labels[line.row], line.column
+
     def quote(self, cell: Address, in_round: int) -> Line:
         """A cell's line at today's price."""
         line = Line(*cell, math.inf, self.settings.row_fee, in_round)
-        if self.in_table(line):
-            return line._replace(cost=float(self.prices.at[self.labels[line.row], line.column]))
-        return line
+        return line._replace(cost=float(self.prices.at[self.cell_of(line)])) if self.in_table(line) else line
 
     @cached_property
     def on_offer(self) -> pd.DataFrame:
         """Today's prices of the gaps that nobody has asked for in vain; infinite elsewhere."""
         offer = self.prices.where(self.table.isna(), math.inf)
         for line in filter(self.in_table, self.account.answers):
-            offer.at[self.labels[line.row], line.column] = math.inf
-        declined = self.tables.with_gaps.declined
+            offer.at[self.cell_of(line)] = math.inf
+        declined = self.reading.declined
         if names := [name for name in declined if name in offer and not self.settings.prices_by_name(name)]:
-            offer[names] = offer[names].mask(declined[names], math.inf)
+            offer[names] = offer[names].mask(declined, math.inf)
             self.notices.append(
                 f"In the {listed('column', names)}, cells with a word from `missing` have been asked "
                 "already, so they are not for sale. To ask again, price a column by name in `costs`."
@@ -140,24 +146,23 @@ class Campaign(Generic[S]):
         return plan
 
     def _carry_over(self, from_round: int, offer: pd.DataFrame) -> Plan:
-        plan = Plan([], [], offer.copy(), self.left)
-        answered = {line.address for line in self.account.answers}
+        """Those lines of a round that are still on offer, as far as the money goes."""
+        plan = Plan([], offer.copy(), self.left)
         waiting = set()
         for line in filter(self.in_table, self.account.lines_of(from_round)):
-            row = self.labels[line.row]
-            due = offer.at[row, line.column] + (0 if row in waiting else self.settings.row_fee)
-            if math.isfinite(due) and fits(due, plan.budget):
-                plan.budget = max(round_money(plan.budget - due, plan.budget), 0.0)
+            row, column = self.cell_of(line)
+            due = offer.at[row, column] + (0 if row in waiting else self.settings.row_fee)
+            if due < math.inf and fits(due, plan.budget):
+                plan.budget = _less(plan.budget, due)
                 plan.open.append(self.quote(line.address, self.round))
                 waiting.add(row)
-            elif line.address not in answered:
-                plan.dropped.append(line)
         plan.costs.loc[list(waiting)] = math.inf  # the awaited answer may make the row's other gaps needless
         return plan
 
     def buy_with(self, buyer: Buyer, plan: Plan) -> None:
         """Add what the buyer asks for to the open lines, and issue the list."""
         settings = self.settings
+        account = self.account
         n_gaps = int(self.table.isna().sum().sum())
         room = max(settings.batch_size - len(plan.open), 0) if settings.batch_size else n_gaps
         wanted = buyer.ask(max(room, 1)).head(room)
@@ -165,41 +170,42 @@ class Campaign(Generic[S]):
         out_of_money = plan.budget - wanted["cost"].sum() < cheapest < math.inf
         if n_gaps and len(wanted) < room and not out_of_money:
             self.notices.append(buyer.status_)
-        if plan.open:
+        unanswered = {line.address for line in account.lines_of(self.round - 1)} - {
+            line.address for line in account.answers
+        }
+        if unanswered:
             self.notices.append(
-                f"Open lines carried over from the last list, at today's prices: {len(plan.open):,}."
+                f"Open lines carried over from the last list, at today's prices: {len(plan.open):,} of "
+                f"{len(unanswered):,}. A line stays while it is for sale and within the budget."
             )
-        if plan.dropped:
+        if not fits(account.spent, settings.budget):
             self.notices.append(
-                "Open lines taken off the list, as no longer for sale or within the budget: "
-                f"{len(plan.dropped):,}."
+                f"The answers cost {account.spent - settings.budget:,.2f} more than the budget."
             )
-        if not fits(spent := self.account.spent, settings.budget):
-            self.notices.append(f"The answers cost {spent - settings.budget:,.2f} more than the budget.")
         self.issue(plan, wanted)
 
     def issue(self, plan: Plan, wanted: pd.DataFrame) -> None:
         """Enter this round's list in the account and among the results, by row and the best rows first."""
-        account = self.account
         cells = zip(wanted["row"].astype(str), wanted["column"], strict=True)
         lines = plan.standing or plan.open + [self.quote(cell, self.round) for cell in cells]
         order = {row: i for i, row in enumerate(dict.fromkeys(line.row for line in lines))}
         lines = sorted(lines, key=lambda line: order[line.row])
-        if lines != self.lines or (lines and account.lists[-1].renamed):
-            account.lists.append(ShoppingList(self.round, lines, len(account.ledger)))
-
         form = forms.as_table(lines)
+        in_words = form["column"].isin(self.table.select_dtypes(exclude="number").columns)
+        form["column"] = form["column"].replace(self.account.add_list(self.round, lines))
+
         stem = f"shopping_list_{self.round}"
-        fragile = any(map(forms.is_fragile, order))
+        is_fragile = any(map(forms.is_fragile, order))
         if not self._in_workbook:
-            content = as_csv(form, self.tables.with_gaps.recipe.decimal)
-            self.results[f"{stem}.csv"] = Result(THE_LIST, content, self.round)
-            if fragile:
+            self.results[f"{stem}.csv"] = Result(
+                THE_LIST, as_csv(form, self.reading.recipe.decimal), self.round
+            )
+            if is_fragile:
                 self.notices.append(
                     "A spreadsheet would alter the rows' labels in a CSV, so fill in the workbook."
                 )
-        if self._in_workbook or fragile:
-            self.results[f"{stem}.xlsx"] = Result(THE_LIST, forms.as_typed_form(form, self.table), self.round)
+        if self._in_workbook or is_fragile:
+            self.results[f"{stem}.xlsx"] = Result(THE_LIST, forms.as_typed_form(form, in_words), self.round)
 
     def add_rows(
         self, what: str, name: str, found: pd.DataFrame, table: pd.DataFrame, of_round: int = 0
@@ -207,10 +213,9 @@ class Campaign(Generic[S]):
         """A result with what was `found` for each row, and then its values. A workbook gets a workbook."""
         yours = table.rename(columns={column: f"{column} (yours)" for column in found})
         rows = pd.concat([found, yours], axis=1).reset_index(allow_duplicates=True)
-        workbook = as_workbook(rows) if self._in_workbook else None
         self.results[f"{name}.csv"] = Result(what, as_csv(rows, self.tables.table.recipe.decimal), of_round)
-        if workbook:
-            self.results[f"{name}.xlsx"] = Result(what, workbook, of_round)
+        if self._in_workbook:
+            self.results[f"{name}.xlsx"] = Result(what, as_workbook(rows), of_round)
 
     def publish(self) -> dict[str, Path]:
         """Write all results, and return where each went, by what it holds."""
@@ -265,3 +270,8 @@ class Campaign(Generic[S]):
     def _in_workbook(self) -> bool:
         file = self.settings.new if self.tables.new else None
         return Path(file or self.account.file).suffix.lower() in WORKBOOKS
+
+
+def _less(budget: float, price: float) -> float:
+    """What is left of a budget."""
+    return max(round_money(budget - price, budget), 0.0)

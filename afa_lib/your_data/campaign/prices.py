@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from afa_lib.acquisition.prices import align_prices
@@ -12,21 +11,24 @@ from afa_lib.your_data.tables.price_lists import OTHERS, Costs, read_prices
 from afa_lib.your_data.tables.spelling import listed
 
 
-def by_column(costs: Costs | None, reading: ParsedTable) -> dict[str, Any]:
-    """The prices that `costs` gives this table, as JSON can hold them."""
+def by_column(costs: Costs | None, reading: ParsedTable) -> dict:
+    """The prices that `costs` gives this table."""
     prices = {} if costs is None else read_prices(costs, reading)
     if isinstance(prices, pd.DataFrame):
-        return {
-            name: _without_infinity(column.dropna().to_dict()) for name, column in prices.rename(str).items()
-        }
-    return _without_infinity(prices if isinstance(prices, dict) else {OTHERS: prices})
+        return {name: _as_stored(column.dropna().to_dict()) for name, column in prices.items()}
+    if not isinstance(prices, dict):
+        return _as_stored({OTHERS: prices})
+    if isinstance(costs, tuple) and OTHERS in dict(costs):  # it also holds for columns that are added later
+        prices[OTHERS] = dict(costs)[OTHERS]
+    return _as_stored(prices)
 
 
-def _without_infinity(prices: dict[str, float]) -> dict[str, float | None]:
-    return {name: float(price) if math.isfinite(price) else None for name, price in prices.items()}
+def _as_stored(prices: dict) -> dict:
+    """JSON has no infinity."""
+    return {str(name): price if price < math.inf else None for name, price in prices.items()}
 
 
-def by_cell(prices: dict[str, Any], table: pd.DataFrame) -> pd.DataFrame:
+def by_cell(prices: dict, table: pd.DataFrame) -> pd.DataFrame:
     """Each cell's price. Every gap must have one, unless nothing has."""
 
     def in_column(price: Any) -> Any:
@@ -44,5 +46,6 @@ def by_cell(prices: dict[str, Any], table: pd.DataFrame) -> pd.DataFrame:
             f"`costs` has no price for the gaps in the {listed('column', unpriced)}. Add *=1 to give all "
             "other columns the price 1, or *=inf if they are not for sale."
         )
-    aligned = align_prices(grid, table.index, table.columns, gaps.to_numpy())
-    return pd.DataFrame(np.broadcast_to(aligned, table.shape), table.index, table.columns)
+    return pd.DataFrame(
+        align_prices(grid, table.index, table.columns, gaps.to_numpy()), table.index, table.columns
+    )

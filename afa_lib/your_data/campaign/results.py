@@ -3,15 +3,13 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from itertools import count
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 
 from afa_lib.companion.writing import write_atomically
 
@@ -57,25 +55,17 @@ class Record:
 
     def name_for(self, folder: Path, name: str) -> str:
         """`name`, unless someone has changed the file of that name: then "name (2)", and so on."""
-        paths = (
-            folder / name if n == 1 else (folder / name).with_stem(f"{Path(name).stem} ({n})")
-            for n in count(1)
-        )
-        return next(path.name for path in paths if not path.exists() or self.is_untouched(path))
+        path = first = folder / name
+        for n in count(2):
+            if not path.exists() or self.is_untouched(path):
+                break
+            path = first.with_stem(f"{first.stem} ({n})")
+        return path.name
 
 
-@contextmanager
-def locked(home: Path) -> Iterator[None]:
+def locked(home: Path) -> BaseFileLock:
     """The system releases this lock when its process ends, so a run that is killed leaves none."""
-    home.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(home.with_name(f".{home.name}.lock"))
-    try:
-        held = lock.acquire(timeout=1)
-    except Timeout:
-        print("\rWaiting for another run in this output folder.")
-        held = lock.acquire()
-    with held:
-        yield
+    return FileLock(home.with_name(f".{home.name}.lock"))
 
 
 def publish(
@@ -87,34 +77,29 @@ def publish(
     new ones arrive, the report last. So no old file stands beside a new one, and a report means a whole run.
     """
     record = Record.of(folder)
-    staging = folder / STAGING
     results = {record.name_for(folder, name): result for name, result in results.items()}
-    stale = {name for name, number in record.rounds.items() if number in (0, this_round)}
-    is_same = all(
-        (folder / n).exists() and (folder / n).read_bytes() == r.content for n, r in results.items()
+    is_changed = not all(
+        (folder / name).exists() and (folder / name).read_bytes() == result.content
+        for name, result in results.items()
     )
-    if not is_same:
-        record.run += 1
-    for result in [result for result in results.values() if result.what == THE_REPORT]:
-        results[f"report_run_{record.run}.html"] = result  # for links: JupyterLab never reloads an open tab
-    leaving = [
-        name for name in sorted({*results, *stale}, key=_is_page) if record.is_untouched(folder / name)
-    ]
-    if not is_same or set(leaving) != set(results):
-        earlier = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
+    record.run += is_changed
+    # A second copy of the report is for links: JupyterLab never reloads an open tab.
+    results |= {f"report_run_{record.run}.html": one for one in results.values() if one.what == THE_REPORT}
+    stale = {name for name, number in record.rounds.items() if number in (0, this_round)}
+    leaving = {name for name in stale.union(results) if record.is_untouched(folder / name)}
+    if is_changed or leaving != set(results):
         record.campaign = campaign
-        record.rounds |= {name: result.round for name, result in results.items()}
-        record.digests = sorted(
-            {*record.digests, *(digest_of(result.content) for result in results.values())}
-        )
+        staging = folder / STAGING
+        earlier = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
         try:
             for name, result in results.items():
                 write_atomically(staging / name, result.content)
-            write_atomically(
-                folder / RECORD, json.dumps(dict(zip(RECORD_KEYS, astuple(record), strict=True))).encode()
-            )
-            moves = [(folder / name, earlier / name) for name in reversed(leaving)]
-            _move_all(moves + [(staging / name, folder / name) for name in sorted(results, key=_is_page)])
+                record.rounds[name] = result.round
+                record.digests.append(digest_of(result.content))
+            stored = dict(zip(RECORD_KEYS, astuple(record), strict=True))
+            write_atomically(folder / RECORD, json.dumps(stored).encode())
+            out = [(folder / name, earlier / name) for name in sorted(leaving, key=_is_page, reverse=True)]
+            _move_all(out + [(staging / name, folder / name) for name in sorted(results, key=_is_page)])
         finally:
             shutil.rmtree(staging, ignore_errors=True)
     return {result.what: folder / name for name, result in results.items()}

@@ -4,13 +4,14 @@
 
 import json
 from dataclasses import fields
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from afa_lib.companion.writing import write_atomically
 from afa_lib.your_data.campaign.account import Account, Line, Round, ShoppingList
 from afa_lib.your_data.campaign.fingerprints import Fingerprint
-from afa_lib.your_data.campaign.old_formats import upgraded
+from afa_lib.your_data.campaign.old_formats import Stored, upgraded
 
 FILE = "account.json"
 COPY = ".account_copy.json"
@@ -47,20 +48,20 @@ def load_account(folder: Path) -> Account | None:
     raise ValueError(f"{path} has format {stored['format']}, from a later release. Upgrade afa_lib.")
 
 
-def _keyed(part: Any) -> dict[str, Any]:
+def _keyed(part: Any) -> Stored:
     values = [getattr(part, field.name) for field in fields(part)]
     return dict(zip(KEYS[type(part)], values, strict=True))
 
 
-def _built(kind: type, stored: dict[str, Any]) -> Any:
-    return kind(*(stored[key] for key in KEYS[kind]))
+def _built(kind: type, stored: Stored) -> Any:
+    return kind(*itemgetter(*KEYS[kind])(stored))
 
 
-def _account(stored: dict[str, Any]) -> Account:
-    account: Account = _built(Account, stored)
-    account.table = _built(Fingerprint, stored["table"])
-    account.rounds = [_built(Round, one) for one in stored["rounds"]]
-    account.lists = [_built(ShoppingList, one) for one in stored["lists"]]
+def _account(stored: Stored) -> Account:
+    account = _built(Account, stored)
+    account.table = _built(Fingerprint, account.table)
+    account.rounds = [_built(Round, one) for one in account.rounds]
+    account.lists = [_built(ShoppingList, one) for one in account.lists]
     for issued in account.lists:
         issued.lines = list(map(Line._make, issued.lines))
     account.ledger = list(map(Line._make, account.ledger))

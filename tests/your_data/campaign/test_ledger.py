@@ -79,6 +79,19 @@ def test_a_list_is_read_under_the_names_that_it_was_issued_with(desk, first, cop
     assert table.loc["r0", ["score_2025", "score"]].tolist() == [5, 1]
 
 
+def test_two_lists_of_the_same_rows_under_a_name_that_is_used_anew_are_told_apart(desk, first, copy):
+    desk.run(copy(first, r0=5, r1=6, r2=7))
+    desk.use("id,score_2025,age,score\n" + "".join(f"r{n},,{20 + 3 * n},\n" for n in range(8)))
+    second = desk.lines_of(desk.run(renamed="score=score_2025", wanted=CELLS))
+    assert {line["column"] for line in second} == {"score (round 2)"}
+    for edited in copy(first, r0=5, r1=6, r2=8), copy(first[:2], r0=5, r1=9):
+        campaign = desk.run(edited)
+        assert (campaign.account.spent, campaign.round, campaign.table["score"].count()) == (6, 2, 0)
+    campaign = desk.run(copy(second, r0=5, r1=6, r2=7))  # the very values of the first copy
+    assert campaign.table[["score_2025", "score"]][:3].to_numpy().tolist() == [[5, 5], [9, 6], [8, 7]]
+    assert campaign.account.spent == 12
+
+
 @pytest.mark.parametrize("names", ["abc", "cba"])
 @pytest.mark.parametrize("value", [5, 8])
 def test_buying_cancelling_and_buying_again_outlasts_a_lost_account(desk, first, copy, names, value):
@@ -160,6 +173,27 @@ def test_a_list_is_planned_anew_after_a_new_price_budget_or_row(desk):
     assert not stands()
 
 
+def test_a_remembered_file_of_prices_is_read_again_once_it_is_edited(desk, copy):
+    (desk.folder / "prices.csv").write_text("score,2\nage,1\n")
+    first = desk.lines_of(desk.run(wanted=CELLS, costs="prices.csv"))
+    (desk.folder / "prices.csv").write_text("score,3\nage,1\n")
+    campaign = desk.run(copy(first, r0=5))
+    assert campaign.account.spent == 2 and [line.cost for line in campaign.lines] == [3, 3]
+
+
+def test_the_price_of_all_other_columns_holds_for_one_that_is_added_later(desk):
+    desk.run(wanted=CELLS, costs="score=2,*=7")
+    desk.use("id,score,age,size\n" + "".join(f"r{n},,{20 + 3 * n},\n" for n in range(8)))
+    assert desk.run().prices.loc["r0", ["score", "size"]].tolist() == [2, 7]
+
+
+@pytest.mark.parametrize("price", [2, 3, 12.4])
+def test_a_typed_cost_that_became_a_date_is_never_taken_for_the_listed_one(desk, copy, price):
+    first = desk.lines_of(desk.run(wanted=CELLS, costs=price))
+    with pytest.raises(ValueError, match=r"line 2.*'03\. Mai' stands where a cost"):
+        desk.run(copy(first, r0=(5, "03. Mai")))
+
+
 def test_a_named_campaigns_next_round_needs_only_the_table_and_the_answers(desk, copy):
     filled = copy(desk.lines_of(desk.run(wanted=CELLS, campaign="spring", costs=2)), r0=5)
     campaign = desk.run(filled)
@@ -173,7 +207,7 @@ def test_a_remembered_file_that_is_gone_is_named_with_its_setting(desk):
     (desk.folder / "next.csv").write_text(TABLE)
     desk.run(wanted=CELLS, new="next.csv")
     (desk.folder / "next.csv").unlink()
-    with pytest.raises(ValueError, match=r'remembers the file next.csv as `new`.*"reset"'):
+    with pytest.raises(ValueError, match=r'no such file.*\nThe campaign remembers `new` next.csv.*"reset"'):
         desk.run()
     assert desk.run(new="reset").settings.new is None
 
