@@ -1,12 +1,11 @@
 """Reading what people type into a list: each answer as the type of its column."""
 
 import re
-from collections import defaultdict
 
 import pandas as pd
 
 from afa_lib.beyond.buying.buyer import UNAVAILABLE, is_pending
-from afa_lib.your_data.campaign.account import CANCELLED, Line, Value, as_text
+from afa_lib.your_data.campaign.account import CANCELLED, Value, as_text
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.guess.typed_numbers import TypedNumbers
 from afa_lib.your_data.tables.matching import Labels
@@ -32,23 +31,8 @@ NEW = re.compile(r"^new\s*:\s*(?=.)", re.IGNORECASE)
 Reading = tuple[Value, str]  # a value, and anything about it that deserves a second look
 
 
-def with_answers(reading: ParsedTable, bought: list[Line]) -> pd.DataFrame:
-    """The table with the answers in its gaps."""
-    table = reading.table.copy()
-    labels = {str(label): label for label in table.index}
-    answers: dict[str, dict] = defaultdict(dict)
-    for line in bought:
-        if line.row in labels and line.column in table:
-            answers[line.column][labels[line.row]] = line.value
-    for name, values in answers.items():
-        column = table[name]
-        is_blank_box = column == reading.recipe.of(name).unticked  # it yields to an answer
-        table[name] = _filled(column.mask(is_blank_box & column.index.isin(values)), pd.Series(values))
-    return table
-
-
-def _filled(column: pd.Series, answers: pd.Series) -> pd.Series:
-    """An empty column takes the type of its answers."""
+def filled_with(column: pd.Series, answers: pd.Series) -> pd.Series:
+    """The column with the answers in its gaps. If it is empty, it takes their type."""
     numbers = pd.to_numeric(answers, errors="coerce").astype(float)
     words = answers[numbers.isna()]
     if not pd.api.types.is_numeric_dtype(column) or (column.isna().all() and len(words)):

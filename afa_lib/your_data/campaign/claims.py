@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from afa_lib.your_data.campaign.account import Address, Line, ShoppingList
-from afa_lib.your_data.campaign.answers import NEW, AnswerColumn, with_answers
+from afa_lib.your_data.campaign.answers import NEW, AnswerColumn
 from afa_lib.your_data.campaign.forms import PRICES, Form, Record, refuse_lines
 from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.tables.cells import Cell
@@ -61,7 +61,7 @@ def claims_on(form: Form, issued: ShoppingList, campaign: Campaign) -> list[Clai
     typed = defaultdict(list)
     for n, (_, column) in addresses.items():
         typed[column].append(form.records[n]["value"])
-    table = with_answers(campaign.reading, account.bought)
+    table = campaign.with_answers()
     columns = {name: AnswerColumn(name, campaign.reading, table, typed[name]) for name in typed}
     amounts = [record[name] for record in form.records.values() for name in PRICES]
     amounts += [cell for name in typed if columns[name].is_numeric for cell in typed[name]]
@@ -96,20 +96,19 @@ def _priced(line: Line, record: Record, numbers: TypedNumbers) -> Line:
 
 
 def _amount(cell: Cell, listed_at: float, numbers: TypedNumbers) -> float:
-    """A price that was typed over the listed one counts."""
-    if str(cell).casefold() in GAP_MARKS or _is_still(cell, listed_at):
+    """A typed price counts. The listed one stands, even if a spreadsheet has garbled it."""
+    text = str(cell)
+    whole, _, fraction = repr(listed_at).partition(".")
+    if is_date(text) or re.fullmatch(r"\d\d?\. ?[^\W\d]+\.?", text):  # 12. Mrz for 12.3
+        if fraction != "0" and {whole, fraction} & set(re.findall(r"[1-9]\d*", text)):
+            return listed_at
+        raise ValueError(f"the spreadsheet made the date {text!r} of a cost. Format the cell as a number")
+    number = as_number(cell)
+    is_unchanged = number and listed_at in (number.with_point, number.with_comma)
+    digits = re.sub(r"\D(?=\d{3})", "", text).rstrip("0")
+    has_lost_its_mark = len(fraction) > 2 and digits == whole + fraction  # 1125 for 1.125
+    if is_unchanged or has_lost_its_mark or text.casefold() in GAP_MARKS:
         return listed_at
-    if not as_number(cell) or numbers.read(cell) < 0:
+    if not number or numbers.read(cell) < 0:
         raise ValueError(f"{cell!r} stands where a cost or a fee should be")
     return numbers.read(cell)
-
-
-def _is_still(cell: Cell, price: float) -> bool:
-    """Whether the cell holds this price, even if a spreadsheet made 1125 of 1.125, or 12. Mrz of 12.3."""
-    text = str(cell)
-    whole, _, fraction = repr(price).partition(".")
-    if is_date(text) or re.fullmatch(r"\d\d?\. ?[^\W\d]+\.?", text):
-        return fraction != "0" and not {whole, fraction}.isdisjoint(re.findall(r"[1-9]\d*", text))
-    has_lost_its_mark = len(fraction) > 2 and re.sub(r"\D(?=\d{3})", "", text).rstrip("0") == whole + fraction
-    number = as_number(cell)
-    return has_lost_its_mark or bool(number and price in (number.with_point, number.with_comma))

@@ -68,11 +68,8 @@ def locate(file: str | Path, parameter: str, folders: list[Path]) -> Path:
         )
     if found:
         return found[0]
-    path = Path(file).expanduser()
-    close = get_close_matches(
-        path.name, {near.name for f in folders for near in (f / path).parent.glob("*.*")}, 1
-    )
-    hint = f"Did you mean {str(path.with_name(close[0]))!r}?" if close else f"Put it into {Path.cwd()}."
+    close = get_close_matches(str(file), [path.name for folder in folders for path in folder.glob("*.*")])
+    hint = f"Did you mean {close[0]!r}?" if close else f"Put it into {Path.cwd()}."
     raise ValueError(f"`{parameter}`: there is no such file as {str(file)!r}. {hint}")
 
 

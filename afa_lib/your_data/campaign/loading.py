@@ -44,6 +44,7 @@ def open_campaign(
     path = folders.locate(request.table, "table", places) if request.table else None
     given |= {name: _with_file(name, given[name], places) for name in kind.marked("file") if name in given}
     with locked(home):
+        # Find the campaign.
         accounts = folders.campaigns_beside(home)
         name = request.campaign or _name_for(request, default_name(request) or folders.EXAMPLE, accounts)
         others = [other for other in accounts if not folders.is_same_name(other.campaign, name)]
@@ -53,6 +54,7 @@ def open_campaign(
         account = _account_for(name, folder, forms, others)
         account.file = Path(request.table).name
 
+        # Read the table, with the settings that are given or else remembered.
         remembered = account.settings | {
             key: _found_again(file, places) for key, file in account.files.items()
         }
@@ -60,14 +62,16 @@ def open_campaign(
         settings = kind.parse(chosen | once)
         with _naming_remembered({key: chosen[key] for key in chosen if key not in given}, places):
             campaign = Campaign(home, folder, account, read(path, settings), settings, chosen)
-        is_settled = campaign.exists or bool(request.campaign)
+        is_settled = campaign.exists or bool(request.campaign)  # which campaign the user means
+
+        # Bring the account up to date, and book the answers.
         if campaign.exists and not (folder / FILE).is_file():
             campaign.notices.append("account.json was missing, and has come back from a copy.")
         table_checks.follow_table(campaign)
-        if "costs" in given or not campaign.exists or _is_edited(settings.costs, account):
-            account.prices = prices.by_column(settings.costs, campaign.reading)
         _take_settings(campaign, remembered if campaign.exists else chosen)
         _take_inputs(campaign)
+        if "costs" in campaign.changed.union(given) or not campaign.exists:
+            account.prices = prices.by_column(settings.costs, campaign.reading)
         table_checks.check_answers(passed_lists.book_lists(forms, campaign), campaign)
         campaign.notices += passed_lists.forgotten_lists(places, account, others)
 
@@ -75,9 +79,8 @@ def open_campaign(
 
         table_checks.refuse_paying_twice(campaign, others, is_settled)
         if campaign.exists:  # saved before any file, so that no list is ever unknown to its account
-            account.table = Fingerprint.of(
-                campaign.reading, {line.row for line in account.listed + account.ledger}
-            )
+            listed_rows = {line.row for line in account.listed + account.ledger}
+            account.table = Fingerprint.of(campaign.reading, listed_rows)
             save_account(account, folder)
 
 
@@ -145,13 +148,6 @@ def _naming_remembered(remembered: Given, places: list[Path]) -> Iterator[None]:
         ) from None
 
 
-def _is_edited(costs: object, account: Account) -> bool:
-    """Whether a remembered file of prices has changed. Earlier formats kept no digest to tell that by."""
-    if isinstance(costs, Path) and costs.is_file() and account.inputs:
-        return digest_of(costs.read_bytes()) not in account.inputs
-    return False
-
-
 def _take_settings(campaign: Campaign, before: Given) -> None:
     """Remember the settings in force, and say which have changed."""
     account = campaign.account
@@ -175,8 +171,12 @@ def _take_inputs(campaign: Campaign) -> None:
     account = campaign.account
     table = campaign.tables.table.table
     gaps = table.count(axis=1).to_frame().assign(width=table.shape[1])
-    files = filter(Path.is_file, map(Path, sorted(account.files.values())))
-    inputs = [digest(gaps), *(digest_of(file.read_bytes()) for file in files)]
-    if account.inputs not in ([], inputs):
-        campaign.changed.add("table")
-    account.inputs = inputs
+    digests = {
+        name: digest_of(file.read_bytes())
+        for name, file in campaign.chosen.items()
+        if name in account.files and file.is_file()
+    }
+    digests["table"] = digest(gaps)
+    if account.inputs:  # earlier formats kept none
+        campaign.changed.update(name for name in digests if digests[name] not in account.inputs)
+    account.inputs = sorted(digests.values())

@@ -1,6 +1,7 @@
 """The second half of a run: plan the next list with the money that is left, and publish the results."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -13,7 +14,7 @@ from afa_lib.acquisition.prices import fits, round_money
 from afa_lib.beyond.buying.buyer import Buyer
 from afa_lib.your_data.campaign import forms, prices, results
 from afa_lib.your_data.campaign.account import Account, Address, Line, total
-from afa_lib.your_data.campaign.answers import with_answers
+from afa_lib.your_data.campaign.answers import filled_with
 from afa_lib.your_data.campaign.results import THE_LIST, Result
 from afa_lib.your_data.campaign.stored import load_account
 from afa_lib.your_data.settings import Settings
@@ -93,8 +94,19 @@ class Campaign(Generic[S]):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """The table with every answer in it."""
-        return with_answers(self.reading, self.account.bought)
+        """The table with every answer in it. Not to be used before this run's are booked."""
+        return self.with_answers()
+
+    def with_answers(self) -> pd.DataFrame:
+        answers: dict = defaultdict(dict)  # by column and by row
+        for line in filter(self.in_table, self.account.bought):
+            answers[line.column][self.labels[line.row]] = line.value
+        table = self.original.copy()
+        for name, values in answers.items():
+            is_blank_box = table[name] == self.reading.recipe.of(name).unticked  # it yields to an answer
+            column = table[name].mask(is_blank_box & table.index.isin(values))
+            table[name] = filled_with(column, pd.Series(values))
+        return table
 
     @cached_property
     def prices(self) -> pd.DataFrame:
@@ -170,9 +182,8 @@ class Campaign(Generic[S]):
         out_of_money = plan.budget - wanted["cost"].sum() < cheapest < math.inf
         if n_gaps and len(wanted) < room and not out_of_money:
             self.notices.append(buyer.status_)
-        unanswered = {line.address for line in account.lines_of(self.round - 1)} - {
-            line.address for line in account.answers
-        }
+        answered = {line.address for line in account.answers}
+        unanswered = [line for line in account.lines_of(self.round - 1) if line.address not in answered]
         if unanswered:
             self.notices.append(
                 f"Open lines carried over from the last list, at today's prices: {len(plan.open):,} of "
@@ -192,14 +203,14 @@ class Campaign(Generic[S]):
         lines = sorted(lines, key=lambda line: order[line.row])
         form = forms.as_table(lines)
         in_words = form["column"].isin(self.table.select_dtypes(exclude="number").columns)
-        form["column"] = form["column"].replace(self.account.add_list(self.round, lines))
+        written = self.account.add_list(self.round, lines)
+        form["column"] = form["column"].replace(written)
 
         stem = f"shopping_list_{self.round}"
         is_fragile = any(map(forms.is_fragile, order))
         if not self._in_workbook:
-            self.results[f"{stem}.csv"] = Result(
-                THE_LIST, as_csv(form, self.reading.recipe.decimal), self.round
-            )
+            content = as_csv(form, self.reading.recipe.decimal)
+            self.results[f"{stem}.csv"] = Result(THE_LIST, content, self.round)
             if is_fragile:
                 self.notices.append(
                     "A spreadsheet would alter the rows' labels in a CSV, so fill in the workbook."

@@ -190,7 +190,7 @@ def test_the_price_of_all_other_columns_holds_for_one_that_is_added_later(desk):
 @pytest.mark.parametrize("price", [2, 3, 12.4])
 def test_a_typed_cost_that_became_a_date_is_never_taken_for_the_listed_one(desk, copy, price):
     first = desk.lines_of(desk.run(wanted=CELLS, costs=price))
-    with pytest.raises(ValueError, match=r"line 2.*'03\. Mai' stands where a cost"):
+    with pytest.raises(ValueError, match=r"line 2.*the date '03\. Mai' of a cost"):
         desk.run(copy(first, r0=(5, "03. Mai")))
 
 
