@@ -69,7 +69,7 @@ class AnswerColumn:
             self.low = float(known.min())
             self.high = float(known.max())
         else:
-            self.words = list(self.recipe.order or known.unique())
+            self.words = list(dict.fromkeys([*self.recipe.order, *known.unique()]))
         self.spellings = Labels(self.words)
 
     def read(self, cell: Cell, numbers: TypedNumbers) -> Reading:

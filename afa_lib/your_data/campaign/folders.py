@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -43,8 +44,12 @@ def campaigns_beside(home: Path) -> list[Account]:
     accounts = []
     for folder in [home, *sorted(home.parent.glob(f"{home.name}-*"))]:
         with suppress(ValueError):  # a damaged account is its own campaign's trouble
-            if (account := load_account(folder)) and folder == folder_of(home, account.campaign):
-                accounts.append(account)
+            if account := load_account(folder):
+                proper = folder_of(home, account.campaign)
+                if proper == folder:
+                    accounts.append(account)
+                elif not load_account(proper):  # its folder was renamed
+                    accounts.append(replace(account, campaign=folder.name.removeprefix(f"{home.name}-")))
     return accounts
 
 
