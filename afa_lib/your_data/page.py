@@ -167,7 +167,7 @@ class Page(Report):
 
     def list_settings(self, campaign: Campaign) -> None:
         """Show the settings in force, whether they were given now or are remembered."""
-        values = {"campaign": campaign.account.campaign} if campaign.exists else {}
+        values = {"campaign": campaign.account.campaign} if campaign.has_started else {}
         values |= {"table": campaign.account.file or "the example"} | campaign.chosen
         if campaign.account.prices:
             values = values | {"budget": campaign.settings.budget, "costs": campaign.settings.costs} | values

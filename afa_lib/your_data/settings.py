@@ -38,13 +38,13 @@ def _files(value: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(ReadOptions):
-    """What both notebooks take. A campaign remembers all but those that hold `once`."""
+    """What both notebooks take. A campaign remembers all but those for `this_run_only`."""
 
-    table: str = setting(options.text, once=True)
-    campaign: str = setting(options.text, once=True)
-    answers: tuple[str, ...] = setting(_files, (), once=True)
-    renamed: tuple[tuple[str, str], ...] = setting(options.pairs, (), once=True)
-    accept_table: str = setting(options.text, once=True)
+    table: str = setting(options.text, this_run_only=True)
+    campaign: str = setting(options.text, this_run_only=True)
+    answers: tuple[str, ...] = setting(_files, (), this_run_only=True)
+    renamed: tuple[tuple[str, str], ...] = setting(options.pairs, (), this_run_only=True)
+    accept_table: str = setting(options.text, this_run_only=True)
     n_clusters: int = setting(options.whole_number, 0)
     budget: float = setting(options.amount, math.inf)
     costs: Costs | None = setting(_costs, None, file=True)
@@ -61,7 +61,7 @@ class Settings(ReadOptions):
 
     @classmethod
     def marked(cls, mark: str) -> list[str]:
-        """The names of the settings that hold `once`, or that may name a `file`."""
+        """The names of the settings that are for `this_run_only`, or that may name a `file`."""
         return [one.name for one in fields(cls) if one.metadata.get(mark)]
 
     def prices_by_name(self, column: str) -> bool:
@@ -82,7 +82,7 @@ class ClusterSettings(Settings):
     real_segments: tuple[str, ...] = setting(options.names, ())
     rounds: int = setting(options.whole_number, 3)
     center_rows: bool = setting(options.yes_or_no, False)
-    n_runs: int = setting(options.whole_number, 3, once=True)
+    n_runs: int = setting(options.whole_number, 3, this_run_only=True)
 
 
 def shown(value: Any) -> str:

@@ -335,7 +335,7 @@ def test_a_renamed_column_stops_the_run_and_then_keeps_its_answers_prices_and_ol
 
 
 def test_every_setting_holds_from_the_first_list_on_and_none_without_a_list(desk):
-    assert not desk.run(ignore="zip", n_clusters=7).exists and not (desk.home / "account.json").exists()
+    assert not desk.run(ignore="zip", n_clusters=7).has_started and not (desk.home / "account.json").exists()
     assert desk.run(wanted=WANTED[:1], ignore="share").settings.n_clusters == 0
     assert list(desk.run().table) == ["income", "plan", "zip"]
     assert "share" in desk.run(ignore="reset").table
@@ -480,7 +480,7 @@ def test_a_new_code_stays_a_category(desk, lines):
 def test_a_new_category_must_be_confirmed_once(desk, lines):
     with pytest.raises(ValueError, match="write 'new: verweigert'"):
         desk.run(desk.save(lines, {"044 plan": "verweigert"}))
-    added = {"row": "12", "column": "Plan", "value": "Platinum"}
+    added = lines[1] | {"row": "12", "column": "Plan", "value": "Platinum"}
     desk.run(desk.save([added, *lines], {"044 plan": "new: platinum"}))
     campaign = desk.run(desk.save([*lines, added]))
     assert campaign.table["plan"][["012", "044"]].tolist() == ["platinum"] * 2

@@ -56,7 +56,7 @@ class Form:
     def share_in(self, account: Account) -> float:
         return max(map(self.share_on, account.lists), default=0)
 
-    def copy_of(self, account: Account) -> ShoppingList:
+    def matching_list(self, account: Account) -> ShoppingList:
         """The list that has most of its lines.
 
         Of several, one that has since had its columns renamed, then the shortest, and then the latest.

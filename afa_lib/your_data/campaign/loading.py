@@ -38,9 +38,10 @@ def open_campaign(
     default_name : of the campaign, if `campaign` is empty.
     """
     given = {name: value for name, value in given.items() if not is_empty(value)}
-    once = {name: given.pop(name, None) for name in kind.marked("once")}
-    request = kind.parse(once)
-    places = list(dict.fromkeys([Path.cwd(), home.parents[2], home.parents[1]]))  # where files are looked for
+    this_run_only = {name: given.pop(name, None) for name in kind.marked("this_run_only")}
+    request = kind.parse(this_run_only)
+    out = home.parents[1]
+    places = list(dict.fromkeys([Path.cwd(), out.parent, out]))  # where files are looked for
     path = folders.locate(request.table, "table", places) if request.table else None
     given |= {name: _with_file(name, given[name], places) for name in kind.marked("file") if name in given}
     with locked(home):
@@ -59,26 +60,26 @@ def open_campaign(
             key: _found_again(file, places) for key, file in account.files.items()
         }
         chosen = {key: value for key, value in (remembered | given).items() if value != RESET}
-        settings = kind.parse(chosen | once)
+        settings = kind.parse(chosen | this_run_only)
         with _naming_remembered({key: chosen[key] for key in chosen if key not in given}, places):
             campaign = Campaign(home, folder, account, read(path, settings), settings, chosen)
-        is_settled = campaign.exists or bool(request.campaign)  # which campaign the user means
+        identity_confirmed = campaign.has_started or bool(request.campaign)
 
         # Bring the account up to date, and book the answers.
-        if campaign.exists and not (folder / FILE).is_file():
+        if campaign.has_started and not (folder / FILE).is_file():
             campaign.notices.append("account.json was missing, and has come back from a copy.")
         table_checks.follow_table(campaign)
-        _take_settings(campaign, remembered if campaign.exists else chosen)
+        _take_settings(campaign, remembered if campaign.has_started else chosen)
         _take_inputs(campaign)
-        if "costs" in campaign.changed.union(given) or not campaign.exists:
+        if "costs" in campaign.changed.union(given) or not campaign.has_started:
             account.prices = prices.by_column(settings.costs, campaign.reading)
         table_checks.check_answers(passed_lists.book_lists(forms, campaign), campaign)
         campaign.notices += passed_lists.forgotten_lists(places, account, others)
 
         yield campaign
 
-        table_checks.refuse_paying_twice(campaign, others, is_settled)
-        if campaign.exists:  # saved before any file, so that no list is ever unknown to its account
+        table_checks.refuse_paying_twice(campaign, others, identity_confirmed)
+        if campaign.has_started:  # saved before any file, so that no list is ever unknown to its account
             listed_rows = {line.row for line in account.listed + account.ledger}
             account.table = Fingerprint.of(campaign.reading, listed_rows)
             save_account(account, folder)

@@ -36,7 +36,7 @@ def book_lists(forms: list[Form], campaign: Campaign) -> list[Line]:
         _enter_lists(forms, campaign)
     claims = []
     for form in forms:
-        issued = form.copy_of(account)
+        issued = form.matching_list(account)
         with naming(form.path):
             claims += claims_on(form, issued, campaign)
         if not any(record["value"] for record in form.records.values()):
@@ -58,7 +58,7 @@ def book_lists(forms: list[Form], campaign: Campaign) -> list[Line]:
 
 
 def _is_new_answer(entry: Line, before: Line | None) -> bool:
-    """A cell's first answer, or a value in place of unavailable."""
+    """A cell's first answer is new, and so is a value in place of "unavailable". A correction is not."""
     if before and before.answered:
         return entry.bought and not before.bought
     return entry.answered
@@ -101,7 +101,7 @@ def forgotten_lists(folders: list[Path], account: Account, others: list[Account]
     booked = keys_of([entry for entry in account.ledger if entry.value is not None])
     for form in (form for folder in folders for form in lists_in(folder)):
         if form.share_in(account) > MOST and not other_owner(form, account, others):
-            cells = zip(form.keys(form.copy_of(account)), form.records.values(), strict=True)
+            cells = zip(form.keys(form.matching_list(account)), form.records.values(), strict=True)
             if any(key not in booked and not is_no_answer(record["value"]) for key, record in cells):
                 yield (
                     f"{form.path.name}, in the folder {form.path.parent.name}, holds answers that are not "

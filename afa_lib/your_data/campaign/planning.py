@@ -35,7 +35,7 @@ class Tables(NamedTuple):
     history: Any = None  # whatever else the notebook made of them
 
     @property
-    def with_gaps(self) -> ParsedTable:
+    def to_buy_for(self) -> ParsedTable:
         return self.new or self.table
 
 
@@ -70,7 +70,7 @@ class Campaign(Generic[S]):
     results: dict[str, Result] = field(default_factory=dict)  # by file name, until they are published
 
     @property
-    def exists(self) -> bool:
+    def has_started(self) -> bool:
         """Until something is listed there is no campaign, and nothing is remembered."""
         return bool(self.account.listed or self.account.ledger)
 
@@ -86,7 +86,7 @@ class Campaign(Generic[S]):
     @property
     def reading(self) -> ParsedTable:
         """The table that values are bought for, as it was read."""
-        return self.tables.with_gaps
+        return self.tables.to_buy_for
 
     @property
     def original(self) -> pd.DataFrame:
@@ -238,7 +238,7 @@ class Campaign(Generic[S]):
                     "written. This run's answers are booked. Run again for the present results."
                 )
             # Results that nobody has named, of a table with no list, leave the folder free for the next try.
-            is_named = self.exists or self.settings.campaign or self.tables.new
+            is_named = self.has_started or self.settings.campaign or self.tables.new
             name = self.account.campaign if is_named else None
             return results.publish(self.folder, self.results, name, self.round)
 

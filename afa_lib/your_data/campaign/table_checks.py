@@ -58,11 +58,11 @@ def check_answers(entries: list[Line], campaign: Campaign) -> None:
             campaign.remarks.append(Remark(ODD, f"{text}, and that counts."))
 
 
-def refuse_paying_twice(campaign: Campaign, others: list[Account], is_settled: bool) -> None:
+def refuse_paying_twice(campaign: Campaign, others: list[Account], identity_confirmed: bool) -> None:
     """Stop if the list has cells that another campaign has paid for.
 
     Next month's rows may have the same identifiers. So they pass if their values differ from the other
-    campaign's, and the user has settled which campaign is meant, by a name or by an earlier round.
+    campaign's, and the user has confirmed which campaign is meant, by a name or by an earlier round.
     """
     name = campaign.account.campaign
     for other in others:
@@ -77,7 +77,7 @@ def refuse_paying_twice(campaign: Campaign, others: list[Account], is_settled: b
         )
         if not any(other.table.differences(campaign.reading)):
             raise ValueError(f"{text} To buy them again all the same, move that campaign's folder away.")
-        if not is_settled:
+        if not identity_confirmed:
             raise ValueError(f'{text} If they are others, set it to "{name}".')
 
 

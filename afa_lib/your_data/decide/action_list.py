@@ -22,7 +22,7 @@ def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[st
 
     A workbook comes beside the CSV file if the user's is one, or if a spreadsheet would alter a cell.
     """
-    file = campaign.tables.with_gaps
+    file = campaign.tables.to_buy_for
     cells = file.cells.loc[rows.index]
     fragile = any(column.astype(str).str.fullmatch(ALTERED_IN_CSV).any() for _, column in cells.items())
     cells = cells.apply(_with_numbers, recipe=file.recipe)

@@ -122,7 +122,7 @@ def _decide(campaign: Campaign[SegmentSettings]) -> Decisions:
 
 def _add_sql(campaign: Campaign[SegmentSettings], model: UtilityClustering, table_name: str) -> None:
     try:
-        query = sql.query(model, campaign.tables.with_gaps, table_name)
+        query = sql.query(model, campaign.tables.to_buy_for, table_name)
         campaign.results["segments.sql"] = Result("the rules as SQL", f"{query}\n".encode())
     except ValueError as reason:
         campaign.notices.append(f"No SQL was written: {reason}")
