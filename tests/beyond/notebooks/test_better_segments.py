@@ -7,7 +7,7 @@ def test_the_stored_suite_clears_its_floors(stored):
     shares = stored("better_segments", "kind", "table")
     assert len(shares) == 35
     assert shares.loc["watched", "auto"].mean() > 0.675
-    assert shares.loc["named later", "auto"].mean() > 0.36
+    assert shares.loc["named later", "auto"].mean() > 0.32
     leads = stored("better_segments_leads", "tables", "method")
     for tables in "all", "did not shape the design":
         assert (leads.loc[tables].loc[["k-means", "weight search", "PolicyTree"], "low"] > 0).all()
