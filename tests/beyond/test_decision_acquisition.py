@@ -331,3 +331,14 @@ def test_a_small_batch_values_only_a_shortlist_and_is_nearly_as_good(monkeypatch
     full = DecisionAcquisition(model, new, costs=0.02, random_state=0).ask(20)
     assert 2 * n_shortlisted < len(valued) - n_shortlisted
     assert short.score.sum() >= 0.97 * full.score.sum()
+
+
+def test_a_value_that_shows_the_group_saves_buying_what_the_group_implies():
+    """The middle of three groups along `a` is the high one in `b`, which no straight line can say."""
+    X = normal(1060, seed=0)
+    group = np.arange(len(X)) % 3
+    X = X.assign(a=X.a + 8 * group, b=X.b + 8 * (group == 1))
+    model = UtilityClustering(3, random_state=0).fit(X[:1000], np.eye(3)[group[:1000]])
+    buyer = buy(model, X[1000:], "b", costs=0.02)
+    assert buyer.table_.b.count() <= 3
+    assert (buyer.decisions_ == group[1000:]).all()

@@ -10,6 +10,7 @@ import numpy as np
 
 from afa_lib.acquisition.prices import fits
 from afa_lib.beyond.segments.assignment import Assignment
+from afa_lib.beyond.segments.imputation import Completions
 
 OPENINGS = 2  # columns that are valued alone, to choose the first
 GROWTH = 1.25  # from the size of one set that is valued to that of the next, rounded down
@@ -64,8 +65,8 @@ class Valuer:
     def ceilings(self, codes: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Each row's value of perfect information, which no set of its values can exceed."""
         ceilings = np.zeros(len(points))
-        for rows, terms in self.imputer.by_donor(points):
-            ceilings[rows] = self._value(self.imputer.regression.memberships(terms))
+        for rows, weights, terms in self.imputer.by_donor(points):
+            ceilings[rows] = self._value(weights, self.imputer.regression.memberships(terms))
         return ceilings
 
     def offers(
@@ -75,16 +76,15 @@ class Valuer:
 
         `prices` is infinite for a column that is not for sale, and `fees[n]` is the row's fee for n values.
         """
-        gaps = np.isnan(point)
-        completed, covariance = self.imputer.completions(point)
+        completions = self.imputer.completions(point)
         prices = np.where(fits(prices + fees[1], ceiling), prices, np.inf)
-        selection = self._selection(gaps, completed, covariance, prices)
+        selection = self._selection(completions, prices)
 
         def cost(columns: list[int]) -> float:
             return prices[columns].sum() + fees[len(columns)]
 
         def offer(columns: list[int]) -> Offer:
-            return Offer(columns, self._gain(gaps, completed, columns), cost(columns))
+            return Offer(columns, self._gain(completions, columns), cost(columns))
 
         openings = [offer([column]) for column in selection.ranking()[:OPENINGS]]
         # Where no column pays alone, the ranking is the better guide.
@@ -98,12 +98,11 @@ class Valuer:
                 offers.append(offer(columns))
         return offers
 
-    def _selection(
-        self, gaps: np.ndarray, completed: np.ndarray, covariance: np.ndarray, prices: np.ndarray
-    ) -> "ForwardSelection":
+    def _selection(self, completions: Completions, prices: np.ndarray) -> "ForwardSelection":
         """What is to be explained are the terms that part the segments which the row may be in."""
         regression = self.imputer.regression
-        chances = self.imputer.weights @ regression.memberships(regression.terms(completed))
+        gaps, completed, weights, covariance = completions
+        chances = weights @ regression.memberships(regression.terms(completed))
         with_terms = covariance @ self.partition.deciding_slopes(
             regression.factor * self.partition.slopes.T[gaps], chances
         )
@@ -111,17 +110,18 @@ class Valuer:
         columns = self.coordinates.columns[gaps][telling]
         return ForwardSelection(covariance[np.ix_(telling, telling)], with_terms[telling], columns, prices)
 
-    def _gain(self, gaps: np.ndarray, completed: np.ndarray, columns: list[int]) -> float:
+    def _gain(self, completions: Completions, columns: list[int]) -> float:
         """One donor supplies the answers for these columns, and a second one the gaps that stay open."""
-        still_open = gaps & (self.coordinates.columns != np.array(columns)[:, None]).all(axis=0)
-        memberships = self.imputer.regression.memberships(self.imputer.terms(completed, still_open))
-        return float(self._value(self.imputer.weights @ memberships))
+        still_open = completions.gaps & (self.coordinates.columns != np.array(columns)[:, None]).all(axis=0)
+        weights, terms = self.imputer.filled(completions.points, still_open)
+        memberships = (weights[:, None] @ self.imputer.regression.memberships(terms))[:, 0]
+        return float(self._value(completions.weights, memberships))
 
-    def _value(self, memberships: np.ndarray) -> np.ndarray:
+    def _value(self, weights: np.ndarray, memberships: np.ndarray) -> np.ndarray:
         """Of knowing the right donor: E[max] − max E, which is the least expected regret of an action."""
         payoffs = memberships @ self.payoffs
         regrets = payoffs.max(axis=-1, keepdims=True) - payoffs
-        return self.worth * (self.imputer.weights @ regrets).min(axis=-1)
+        return self.worth * (weights[..., None, :] @ regrets).min(axis=-1)[..., 0]
 
 
 class ForwardSelection:

@@ -82,13 +82,13 @@ class Assignment(NamedTuple):
         points = points[unsure]
         if not self.partition:  # the gaps are taken to move the table as far as they move the segments' part
             others_part = self.table(points) - imputer.expected(points)
-        for rows, terms in imputer.by_donor(points):
+        for rows, weights, terms in imputer.by_donor(points):
             if self.partition:
                 once_filled = self.actions[self.partition.memberships(terms).argmax(axis=-1)]
             else:
                 once_filled = self._best(others_part[rows, None] + imputer.regression.predict(terms))
             kept = once_filled == self.actions[labels[unsure[rows]], None]
-            chances[unsure[rows]] = kept @ imputer.weights
+            chances[unsure[rows]] = (weights * kept).sum(axis=1)
         return chances
 
     def _best(self, expected: np.ndarray) -> np.ndarray:

@@ -82,9 +82,9 @@ class Coordinates:
         points = self.points(codes)
         completed = np.nan_to_num(points)
         for _ in range(3 if np.isnan(points).any() else 0):  # stochastic EM
-            self.precision = _precision(completed)
+            self._precision = precision(completed)
             completed = self.fill(points, rng)
-        self.precision = _precision(completed)
+        self._precision = precision(completed)
 
     def points(self, codes: np.ndarray) -> np.ndarray:
         """Rows × coordinates, NaN where the column has a gap."""
@@ -108,7 +108,7 @@ class Coordinates:
         filled = np.nan_to_num(np.ascontiguousarray(points))
         for coordinate in np.tile(np.flatnonzero(gaps.any(axis=0)), 6):  # Gauss–Seidel, or Gibbs, sweeps
             rows = np.flatnonzero(gaps[:, coordinate])
-            links = self.precision[coordinate]
+            links = self._precision[coordinate]
             filled[rows, coordinate] -= filled[rows] @ links / links[coordinate]
             if rng is not None and self._scaler.spread[coordinate] < np.inf:
                 filled[rows, coordinate] += rng.normal(size=len(rows)) / np.sqrt(links[coordinate])
@@ -146,7 +146,7 @@ class Coordinates:
         return raw.T
 
 
-def _precision(centred: np.ndarray) -> np.ndarray:
+def precision(centred: np.ndarray) -> np.ndarray:
     """The inverse of a shrunken covariance, which exists however few the rows."""
     covariance = ledoit_wolf(centred, assume_centered=True)[0] if len(centred) > 1 else 0.0
     return np.linalg.inv(covariance + LEAST_VARIANCE * np.eye(centred.shape[1]))

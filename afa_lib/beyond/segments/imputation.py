@@ -1,15 +1,22 @@
 """What each action is expected to pay on a row with gaps, now and after some of them are filled.
 
-This is multiple imputation from *donors*: about a hundred fitted rows, as many from each segment, which
-count by its size. A donor fills a row's gaps with its own values, shifted by linear regression towards what
-the row does show.
+This is multiple imputation from *donors*: about a hundred fitted rows, as many from each segment. A donor
+fills a row's gaps with its own values, shifted by linear regression towards what the row does show. It counts
+by how likely the row is to be in the donor's segment, under normal distributions with one shared covariance.
+
+Segments may be real groups, or just slices of one cloud of rows; taking slices for groups makes a row far
+from the centre look certain. So if one normal distribution makes the fitted rows likelier than one for each
+segment, all segments share its mean.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
+from afa_lib.beyond.segments.coordinates import precision
 from afa_lib.beyond.segments.segment_regression import SegmentRegression
 from afa_lib.beyond.segments.training import TrainingRows
 
@@ -18,12 +25,22 @@ LEAST_DONORS = 8  # per segment
 CHUNK_ROWS = 512  # completed at once, which bounds the memory
 
 
+class Completions(NamedTuple):
+    """What one row may turn out to be."""
+
+    gaps: np.ndarray  # a mask of its missing coordinates
+    points: np.ndarray  # donors × coordinates
+    weights: np.ndarray  # per donor
+    covariance: np.ndarray  # of the missing coordinates
+
+
 class Imputer:
     """Averages a `SegmentRegression` over what a row's gaps may hold.
 
     Attributes
     ----------
-    donors, weights : donors × coordinates, and how much each counts.
+    donors : donors × coordinates.
+    means, precision : of the segments' normal distributions.
     telling : a mask of the coordinates that bear on the segments, or go with those that do.
     """
 
@@ -31,58 +48,80 @@ class Imputer:
         self, regression: SegmentRegression, training: TrainingRows, rng: np.random.Generator
     ) -> None:
         self.regression = regression
-        self.precision = training.coordinates.precision
         drawn = training.coordinates.fill(training.with_gaps, rng)
         terms = regression.terms(drawn)
         self.telling = (regression.partition.weights() > 0) | _correlated(drawn, terms)
 
-        labels = regression.memberships(terms).argmax(axis=1)
-        segments, sizes = np.unique(labels, return_counts=True)
-        count = max(LEAST_DONORS, DONORS // len(segments))
-        donors = []
-        for segment in segments:
-            members = np.flatnonzero(labels == segment)
-            chosen = drawn[_stratified(terms, members, count)]
-            donors.append(chosen - chosen.mean(axis=0) + drawn[members].mean(axis=0))
-        self.donors = np.vstack(donors)
-        self.weights = np.repeat(sizes / sizes.sum() / count, count)
+        labels = np.unique(regression.memberships(terms).argmax(axis=1), return_inverse=True)[1]
+        self.log_sizes = np.log(np.bincount(labels))
+        self.donors_per_segment = max(LEAST_DONORS, DONORS // len(self.log_sizes))
+        members = [np.flatnonzero(labels == label) for label in range(len(self.log_sizes))]
+        means = np.array([drawn[rows].mean(axis=0) for rows in members])
+        chosen = np.array([drawn[_stratified(terms, rows, self.donors_per_segment)] for rows in members])
+        self.donors = np.concatenate(chosen - chosen.mean(axis=1, keepdims=True) + means[:, None])
+
+        groups = _normal_mixture(drawn, labels, means)
+        cloud = _normal_mixture(drawn, labels, np.tile(drawn.mean(axis=0), (len(means), 1)))
+        _, self.means, self.precision = groups if groups[0] > cloud[0] else cloud
+        self._slopes = np.hstack([regression.partition.slopes.T, self.precision @ self.means.T])
 
     def expected(self, points: np.ndarray) -> np.ndarray:
         """Rows × actions: the expected advantages of rows that may have gaps."""
         expected = self.regression.predict(self.regression.terms(points))  # NaN until the donors supply it
-        for rows, terms in self.by_donor(points):
-            expected[rows] = self.weights @ self.regression.predict(terms)
+        for rows, weights, terms in self.by_donor(points):
+            expected[rows] = (weights[:, None] @ self.regression.predict(terms))[:, 0]
         return expected
 
-    def by_donor(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The rows with gaps, some at a time: their positions, and their `terms` as each donor fills them."""
+    def by_donor(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The rows with gaps, some at a time: their positions, and what `filled` gives for them."""
         gaps = np.isnan(points)
-        incomplete = np.flatnonzero(gaps.any(axis=1))
         alike = defaultdict(list)
-        for row in incomplete:
+        for row in np.flatnonzero(gaps.any(axis=1)):
             alike[gaps[row].tobytes()].append(row)
         for rows in alike.values():
             for chunk in np.split(rows, range(CHUNK_ROWS, len(rows), CHUNK_ROWS)):
-                yield chunk, self.terms(np.nan_to_num(points[chunk]), gaps[rows[0]])
+                yield chunk, *self.filled(np.nan_to_num(points[chunk]), gaps[rows[0]])
 
-    def terms(self, points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-        """Rows × donors × terms, for rows that all lack these coordinates."""
-        slopes = self.regression.partition.slopes.T
+    def filled(self, points: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For rows that all lack these coordinates: each donor's weight, and rows × donors × terms."""
         links = self.precision[gaps]
-        on_known = slopes - links.T @ np.linalg.solve(links[:, gaps], slopes[gaps])
+        on_known = self._slopes - links.T @ np.linalg.solve(links[:, gaps], self._slopes[gaps])
         on_known[gaps] = 0
-        residuals = self.regression.terms(self.donors) - self.donors @ on_known
+        of_terms, of_segments = np.split(on_known, [-len(self.means)], axis=1)
+        scores = points @ of_segments + self.log_sizes - 0.5 * (self.means.T * of_segments).sum(axis=0)
+        weights = np.repeat(
+            softmax(scores, axis=1) / self.donors_per_segment, self.donors_per_segment, axis=1
+        )
+        residuals = self.regression.terms(self.donors) - self.donors @ of_terms
         # NumPy is several times faster if the short axis of the terms is not the last in memory.
-        return np.add((points @ on_known).T[:, :, None], residuals.T[:, None], order="C").transpose(1, 2, 0)
+        terms = np.add((points @ of_terms).T[:, :, None], residuals.T[:, None], order="C")
+        return weights, terms.transpose(1, 2, 0)
 
-    def completions(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One row as each donor would complete it, and the covariance of its missing coordinates."""
+    def completions(self, point: np.ndarray) -> Completions:
+        """One row, as each donor would complete it."""
         gaps = np.isnan(point)
+        known = np.nan_to_num(point)
         links = self.precision[gaps]
-        covariance = np.linalg.inv(links[:, gaps])
-        completed = np.tile(point, (len(self.donors), 1))
-        completed[:, gaps] = (self.donors - np.nan_to_num(point)) @ links.T @ covariance
-        return completed, covariance
+        within_segment = np.linalg.inv(links[:, gaps])
+        shift = links.T @ within_segment
+        points = np.tile(known, (len(self.donors), 1))
+        points[:, gaps] = (self.donors - known) @ shift
+
+        [weights], _ = self.filled(known[None], gaps)
+        chances = self.donors_per_segment * weights[:: self.donors_per_segment]
+        centres = (self.means - chances @ self.means) @ shift
+        return Completions(gaps, points, weights, within_segment + (centres.T * chances) @ centres)
+
+
+def _normal_mixture(
+    points: np.ndarray, labels: np.ndarray, means: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log-likelihood of normal distributions with these means, the means, and a shared precision."""
+    inverse = precision(points - means[labels])
+    slopes = means @ inverse
+    scores = points @ slopes.T - 0.5 * (slopes * means).sum(axis=1) + np.log(np.bincount(labels))
+    shared = np.linalg.slogdet(inverse)[1] - ((points @ inverse) * points).sum(axis=1)
+    return float((logsumexp(scores, axis=1) + 0.5 * shared).mean()), means, inverse
 
 
 def _stratified(terms: np.ndarray, rows: np.ndarray, count: int) -> list[int]:

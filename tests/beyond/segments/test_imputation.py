@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
 
 from afa_lib.beyond.segments.imputation import Imputer
 from afa_lib.beyond.segments.partition import Screened
@@ -37,7 +39,11 @@ def literal(imputer, row):
 
 
 def literal_payoffs(imputer, row):
-    return imputer.weights @ imputer.regression.predict(imputer.regression.terms(literal(imputer, row)))
+    known = ~np.isnan(row)
+    covariance = np.linalg.inv(imputer.precision)[np.ix_(known, known)]
+    densities = [multivariate_normal(mean[known], covariance).logpdf(row[known]) for mean in imputer.means]
+    weights = softmax(np.repeat(imputer.log_sizes + densities, imputer.donors_per_segment))
+    return weights @ imputer.regression.predict(imputer.regression.terms(literal(imputer, row)))
 
 
 ROWS = np.array([[0.2, np.nan, np.nan, np.nan], [np.nan, np.nan, 0.1, np.nan], [0.3, 0.5, np.nan, 1.0]])
@@ -49,7 +55,7 @@ def test_expected_payoffs_equal_the_literal_formula(imputer):
 
 def test_a_rows_completions_equal_the_literal_formula(imputer):
     for row in ROWS:
-        np.testing.assert_allclose(imputer.completions(row)[0], literal(imputer, row), atol=1e-8)
+        np.testing.assert_allclose(imputer.completions(row).points, literal(imputer, row), atol=1e-8)
 
 
 def test_a_row_gets_the_same_among_many_others(imputer):
