@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from afa_lib.acquisition.policies import Policy
+from afa_lib.acquisition.policies import Policy, checked_gains
 from afa_lib.acquisition.prices import fits, round_money
 from afa_lib.acquisition.state import Cells, State
 
@@ -91,9 +91,7 @@ class Loop:
             return Batch(np.empty(0, dtype=int), np.empty(0, dtype=int), np.empty(0), np.empty(0))
         rng = np.random.default_rng([self.seed, self.n_bought])
         rows, columns = self._candidates(state, rng)
-        gains = np.asarray(self.policy.gains(state, Cells(rows, columns), rng), dtype=float)
-        if gains.shape != rows.shape or not np.isfinite(gains).all():
-            raise ValueError(f"A policy must return one finite gain for each of its {len(rows)} candidates.")
+        gains = checked_gains(self.policy.gains(state, Cells(rows, columns), rng), rows, columns)
         prices = self.costs[rows, columns]
         wanted = (gains > self.policy.negligible) | (prices + self.row_fee == 0)
         rows, columns, gains, prices = rows[wanted], columns[wanted], gains[wanted], prices[wanted]

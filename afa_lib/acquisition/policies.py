@@ -43,7 +43,9 @@ class Policy:
     model_class: type | None = None
 
 
-def lowest_margin(state: State, size: int | None, rng: np.random.Generator) -> Cells:
+def lowest_margin(
+    state: State, size: int | None, rng: np.random.Generator, one_per_row: bool = False, power: int = 1
+) -> Cells:
     """Instance-based sampling (IBS): the gaps of the rows that lie closest to a boundary between clusters.
 
         margin = distance to the second nearest centroid − distance to the nearest
@@ -53,19 +55,27 @@ def lowest_margin(state: State, size: int | None, rng: np.random.Generator) -> C
     state : the known cells and their clustering.
     size : how many cells to return, those of the lowest margins first; None for all.
     rng : breaks ties.
+    one_per_row : take one random gap of each row, and a second only when the rows run out. Otherwise a row
+        offers all its gaps before the next row offers any.
+    power : 1 for Euclidean distances, 2 for their squares.
 
     References
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved
     Clustering", section 2.2.
     """
-    distances = np.sort(state.distances, axis=1)[:, :2]
+    distances = np.sort(state.distances, axis=1)[:, :2] ** power
     margins = np.round(distances[:, -1] - distances[:, 0], 9)
     order = np.lexsort((rng.random(len(margins)), margins))
     # Shuffled columns, or the row that is cut short would always offer its first ones.
     shuffled = rng.permutation(state.X.shape[1])
-    places, columns = np.divmod(np.flatnonzero(state.for_sale[order][:, shuffled])[:size], len(shuffled))
-    return Cells(order[places], shuffled[columns])
+    places, columns = np.nonzero(state.for_sale[order][:, shuffled])
+    offered = np.arange(len(places))
+    if one_per_row:
+        shuffled_within_rows = np.argsort(places + rng.random(len(places)))
+        rank_within_row = offered - np.searchsorted(places, places)
+        offered = shuffled_within_rows[np.argsort(rank_within_row, kind="stable")]
+    return Cells(order[places[offered[:size]]], shuffled[columns[offered[:size]]])
 
 
 def equal_gains(state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
@@ -106,6 +116,24 @@ def as_policy(policy: PolicyLike) -> Policy:
     raise ValueError(f"A policy is a name, a Policy or a function (state, cells, rng); got {policy!r}.")
 
 
+def checked_gains(returned: Any, rows: Any, columns: Any) -> np.ndarray:
+    """What a policy returned for one cell or for an array of cells, or an error that says what is wrong."""
+    if returned is None:
+        raise ValueError("A policy must return a number, but gave None. Is a `return` missing?")
+    gains = np.asarray(returned, dtype=float)
+    if gains.shape != rows.shape:
+        raise ValueError(
+            f"A policy must return one number for each cell. It was given {rows.size}, and returned an "
+            f"array of shape {gains.shape}."
+        )
+    if (faulty := ~np.isfinite(gains)).any():
+        raise ValueError(
+            f"A policy must return finite numbers, but gave {gains[faulty][0]} for row {rows[faulty][0]}, "
+            f"column {columns[faulty][0]}. Gaps are NaN: np.nanmean and np.nansum leave them out."
+        )
+    return gains
+
+
 def n_required(function: Callable[..., Any]) -> int:
     """How many arguments must be passed to a function."""
     return sum(parameter.default is parameter.empty for parameter in signature(function).parameters.values())
@@ -114,9 +142,12 @@ def n_required(function: Callable[..., Any]) -> int:
 def _cell_by_cell(
     worth: Callable[..., float], state: State, cells: Cells, rng: np.random.Generator
 ) -> np.ndarray:
-    X, labels = state.geometry.X, state.labels
+    X = state.geometry.X
+    labels = state.labels
     centroids = cluster_means(X, labels, labels.max() + 1)[0]
-    return np.array([worth(X, labels, centroids, i, j) for i, j in zip(*cells, strict=True)])
+    return np.array(
+        [checked_gains(worth(X, labels, centroids, *cell), *cell) for cell in zip(*cells, strict=True)]
+    )
 
 
 def _registered(name: str) -> Policy:

@@ -1,6 +1,6 @@
 """The experiment of Vu et al.: its data sets, the readings of what it leaves open, and paired runs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from afa_lib.acquisition.expected_utility import (
     expected_objective_fall,
     expected_objective_rise,
 )
-from afa_lib.acquisition.policies import Policy, PolicyLike, as_policy, n_required
+from afa_lib.acquisition.policies import Policy, PolicyLike, as_policy, lowest_margin, n_required
 from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.acquisition.simulation import hide
 from afa_lib.acquisition.state import uniform
@@ -74,7 +74,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Reading:
-    """Our answers to what the paper leaves open.
+    """One way to settle what the paper leaves open, or a variant of its method.
 
     Parameters
     ----------
@@ -85,6 +85,15 @@ class Reading:
     hierarchical : Ward's method in place of k-means.
     own_units : leave the table as a user has it, whatever `bins` says. A clusterer that does not scale
         columns then gets them standardised over their known cells.
+    one_per_row : IBS offers one gap of each row with a low margin; otherwise all gaps of fewer rows.
+    margin_power : IBS measures margins in Euclidean distances (1), or in their squares (2).
+    eu_objective : the policy that runs under the name "eu-objective", such as "eu-objective-printed".
+
+    Examples
+    --------
+    >>> fresh = Reading(warm_start=False, batch_factor=30)
+    >>> race(problems("iris"), ["ibs-eu"], 2, fresh, n_jobs=1).bought.unique().tolist()  # doctest: +ELLIPSIS
+    Runs...[0, 150, 300, 450]
     """
 
     warm_start: bool = True
@@ -93,17 +102,9 @@ class Reading:
     bins: bool = True
     hierarchical: bool = False
     own_units: bool = False
-
-
-# The default changed in one respect at a time, with k-means as the clusterer.
-READINGS = {
-    "fresh start": Reading(warm_start=False),
-    "half batches": Reading(batch_factor=0.5),
-    "large batches": Reading(batch_factor=4),
-    "α = 3": Reading(alpha=3),
-    "every cell scored": Reading(alpha=None),
-    "Monte Carlo": Reading(bins=False),
-}
+    one_per_row: bool = False
+    margin_power: int = 1
+    eu_objective: str = "eu-objective"
 
 
 class Contender(NamedTuple):
@@ -175,7 +176,7 @@ def race(
     problems: Iterable[Problem],
     policies: Iterable[PolicyLike | Contender] | Mapping[str, PolicyLike | Contender],
     n_runs: int,
-    reading: Reading = Reading(),
+    reading: Reading | Sequence[Reading] = Reading(),
     *,
     clusterer: Any = None,
     gaps: str = "few known",
@@ -204,7 +205,7 @@ def race(
         sooner it is bought. An object has such a method `gains`, and is copied afresh for each run.
         A `Policy` object says for itself which candidates it gets.
     n_runs : runs for each table. A run depends only on `seed` and its number.
-    reading : our answers to what the paper leaves open.
+    reading : how to settle what the paper leaves open; or a list with a `Reading` for each run.
     clusterer : `MaskedMixture()` or any scikit-learn clusterer, in place of the paper's k-means. One that
         takes no gaps gets column means in them.
     gaps : "few known", "half at random", "panel" or "empty columns"; see `hide`.
@@ -231,15 +232,26 @@ def race(
     """
     if n_runs < 2:
         raise ValueError(f"n_runs must be 2 or more, to give an interval; got {n_runs}.")
-    entrants, problems = _entrants(policies, reading, clusterer), list(problems)
+    readings = [reading] * n_runs if isinstance(reading, Reading) else reading
+    if len(readings) != n_runs:
+        raise ValueError(f"reading needs one Reading, or one for each of the {n_runs} runs.")
+    problems = list(problems)
     if len({problem.name for problem in problems}) < max(len(problems), 1):
         raise ValueError("A race needs at least one problem, and a different name for each.")
-    rules = _Rules(reading, gaps, costs, budget, batch_size, n_rounds, seed)
-    first_runs = [rules.prepare(problem, 0) for problem in problems]
+    named = list(policies.items() if isinstance(policies, Mapping) else ((_name(p), p) for p in policies))
+    if len(dict(named)) < len(named):
+        raise ValueError("Two policies have the same name. Pass them as {name: policy}.")
+    entrants = {each: [_entrant(*entry, each, clusterer) for entry in named] for each in set(readings)}
+    rules = _Rules(gaps, costs, budget, batch_size, n_rounds, seed)
+    first_runs = [rules.prepare(problem, 0, readings[0]) for problem in problems]
     # Trying every table would keep a large race waiting, and tables differ most in having categories.
     for trial in {run.drawn.categorical.any(): run for run in reversed(first_runs)}.values():
-        trial.try_out(entrants)
-    jobs = [(rules, problem, run, entrants) for problem in problems for run in range(n_runs)]
+        trial.try_out(entrants[readings[0]])
+    jobs = [
+        (rules, problem, run, each, entrants[each])
+        for problem in problems
+        for run, each in enumerate(readings)
+    ]
     return pd.concat(run_all(_Rules.run, jobs, n_jobs, scheduler, label), ignore_index=True)
 
 
@@ -247,7 +259,6 @@ def race(
 class _Rules:
     """The arguments of `race` that hold for all of its runs."""
 
-    reading: Reading
     gaps: str
     costs: Any
     budget: float | str | None
@@ -255,12 +266,13 @@ class _Rules:
     n_rounds: int | None
     seed: int
 
-    def run(self, problem: Problem, run: int, entrants: list[Entrant]) -> pd.DataFrame:
-        return self.prepare(problem, run).results(entrants, run)
+    def run(self, problem: Problem, run: int, reading: Reading, entrants: list[Entrant]) -> pd.DataFrame:
+        return self.prepare(problem, run, reading).results(entrants, run)
 
-    def prepare(self, problem: Problem, run: int) -> PairedRun:
-        drawn = draw(problem, self.seed, run, self.reading, self.gaps)
-        hidden, prices = np.isnan(drawn.start), self._prices(problem, drawn, run)
+    def prepare(self, problem: Problem, run: int, reading: Reading) -> PairedRun:
+        drawn = draw(problem, self.seed, run, reading, self.gaps)
+        hidden = np.isnan(drawn.start)
+        prices = self._prices(problem, drawn, run)
         for_sale = hidden & np.isfinite(prices)
         price_of_all = float(np.where(for_sale, prices, 0).sum())
         budget = self._budget(price_of_all)
@@ -268,9 +280,18 @@ class _Rules:
             budget = min(budget, price_of_all)
             size = for_sale.sum() * (budget / price_of_all if price_of_all else 1) / self.n_rounds
         else:
-            size = (self.batch_size or problem.batch_size or hidden.sum() / 100) * self.reading.batch_factor
-        fitting = self.reading.warm_start, self.reading.own_units
-        return PairedRun(problem.name, drawn, prices, budget, max(1, round(size)), self.n_rounds, *fitting)
+            size = (self.batch_size or problem.batch_size or hidden.sum() / 100) * reading.batch_factor
+        batch_size = max(1, round(size))
+        return PairedRun(
+            problem.name,
+            drawn,
+            prices,
+            budget,
+            batch_size,
+            self.n_rounds,
+            reading.warm_start,
+            reading.own_units,
+        )
 
     def _prices(self, problem: Problem, drawn: Draw, run: int) -> np.ndarray:
         """The price of each cell of the run's table."""
@@ -306,39 +327,32 @@ def _in_the_papers_units(complete: np.ndarray, categorical: np.ndarray, bins: bo
     return standardise(scaled, categorical) if categorical.any() else scaled
 
 
-def _entrants(policies: Any, reading: Reading, clusterer: Any) -> list[Entrant]:
-    if isinstance(policies, Mapping):
-        named = list(policies.items())
-    else:
-        named = [(_name(entry), entry) for entry in policies]
+def _entrant(name: str, entry: PolicyLike | Contender, reading: Reading, race_clusterer: Any) -> Entrant:
+    given, clusterer = entry if isinstance(entry, Contender) else (entry, None)
+    if clusterer is None:
+        clusterer = race_clusterer
     if clusterer is None and reading.hierarchical:
         clusterer = MaskedWard()
-    entrants = []
-    for name, entry in named:
-        given, own = entry if isinstance(entry, Contender) else (entry, None)
-        own = clusterer if own is None else own
-        if given == "oracle":
-            entrants.append(Entrant(name, None, own, reading.alpha))
-            continue
-        policy = _under_reading(given, reading)
-        if own is None and policy.model_class:
-            own = policy.model_class()
-        entrants.append(Entrant(name, policy, own, policy.alpha))
-    if len({entrant.name for entrant in entrants}) < len(entrants):
-        raise ValueError("Two policies have the same name. Pass them as {name: policy}.")
-    return entrants
+    if given == "oracle":
+        return Entrant(name, None, clusterer, reading.alpha)
+    policy = _under_reading(given, reading)
+    if clusterer is None and policy.model_class:
+        clusterer = policy.model_class()
+    return Entrant(name, policy, clusterer, policy.alpha)
 
 
 def _name(entry: Any) -> str:
     if isinstance(entry, Contender):
-        own = "" if entry.clusterer is None else f", {_name(entry.clusterer)}"
-        return _name(entry.policy) + own
+        return ", ".join(_name(part) for part in entry if part is not None)
     named = getattr(entry, "gains", entry)
     return entry if isinstance(entry, str) else getattr(named, "__name__", type(named).__name__)
 
 
 def _under_reading(given: PolicyLike, reading: Reading) -> Policy:
-    policy = as_policy(given)
+    policy = as_policy(reading.eu_objective if given == "eu-objective" else given)
+    if policy.sample is lowest_margin:
+        sample = partial(lowest_margin, one_per_row=reading.one_per_row, power=reading.margin_power)
+        policy = replace(policy, sample=sample)
     if not hasattr(given, "alpha") and given != "cheapest-first":
         policy = replace(policy, alpha=reading.alpha)
     if isinstance(given, str) and policy.model_class:

@@ -40,10 +40,13 @@ def interval(*runs: ArrayLike, statistic: Callable[..., Any] = lambda mean: mean
     value = np.asarray(statistic(*(array.mean(axis=0) for array in arrays)))
     if n < 2:
         return Estimate(value[()], value - np.inf, value + np.inf)
-    rng, resampled, at_once = np.random.default_rng(0), [], max(1, DRAWS_AT_ONCE // n)
+    rng = np.random.default_rng(0)
+    at_once = max(1, DRAWS_AT_ONCE // n)
+    resampled = []
     for done in range(0, N_RESAMPLES, at_once):
         draws = rng.integers(n, size=(min(at_once, N_RESAMPLES - done), n))
-        shares = np.array([np.bincount(draw, minlength=n) for draw in draws]) / n
+        places = draws + n * np.arange(len(draws))[:, None]  # in the table of resamples × runs
+        shares = np.bincount(places.ravel(), minlength=draws.size).reshape(draws.shape) / n
         resampled.append(statistic(*(np.tensordot(shares, array, 1) for array in arrays)))
     ends = np.quantile(np.concatenate(resampled), [0.025, 0.975], axis=0, method="inverted_cdf")
     stretch = stats.t.ppf(0.975, n - 1) / stats.norm.ppf(0.975) * np.sqrt(n / (n - 1))
