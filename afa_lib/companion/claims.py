@@ -4,76 +4,95 @@ Every verdict rests on a whole 95% interval, so noise leads to "inconclusive" an
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from afa_lib.companion.intervals import Estimate
 
-REPRODUCED, OTHER_SIZE, NOT_REPRODUCED = "reproduced", "other size", "not reproduced"
-INCONCLUSIVE, NOT_RUN = "inconclusive", "not run"
-VERDICTS = [REPRODUCED, OTHER_SIZE, INCONCLUSIVE, NOT_REPRODUCED, NOT_RUN]
-MARKS = dict(zip(VERDICTS, "✔≈?✘–", strict=True))
+REPRODUCED = "reproduced"
+DEPENDS = "depends on the reading"
+OTHER_SIZE = "other size"
+INCONCLUSIVE = "inconclusive"
+NOT_REPRODUCED = "not reproduced"
+NOT_RUN = "not run"
+MARKS = {REPRODUCED: "✔", DEPENDS: "⇄", OTHER_SIZE: "≈", INCONCLUSIVE: "?", NOT_REPRODUCED: "✘", NOT_RUN: "–"}
 
 # A claim's kind: one that the paper stands on, another statement of its text, or a cell of a table.
-MAIN, TEXT, CELL = "main", "text", "cell"
-OTHER_SEEDS = "other seeds"
+MAIN = "main"
+TEXT = "text"
+CELL = "cell"
 
-Published = float | tuple[float, float]
+DEFAULT_READING = "default reading"
+ALL_READINGS = "all readings"
 
 
 class Claim(NamedTuple):
     """One thing that a paper says, and what we found."""
 
     claim: str  # a plain sentence, which also identifies the claim among a paper's notebooks
-    paper: str
     ours: str
     verdict: str
-    reading: str = ""  # empty for our default reading of the paper; see `under`
     kind: str = TEXT
-    baseline: str = ""  # with a reading: the default reading's verdict on as many runs
+    subject: str = ""  # a short name, by which other notebooks find the claim
+    reading: str = DEFAULT_READING  # or ALL_READINGS, or one option of `choice`
+    choice: str = ""  # over all readings: the choice that matters most
     control: str = ""  # what was run in place of the paper's method; see `with_control`
     control_verdict: str = ""
-    band: str = ""  # where our whole interval must lie for "reproduced"
-    # For those who sum claims up: what one is about, and the numbers behind `paper` and `ours`.
-    subject: str = ""
+    # The numbers behind the words. For a claim about several cases, they are means over the cases.
     paper_value: float = np.nan
     value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
     control_value: float = np.nan
 
-    def in_words(self) -> str:
-        """The verdict, the two figures and the band, in Markdown."""
-        needed = f" Our whole interval has to lie {self.band}." if self.band else ""
-        verdict = f"{MARKS[self.verdict]} **{self.verdict.capitalize()}:**"
-        return f"{verdict} {self.claim}. The paper: {self.paper}. Ours: {self.ours}.{needed}"
+    @property
+    def marked(self) -> str:
+        """The verdict after its mark."""
+        return f"{MARKS[self.verdict]} {self.verdict}"
+
+    @property
+    def finding(self) -> str:
+        """Our figure, and the verdict on the control if there is one."""
+        if not self.control:
+            return self.ours
+        return f"{self.ours}. With {self.control} in its place: {self.control_verdict}"
 
 
-def band(paper: Published, slack: float = 2) -> tuple[float, float]:
-    """From half of a published figure, or range, to twice it, and at least `slack` either way."""
-    ends = np.atleast_1d(paper)
-    edges = np.concatenate([ends / 2, ends * 2, ends - slack, ends + slack])
-    return float(edges.min()), float(edges.max())
+def as_bullets(claims: Iterable[Claim]) -> str:
+    """Claims as a Markdown list."""
+    return "\n".join(
+        f"- **{claim.marked}.** The paper says: {claim.claim}. We find: {claim.finding}." for claim in claims
+    )
 
 
-def verdict(paper: Published, ours: Estimate, slack: float = 2) -> str:
+def as_table(claims: Iterable[Claim]) -> pd.DataFrame:
+    """Claims as a table that is narrow enough for a phone."""
+    rows = [(claim.marked, claim.claim, claim.finding) for claim in claims]
+    return pd.DataFrame(rows, columns=["Verdict", "The paper says", "We find"])
+
+
+def verdict(paper: float, ours: Estimate, slack: float = 2) -> str:
     """The verdict on a published figure.
 
     Parameters
     ----------
-    paper : the figure, or a range (low, high). Zero must mean "no effect", so pass a factor less one.
+    paper : the figure. Zero must mean "no effect", so pass a factor less one.
     ours : our figure with its interval.
-    slack : the band's least reach either way. The default suits percentage points.
+    slack : the *band* runs from half of the figure to twice it, and at least this far either way. The
+        default suits percentage points.
 
     Returns
     -------
-    "reproduced" if our interval lies in the `band`. If it lies outside: "other size" when all of it has
+    "reproduced" if our interval lies in the band. If it lies outside: "other size" when all of it has
     the paper's sign, else "not reproduced". "inconclusive" if it straddles an edge of the band.
     """
-    low, high = band(paper, slack)
-    if low <= ours.low and ours.high <= high:
+    edges = [paper / 2, paper * 2, paper - slack, paper + slack]
+    if min(edges) <= ours.low and ours.high <= max(edges):
         return REPRODUCED
-    if ours.high < low or ours.low > high:
-        same_sign = np.sign(ours.low) == np.sign(ours.high) == np.sign(np.mean(paper))
+    if ours.high < min(edges) or ours.low > max(edges):
+        same_sign = np.sign(ours.low) == np.sign(ours.high) == np.sign(paper)
         return OTHER_SIZE if same_sign else NOT_REPRODUCED
     return INCONCLUSIVE
 
@@ -91,80 +110,54 @@ def order_verdict(difference: Estimate, paper: float = 0) -> str:
 
 def all_of(verdicts: Iterable[str]) -> str:
     """The verdict on a statement with several parts: it fails with any part, and holds only with all."""
-    found = set(verdicts)
     worst_first = [NOT_REPRODUCED, NOT_RUN, OTHER_SIZE, INCONCLUSIVE, REPRODUCED]
-    return min(found, key=worst_first.index, default=NOT_RUN)
+    return min(verdicts, key=worst_first.index, default=NOT_RUN)
 
 
-def figure_claim(
-    text: str, paper: Published, ours: Estimate, *, kind: str = TEXT, spec: str = "z.1f", slack: float = 2
-) -> Claim:
-    """A published figure or range beside ours, judged by `verdict`. `spec` formats our numbers."""
-    printed = " to ".join(f"{end:g}" for end in np.atleast_1d(paper))
-    between = "between {:.3g} and {:.3g}".format(*band(paper, slack))
-    claim = Claim(text, printed, format(ours, spec), verdict(paper, ours, slack), kind=kind, band=between)
-    return claim._replace(paper_value=float(np.mean(paper)), value=float(ours.value))
+def figure_claim(text: str, paper: float, ours: Estimate, **fields: Any) -> Claim:
+    """A published percentage beside ours, judged by `verdict`. `fields` are further fields of the `Claim`."""
+    found = f"{ours.value:z.1f}% ({ours.low:z.1f} to {ours.high:z.1f})"
+    return Claim(text, found, verdict(paper, ours), paper_value=paper, **ours._asdict(), **fields)
 
 
-def order_claim(
-    text: str,
-    difference: Estimate,
-    *,
-    spec: str = "z.1f",
-    paper: float = 0,
-    kind: str = TEXT,
-    unit: str = "",
-) -> Claim:
-    """A claim that one thing is above another, judged by `order_verdict`. `unit` follows each difference."""
-    printed = f"by {paper:.3g} {unit}".strip() if paper else "yes"
-    found = f"by {difference:{spec}} {unit}".strip()
-    return Claim(text, printed, found, order_verdict(difference, paper), kind=kind, band="above zero")
+def order_claim(text: str, difference: Estimate, unit: str = "points", **fields: Any) -> Claim:
+    """A claim that one thing is above another, judged by `order_verdict`."""
+    found = difference_in_words(difference, unit)
+    return Claim(text, found, order_verdict(difference), **difference._asdict(), **fields)
 
 
 def general_claim(
     text: str,
     differences: Mapping[str, Estimate],
-    *,
+    mean: Estimate,
     paper: Mapping[str, float] | None = None,
-    kind: str = TEXT,
+    **fields: Any,
 ) -> Claim:
-    """A claim of order in every one of several cases, each with its difference and perhaps the paper's."""
-    verdicts = {case: order_verdict(ours, (paper or {}).get(case, 0)) for case, ours in differences.items()}
-    found = f"holds in {list(verdicts.values()).count(REPRODUCED)} of {len(verdicts)}"
-    for outcome, word in (NOT_REPRODUCED, "fails"), (INCONCLUSIVE, "unclear"):
-        if cases := [case for case in verdicts if verdicts[case] == outcome]:
-            found += f"; {word} in {', '.join(cases) if len(cases) <= 3 else len(cases)}"
-    printed = f"holds in all {len(verdicts)}"
-    return Claim(text, printed, found, all_of(verdicts.values()), kind=kind, band="above zero in every case")
+    """A claim of order in every one of several cases.
+
+    It takes our difference in each case, their mean, and the paper's differences if it gives them.
+    """
+    verdicts = [order_verdict(ours, paper[case] if paper else 0) for case, ours in differences.items()]
+    found = f"clearly so in {verdicts.count(REPRODUCED)} of {len(verdicts)}"
+    if n_reversed := sum(ours.high < 0 for ours in differences.values()):
+        found += f", and the reverse in {n_reversed}"
+    found += f". On average: {difference_in_words(mean)}"
+    paper_value = np.mean(list(paper.values())) if paper else np.nan
+    return Claim(text, found, all_of(verdicts), paper_value=paper_value, **mean._asdict(), **fields)
+
+
+def difference_in_words(difference: Estimate, unit: str = "points") -> str:
+    """A difference that a paper says is positive, worded so that no reader has to interpret a minus sign."""
+    if difference.low > 0:
+        return f"yes, by {difference:.1f} {unit}"
+    if difference.high < 0:
+        return f"the reverse, by {Estimate(-difference.value, -difference.high, -difference.low):.1f} {unit}"
+    return f"no clear difference, {difference:+z.1f} {unit}"
 
 
 def with_control(claims: Iterable[Claim], control: str, controls: Iterable[Claim]) -> list[Claim]:
     """Note on each claim the verdict that it gets when `control` stands in for the paper's method."""
-    found = {claim.claim: claim for claim in controls}
     return [
         claim._replace(control=control, control_verdict=same.verdict, control_value=same.value)
-        if (same := found.get(claim.claim))
-        else claim
-        for claim in claims
+        for claim, same in zip(claims, controls, strict=True)
     ]
-
-
-def under(reading: str, claims: Iterable[Claim], default: Iterable[Claim]) -> list[Claim]:
-    """Mark `claims` as judged under another reading of the paper.
-
-    Give every claim that the reading bears on, changed or not: the scorecard calls a claim "untested" when
-    no other reading was tried on it. `default` holds the same claims under the default reading, judged on
-    as many runs, so that a wider interval alone changes nothing.
-    """
-    before = {claim.claim: claim.verdict for claim in default}
-    return [claim._replace(reading=reading, baseline=before[claim.claim]) for claim in claims]
-
-
-def under_other_seeds(number: int, claims: Iterable[Claim], default: Iterable[Claim]) -> list[Claim]:
-    """The seed-only control: the default reading on a fresh set of seeds, which shows what luck changes."""
-    return under(f"{OTHER_SEEDS} {number}", claims, default)
-
-
-def changed(claims: Iterable[Claim]) -> list[Claim]:
-    """Of claims from `under` or `under_other_seeds`, those whose verdict is not the default reading's."""
-    return [c for c in claims if c.verdict != c.baseline and NOT_RUN not in (c.verdict, c.baseline)]

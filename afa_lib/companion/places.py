@@ -22,7 +22,8 @@ def figures_folder(root: Path) -> Path:
 
 
 def notebook_names(*folders: str) -> list[str]:
-    """Such as "acquisition/table1". The scorecard comes last, because it reads the others' results."""
+    """Such as "acquisition/table1". Others quote the study of readings, and the scorecard reads them all."""
     root = HOME / "notebooks"
     paths = [path for folder in folders or ["[a-z]*"] for path in sorted(root.glob(f"{folder}/*.ipynb"))]
+    paths.sort(key=lambda path: path.stem != "sensitivity")
     return [*(path.relative_to(root).with_suffix("").as_posix() for path in paths), SCORECARD]
