@@ -15,12 +15,13 @@ from afa_lib.companion.claims import (
     ALL_READINGS,
     DEPENDS,
     INCONCLUSIVE,
-    MARKS,
+    MAIN,
     NOT_REPRODUCED,
     OTHER_SIZE,
     REPRODUCED,
     Claim,
 )
+from afa_lib.companion.report import Report
 
 LOOKS = {
     REPRODUCED: {"color": plots.BLUE, "marker": "o"},
@@ -62,18 +63,21 @@ def over_readings(readings: pd.DataFrame, judge: Callable[[pd.Index], list[Claim
     return claims
 
 
-def overall(claims: Iterable[Claim], *kinds: str) -> list[Claim]:
-    """The verdicts over all readings, on the claims of these kinds."""
-    return [claim for claim in claims if claim.reading == ALL_READINGS and claim.kind in kinds]
+def overall(claims: Iterable[Claim], kind: str) -> list[Claim]:
+    """The verdicts over all readings, on the claims of one kind."""
+    return [claim for claim in claims if claim.reading == ALL_READINGS and claim.kind == kind]
 
 
-def under_main_choice(claims: Iterable[Claim], claim: Claim) -> list[Claim]:
-    """`claim` under each option of the choice that matters most to it."""
-    return [
-        other
-        for other in claims
-        if (other.claim, other.choice) == (claim.claim, claim.choice) and other.reading != ALL_READINGS
-    ]
+def show_main_choices(report: Report, claims: Sequence[Claim]) -> None:
+    """For each main claim, a table with each option of the choice that matters most."""
+    for claim in overall(claims, MAIN):
+        report.say(f"The paper says: {claim.claim}. The choice that matters most is **{claim.choice}**.")
+        rows = [
+            (option.marked, option.reading, option.finding)
+            for option in claims
+            if (option.claim, option.choice) == (claim.claim, claim.choice) and option.reading != ALL_READINGS
+        ]
+        report.show(pd.DataFrame(rows, columns=["Verdict", "Option", "We find"]))
 
 
 def draw_multiverse(claims: Sequence[Claim], panels: Mapping[str, tuple[str, str]]) -> Figure:
@@ -92,7 +96,7 @@ def draw_multiverse(claims: Sequence[Claim], panels: Mapping[str, tuple[str, str
             ax.plot(claim.value, place, linestyle="none", label=claim.verdict, **look)
         ax.set_yticks(range(len(lines)), lines)
         ax.set(title=title, xlabel=label, ylim=(len(lines) - 0.5, -0.5))
-    plots.legend_below(figure, len(MARKS))
+    plots.legend_below(figure, 3)
     return figure
 
 
