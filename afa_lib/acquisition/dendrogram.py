@@ -30,6 +30,16 @@ def expected_regrouping(state: State, cells: Cells, rng: np.random.Generator) ->
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved
     Clustering", section 1, which points to a working paper for this case.
+
+    Examples
+    --------
+    >>> from afa_lib.clustering.hierarchical import MaskedWard
+    >>> X = np.array([[0, 0], [1, 1], [4, np.nan], [9, np.nan], [8, 8], [9, 9]])
+    >>> model = MaskedWard(2).fit(X)
+    >>> state = State(X, model, np.zeros(2, bool), for_sale=np.isnan(X), costs=np.ones(X.shape))
+    >>> gaps = Cells(*np.nonzero(state.for_sale))
+    >>> expected_regrouping(state, gaps, np.random.default_rng(0)).round(2).tolist()
+    [0.5, 0.4]
     """
     if state.categorical.any():
         raise ValueError("EU with hierarchical clustering takes numeric columns only.")
@@ -37,8 +47,11 @@ def expected_regrouping(state: State, cells: Cells, rng: np.random.Generator) ->
     branches = model.cut(min(BRANCHES_PER_CLUSTER * model.n_clusters, len(state.X)))
     means, counts = cluster_means(model.points_, branches, branches.max() + 1)
     values, chances = naive_bayes(state.X, state, cells, rng)
-    tree = model.points_, branches, means, counts[:, 0].copy(), model.n_clusters
-    return (_regroupings(*tree, values, *map(np.array, cells)) * chances).sum(axis=1)
+    sizes = counts[:, 0].copy()
+    moves = _regroupings(
+        model.points_, branches, means, sizes, model.n_clusters, values, *map(np.array, cells)
+    )
+    return (moves * chances).sum(axis=1)
 
 
 @kernel
@@ -54,13 +67,17 @@ def _regroupings(
 ) -> np.ndarray:
     last = len(means)  # the candidate's row is a group of its own, after the branches
     changed = np.empty((len(rows), values.shape[1]))
-    centres, sizes = np.empty((last + 1, points.shape[1])), np.ones(last + 1)
+    centres = np.empty((last + 1, points.shape[1]))
+    sizes = np.ones(last + 1)
     costs = np.empty((last + 1, last + 1))
     for cell in range(len(rows)):
-        row, own = rows[cell], branches[rows[cell]]
-        centres[:last], sizes[:last], centres[last] = means, branch_sizes, points[row]
-        sizes[own] -= 1
-        centres[own] += (means[own] - points[row]) / max(sizes[own], 1.0)
+        row = rows[cell]
+        branch = branches[rows[cell]]
+        centres[:last] = means
+        sizes[:last] = branch_sizes
+        centres[last] = points[row]
+        sizes[branch] -= 1
+        centres[branch] += (means[branch] - points[row]) / max(sizes[branch], 1.0)
         for group in range(last + 1):
             _ward_costs(centres, sizes, group, costs)
         before = _merge(costs.copy(), sizes.copy(), n_clusters)
@@ -88,25 +105,31 @@ def _merge(costs: np.ndarray, sizes: np.ndarray, n_clusters: int) -> np.ndarray:
     """Merge the cheapest pair until `n_clusters` remain, with Lance and Williams' update of the costs."""
     owner = np.arange(len(sizes))
     for _ in range(np.count_nonzero(sizes) - n_clusters):
-        least, a, b = np.inf, 0, 0
+        least = np.inf
+        a = 0
+        b = 0
         for i in range(len(sizes)):
             for j in range(i if sizes[i] else 0):
                 if sizes[j] and costs[i, j] < least:
-                    least, a, b = costs[i, j], j, i
+                    least = costs[i, j]
+                    a = j
+                    b = i
         for c in range(len(sizes)):
             if sizes[c] and c != a and c != b:
                 joined = (sizes[a] + sizes[c]) * costs[a, c] + (sizes[b] + sizes[c]) * costs[b, c]
                 costs[a, c] = costs[c, a] = (joined - sizes[c] * least) / (sizes[a] + sizes[b] + sizes[c])
             if owner[c] == b:
                 owner[c] = a
-        sizes[a], sizes[b] = sizes[a] + sizes[b], 0.0
+        sizes[a] = sizes[a] + sizes[b]
+        sizes[b] = 0.0
     return owner
 
 
 @kernel
 def _rows_regrouped(before: np.ndarray, after: np.ndarray, sizes: np.ndarray) -> float:
     """Rows outside the largest shared part of their cluster, seen from whichever side has more of them."""
-    shared_before, shared_after = np.zeros(len(sizes)), np.zeros(len(sizes))
+    shared_before = np.zeros(len(sizes))
+    shared_after = np.zeros(len(sizes))
     for i in range(len(sizes)):
         shared = 0.0
         for j in range(len(sizes)):

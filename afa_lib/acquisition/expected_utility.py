@@ -11,6 +11,7 @@ section 2.1.
 
 import numpy as np
 
+from afa_lib.acquisition.geometry import Geometry
 from afa_lib.acquisition.state import Cells, State
 from afa_lib.acquisition.values import ValueModel, naive_bayes
 from afa_lib.clustering.compiled import kernel
@@ -43,11 +44,26 @@ def expected_moves(
     References
     ----------
     Vu et al., section 2.1, the perturbation-based utility.
+
+    Examples
+    --------
+    >>> from afa_lib import MaskedKMeans
+    >>> X = np.array([[0, 0], [1, 1], [4, np.nan], [9, np.nan], [8, 8], [9, 9]])
+    >>> model = MaskedKMeans(2, init=X[[0, 5]]).fit(X)
+    >>> state = State(X, model, np.zeros(2, bool), for_sale=np.isnan(X), costs=np.ones(X.shape))
+    >>> gaps = Cells(*np.nonzero(state.for_sale))
+    >>> expected_moves(state, gaps, np.random.default_rng(0)).round(2).tolist()  # only row 2 is in doubt
+    [0.5, 0.0]
     """
-    shape = state.geometry
-    values, chances = value_model(shape.X, state, cells, rng)
-    outcomes = shape.coordinates(values, state.categorical)
-    return _expected_moves(*shape[1:], outcomes, chances, *map(np.array, cells))
+    geometry = state.geometry
+    values, chances = value_model(geometry.X, state, cells, rng)
+    outcomes = geometry.coordinates(values, state.categorical)
+    counts = geometry.counts[:, :, None]
+    moved = (geometry.centres[:, :, None] * counts + outcomes) / (
+        counts + 1
+    )  # clusters × coordinates × outcomes
+    nearest, slack = _nearest_and_slack(geometry.distances, geometry.labels)
+    return _expected_moves(geometry, outcomes, chances, moved, nearest, slack, *map(np.array, cells))
 
 
 def expected_objective_rise(
@@ -67,12 +83,11 @@ def expected_objective_rise(
     ----------
     Vu et al., section 2.1, the objective-based utility.
     """
-    shape = state.geometry
-    values, chances = value_model(shape.X, state, cells, rng)
-    offsets = shape.coordinates(values, state.categorical) - shape.centres[:, :, None]
-    rises = (shape.weights * shape.counts / (shape.counts + 1))[:, :, None] * offsets**2
-    per_column = np.add.reduceat(rises, shape.starts[:-1], axis=1)
-    return (per_column[shape.labels[cells.rows], cells.columns] * chances).sum(axis=1)
+    geometry = state.geometry
+    values, chances = value_model(geometry.X, state, cells, rng)
+    offsets = geometry.coordinates(values, state.categorical) - geometry.centres[:, :, None]
+    rises = (geometry.weights * geometry.counts / (geometry.counts + 1))[:, :, None] * offsets**2
+    return _expectation(rises, geometry, cells, chances)
 
 
 def expected_objective_fall(
@@ -95,89 +110,81 @@ def expected_mean_objective_fall(
     ----------
     state, cells, rng, value_model : as for `expected_moves`.
     """
-    shape = state.geometry
-    values, chances = value_model(shape.X, state, cells, rng)
-    offsets = shape.coordinates(values, state.categorical) - shape.centres[:, :, None]
-    shifts = offsets / (shape.counts[:, :, None] + 1)  # of the centroid: clusters × coordinates × outcomes
-    n_known = (~np.isnan(shape.X)).sum(axis=1)
+    geometry = state.geometry
+    values, chances = value_model(geometry.X, state, cells, rng)
+    offsets = geometry.coordinates(values, state.categorical) - geometry.centres[:, :, None]
+    shifts = offsets / (geometry.counts[:, :, None] + 1)  # of the centroid: clusters × coordinates × outcomes
+    n_known = (~np.isnan(geometry.X)).sum(axis=1)
     shares = 1 / np.maximum(n_known, 1)
-    residuals = shares[:, None] * (shape.points - shape.centres[shape.labels])
-    gaps, members = np.isnan(residuals), [shape.labels == cluster for cluster in range(len(shape.centres))]
+    residuals = shares[:, None] * (geometry.points - geometry.centres[geometry.labels])
+    gaps = np.isnan(residuals)
+    members = [geometry.labels == cluster for cluster in range(len(geometry.centres))]
     pull = np.array([np.nansum(residuals[rows], axis=0) for rows in members])
     mass = np.array([(shares[rows, None] * ~gaps[rows]).sum(axis=0) for rows in members])
 
-    def expected(terms: np.ndarray) -> np.ndarray:
-        per_column = np.add.reduceat(shape.weights[:, None] * terms, shape.starts[:-1], axis=1)
-        return (per_column[shape.labels[cells.rows], cells.columns] * chances).sum(axis=1)
+    weights = geometry.weights[:, None]
+    others_rise = weights * (shifts * (mass[:, :, None] * shifts - 2 * pull[:, :, None]))
+    distance = geometry.distances[cells.rows, geometry.labels[cells.rows]]
+    added = _expectation(weights * (offsets - shifts) ** 2, geometry, cells, chances)
+    row_after = (distance + added) / (n_known[cells.rows] + 1)
+    return distance * shares[cells.rows] - row_after - _expectation(others_rise, geometry, cells, chances)
 
-    others_rise = expected(shifts * (mass[:, :, None] * shifts - 2 * pull[:, :, None]))
-    distance = shape.distances[cells.rows, shape.labels[cells.rows]]
-    own_after = (distance + expected((offsets - shifts) ** 2)) / (n_known[cells.rows] + 1)
-    return distance * shares[cells.rows] - own_after - others_rise
+
+def _expectation(terms: np.ndarray, geometry: Geometry, cells: Cells, chances: np.ndarray) -> np.ndarray:
+    """Of clusters × coordinates × outcomes, each candidate's terms, averaged over its outcomes."""
+    per_column = np.add.reduceat(terms, geometry.starts[:-1], axis=1)
+    return (per_column[geometry.labels[cells.rows], cells.columns] * chances).sum(axis=1)
+
+
+def _nearest_and_slack(distances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest centre, and how far each centre may recede (that one) or approach (another)."""
+    rows = np.arange(len(labels))
+    best = distances.argmin(axis=1)
+    nearest = np.where(distances[rows, best] < distances[rows, labels] - TIE, best, labels)
+    slack = distances - distances[rows, nearest, None]
+    slack[rows, nearest] = np.inf
+    slack[rows, nearest] = slack.min(axis=1)
+    return nearest, slack
 
 
 @kernel
 def _expected_moves(
-    points: np.ndarray,
-    starts: np.ndarray,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    centres: np.ndarray,
-    counts: np.ndarray,
-    distances: np.ndarray,
+    geometry: Geometry,
     outcomes: np.ndarray,
     chances: np.ndarray,
+    moved: np.ndarray,
+    nearest: np.ndarray,
+    slack: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray,
 ) -> np.ndarray:
     """For each candidate and outcome: the other rows' moves, looked up, and whether its own row moves."""
-    n_clusters, width = len(centres), outcomes.shape[1]
-    nearest, slack = _nearest_and_slack(distances, labels)
-    moved = np.empty((n_clusters, len(outcomes), width))
-    for cluster in range(n_clusters):
-        for axis in range(len(outcomes)):
-            centre, count = centres[cluster, axis], counts[cluster, axis]
-            for value in range(width):
-                moved[cluster, axis, value] = (centre * count + outcomes[axis, value]) / (count + 1)
-
+    _, points, starts, weights, labels, centres, _, distances = geometry
+    n_clusters, _, width = moved.shape
     others = np.full((n_clusters, len(starts) - 1, width), -1.0)
     after = np.empty(n_clusters)
     expected = np.zeros(len(rows))
     for cell in range(len(rows)):
-        row, column = rows[cell], columns[cell]
-        own, first, last = labels[row], starts[column], starts[column + 1]
-        if others[own, column, 0] < 0:
+        row = rows[cell]
+        column = columns[cell]
+        home = labels[row]
+        first = starts[column]
+        last = starts[column + 1]
+        if others[home, column, 0] < 0:
             _count_movers(
-                points, weights, centres, moved, nearest, slack, own, first, last, others[own, column]
+                points, weights, centres, moved, nearest, slack, home, first, last, others[home, column]
             )
         for value in range(width):
             least = np.inf
             for cluster in range(n_clusters):
                 after[cluster] = distances[row, cluster]
                 for axis in range(first, last):
-                    centre = moved[own, axis, value] if cluster == own else centres[cluster, axis]
+                    centre = moved[home, axis, value] if cluster == home else centres[cluster, axis]
                     after[cluster] += weights[axis] * (outcomes[axis, value] - centre) ** 2
                 least = min(least, after[cluster])
             leaves = least < after[nearest[row]] - TIE
-            expected[cell] += chances[cell, value] * (others[own, column, value] + leaves)
+            expected[cell] += chances[cell, value] * (others[home, column, value] + leaves)
     return expected
-
-
-@kernel
-def _nearest_and_slack(distances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest centre, and how far each centre may recede (its own) or approach (another)."""
-    nearest, slack = labels.copy(), np.empty(distances.shape)
-    for row in range(len(labels)):
-        best = distances[row].argmin()
-        if distances[row, best] < distances[row, nearest[row]] - TIE:  # never so after k-means
-            nearest[row] = best
-        runner_up = np.inf
-        for cluster in range(distances.shape[1]):
-            slack[row, cluster] = distances[row, cluster] - distances[row, nearest[row]]
-            if cluster != nearest[row]:
-                runner_up = min(runner_up, slack[row, cluster])
-        slack[row, nearest[row]] = runner_up
-    return nearest, slack
 
 
 @kernel
@@ -210,11 +217,13 @@ def _count_movers(
         if not most >= slack[row, cluster]:  # also true of a gap, whose bound is NaN
             continue
         for axis in range(first, last):
-            x, weight = points[row, axis], weights[axis]
+            x = points[row, axis]
+            weight = weights[axis]
             before = (x - centres[cluster, axis]) ** 2
             for value in range(len(movers)):
                 change[value] += weight * ((x - moved[cluster, axis, value]) ** 2 - before)
-        sign, limit = 1.0 if nearest[row] == cluster else -1.0, slack[row, cluster] + TIE
+        sign = 1.0 if nearest[row] == cluster else -1.0
+        limit = slack[row, cluster] + TIE
         for value in range(len(movers)):
             movers[value] += 1.0 if sign * change[value] > limit else 0.0
             change[value] = 0.0

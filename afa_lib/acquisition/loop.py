@@ -47,12 +47,17 @@ class Loop:
         n_bins: int | None = None,
         seed: int = 0,
     ) -> None:
-        self.known, self.policy, self.cluster = known, policy, cluster
+        self.known = known
+        self.policy = policy
+        self.cluster = cluster
         self._prices = np.asarray(costs, dtype=float)
         self.costs = np.broadcast_to(self._prices, known.shape)
-        self.row_fee, self.budget, self._paid = row_fee, budget, float(initial_cost)
+        self.row_fee = row_fee
+        self.budget = budget
+        self._paid = float(initial_cost)
         self.categorical = np.zeros(known.shape[1], dtype=bool) if categorical is None else categorical
-        self.n_bins, self.seed = n_bins, seed
+        self.n_bins = n_bins
+        self.seed = seed
         self.on_offer = np.isnan(known) & np.isfinite(self.costs)
         self._some_are_free = not row_fee and not np.all(costs)
         self.total_budget = budget - initial_cost
@@ -76,9 +81,18 @@ class Loop:
         for_sale = self.on_offer.copy()
         if self.budget < np.inf:
             for_sale &= self.covers(self._prices + self.row_fee)
-        market = for_sale, self.costs, self.row_fee, batch_size, self.left
         return State(
-            self.X, self.model, self.categorical, *market, self.n_bins, self.round, self.total_budget
+            self.X,
+            self.model,
+            self.categorical,
+            for_sale,
+            self.costs,
+            self.row_fee,
+            batch_size,
+            self.left,
+            self.n_bins,
+            self.round,
+            self.total_budget,
         )
 
     def ask(self, n: int, until_spent: bool = False) -> Batch:
@@ -94,7 +108,7 @@ class Loop:
         gains = checked_gains(self.policy.gains(state, Cells(rows, columns), rng), rows, columns)
         prices = self.costs[rows, columns]
         wanted = (gains > self.policy.negligible) | (prices + self.row_fee == 0)
-        rows, columns, gains, prices = rows[wanted], columns[wanted], gains[wanted], prices[wanted]
+        rows, columns, gains, prices = (array[wanted] for array in (rows, columns, gains, prices))
         order, scores = self._rank(rows, gains, prices, rng)
         chosen, costs = self._within_budget(order, rows, prices, len(order) if until_spent else n)
         return Batch(rows[chosen], columns[chosen], costs, scores[chosen], len(wanted) - len(rows))
@@ -126,7 +140,8 @@ class Loop:
     @contextmanager
     def limited_to(self, total: float) -> Iterator[None]:
         """Within this block, the budget is at most `total`."""
-        budget, self.budget = self.budget, min(self.budget, total)
+        budget = self.budget
+        self.budget = min(self.budget, total)
         try:
             yield
         finally:
@@ -138,7 +153,8 @@ class Loop:
         self.X, self.model = self.cluster(known)
 
     def _candidates(self, state: State, rng: np.random.Generator) -> Cells:
-        alpha, n = self.policy.alpha, state.batch_size
+        alpha = self.policy.alpha
+        n = state.batch_size
         rows, columns = self.policy.sample(state, None if alpha is None else max(n, round(alpha * n)), rng)
         if not state.for_sale[rows, columns].all():
             raise ValueError("A policy may only sample cells that are for sale.")
@@ -175,12 +191,15 @@ class Loop:
         if self.budget == np.inf and not self.row_fee:
             return order[:n], prices[order[:n]]
         chosen: dict[int, float] = {}
-        contacted, total, cheapest = set(), 0.0, float(prices.min(initial=np.inf))
+        contacted = set()
+        total = 0.0
+        cheapest = float(prices.min(initial=np.inf))
         for cell in order:
             if len(chosen) == n or not self.covers(total + cheapest):
                 break
             cost = float(prices[cell]) + self.row_fee * (rows[cell] not in contacted)
             if self.covers(total + cost):
-                chosen[cell], total = cost, total + cost
+                chosen[cell] = cost
+                total = total + cost
                 contacted.add(rows[cell])
         return np.array(list(chosen), dtype=int), np.array(list(chosen.values()))

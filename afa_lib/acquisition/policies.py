@@ -33,6 +33,13 @@ class Policy:
     per_price : rank candidates by gain per unit of price; otherwise by gain alone.
     negligible : a cell whose gain is at or below this is not worth any money, and is left unbought.
     model_class : the clusterer that `gains` expects as `state.model`; None if any will do.
+
+    Examples
+    --------
+    >>> def earlier_columns(state, cells, rng):
+    ...     return -cells.columns
+    >>> Policy(earlier_columns, sample=lowest_margin, per_price=False).alpha
+    10
     """
 
     gains: Callable[[State, Cells, np.random.Generator], np.ndarray]
@@ -63,6 +70,15 @@ def lowest_margin(
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved
     Clustering", section 2.2.
+
+    Examples
+    --------
+    >>> from afa_lib import MaskedKMeans
+    >>> X = np.array([[0, 0], [1, 1], [4, np.nan], [9, np.nan], [8, 8], [9, 9]])
+    >>> model = MaskedKMeans(2, init=X[[0, 5]]).fit(X)
+    >>> state = State(X, model, np.zeros(2, bool), for_sale=np.isnan(X), costs=np.ones(X.shape))
+    >>> lowest_margin(state, 1, np.random.default_rng(0)).rows.tolist()
+    [2]
     """
     distances = np.sort(state.distances, axis=1)[:, :2] ** power
     margins = np.round(distances[:, -1] - distances[:, 0], 9)

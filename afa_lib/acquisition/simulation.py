@@ -33,6 +33,11 @@ def hide(
     "few known" keeps `known_per_row` random cells of each row. "half at random" hides each cell with a
     chance of a half. "empty columns" hides a random half of the columns, and "panel" does so except in
     30% of the rows, which stay complete.
+
+    Examples
+    --------
+    >>> np.isfinite(hide(np.ones((3, 4)), 1, np.random.default_rng(0))).sum(axis=1).tolist()
+    [1, 1, 1]
     """
     n_rows, n_columns = complete.shape
     if gaps == "few known":
@@ -79,13 +84,21 @@ def simulate(
     n_rounds : if given, the budget is spent in so many equal parts, and `batch_size` only sets the
         number of candidates.
     **market : further arguments of `Loop`, such as `costs`, `budget` and `seed`.
+
+    Examples
+    --------
+    >>> from afa_lib import MaskedKMeans
+    >>> from afa_lib.acquisition.policies import POLICIES
+    >>> complete = np.random.default_rng(0).normal(size=(20, 3))
+    >>> start = hide(complete, 1, np.random.default_rng(0))
+    >>> cluster = refitting(MaskedKMeans(2, random_state=0))
+    >>> simulate(complete, start, POLICIES["eu"], cluster, batch_size=15).bought.tolist()
+    [0, 15, 30, 40]
     """
     with config_context(assume_finite=True):
         loop = Loop(start.copy(), replace(policy, negligible=-np.inf), cluster, **market)
-        phases, bought_in = (
-            [(noise_as_cluster(loop.model.labels_), 0, loop.spent)],
-            np.zeros(start.shape, int),
-        )
+        phases = [(noise_as_cluster(loop.model.labels_), 0, loop.spent)]
+        bought_in = np.zeros(start.shape, int)
         for batch in _rounds(loop, batch_size, n_rounds) if n_rounds else _batches(loop, batch_size):
             if len(batch.rows):
                 loop.tell(batch.rows, batch.columns, complete[batch.rows, batch.columns])

@@ -22,6 +22,15 @@ class State:
     """Known cells, prices and the current clustering. Hidden values and classes never get here.
 
     A policy that reads `labels`, `distances` and `separations`, and not `model`, runs under any clusterer.
+
+    Examples
+    --------
+    >>> from afa_lib import MaskedKMeans
+    >>> X = np.array([[0, 0], [1, 1], [4, np.nan], [9, np.nan], [8, 8], [9, 9]])
+    >>> model = MaskedKMeans(2, init=X[[0, 5]]).fit(X)
+    >>> state = State(X, model, np.zeros(2, bool), for_sale=np.isnan(X), costs=np.ones(X.shape))
+    >>> state.labels.tolist(), state.distances.shape
+    ([0, 0, 0, 1, 1, 1], (6, 2))
     """
 
     X: np.ndarray  # read-only; NaN in the gaps; categories as 0, 1, …
@@ -53,7 +62,8 @@ class State:
     @cached_property
     def separations(self) -> np.ndarray:
         """Clusters × clusters × columns: how far two centroids lie apart in one column, on that scale."""
-        centres, starts = self.geometry.centres, self.geometry.starts
+        centres = self.geometry.centres
+        starts = self.geometry.starts
         squares = self.geometry.weights * (centres[:, None] - centres) ** 2
         return np.sqrt(np.add.reduceat(squares, starts[:-1], axis=2))
 

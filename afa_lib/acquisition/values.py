@@ -46,7 +46,9 @@ def discretise(X: np.ndarray, state: State) -> Levels:
     if state.n_bins:
         values = np.arange(float(state.n_bins))[None].repeat(X.shape[1], axis=0)
         return Levels(np.fmax(X, -1).astype(np.int64), values, np.full(X.shape[1], state.n_bins))
-    bins, codes, means = np.where(state.categorical, X, equal_width_bins(X)), np.full(X.shape, -1), []
+    bins = np.where(state.categorical, X, equal_width_bins(X))
+    codes = np.full(X.shape, -1)
+    means = []
     for column, known in enumerate(~np.isnan(X.T)):
         numbers = bins[known, column].astype(int)
         sizes = np.bincount(numbers)
@@ -75,6 +77,17 @@ def naive_bayes(X: np.ndarray, state: State, cells: Cells, rng: np.random.Genera
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved
     Clustering", section 2.
+
+    Examples
+    --------
+    >>> from afa_lib import MaskedKMeans
+    >>> X = np.array([[0, 0], [1, 1], [4, np.nan], [9, np.nan], [8, 8], [9, 9]])
+    >>> model = MaskedKMeans(2, init=X[[0, 5]]).fit(X)
+    >>> state = State(X, model, np.zeros(2, bool), for_sale=np.isnan(X), costs=np.ones(X.shape))
+    >>> gaps = Cells(*np.nonzero(state.for_sale))
+    >>> values, chances = naive_bayes(X, state, gaps, np.random.default_rng(0))
+    >>> values[1, chances[1].argmax()].item()  # the likeliest value for row 3, which resembles row 5
+    9.0
     """
     codes, values, n_levels = discretise(X, state)
     return Outcomes(values, _posterior(codes, n_levels, values.shape[1], *map(np.array, cells)))
@@ -97,6 +110,17 @@ def monte_carlo(X: np.ndarray, state: State, cells: Cells, rng: np.random.Genera
     References
     ----------
     Vu et al., section 2, name Monte Carlo estimation and give no details, so this design is ours.
+
+    Examples
+    --------
+    >>> from afa_lib import MaskedKMeans
+    >>> X = np.array([[0, 0], [1, 1], [4, np.nan], [9, np.nan], [8, 8], [9, 9]])
+    >>> model = MaskedKMeans(2, init=X[[0, 5]]).fit(X)
+    >>> state = State(X, model, np.zeros(2, bool), for_sale=np.isnan(X), costs=np.ones(X.shape))
+    >>> gaps = Cells(*np.nonzero(state.for_sale))
+    >>> values, chances = monte_carlo(X, state, gaps, np.random.default_rng(0))
+    >>> (chances @ values[1]).round().tolist()  # the expected value of each gap
+    [3.0, 8.0]
     """
     known = ~np.isnan(X)
     counts = np.maximum(known.sum(axis=0), 1)
@@ -125,13 +149,15 @@ def _posterior(
 ) -> np.ndarray:
     n_columns = bins.shape[1]
     chances = np.zeros((len(rows), width))
-    prior, paired = np.empty(width), np.empty((n_columns, width))
+    prior = np.empty(width)
+    paired = np.empty((n_columns, width))
     joint = np.empty((n_columns, width, width))  # other column, its bin, the target's bin
     for target in range(n_columns):
         wanted = np.flatnonzero(columns == target)
         if len(wanted) == 0:
             continue
-        prior[:], joint[:] = 1.0, 1.0
+        prior[:] = 1.0
+        joint[:] = 1.0
         for other in range(n_columns):
             paired[other] = n_levels[other]
         for row in range(len(bins)):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 
 def takes_raw_columns(clusterer: object) -> bool:
@@ -11,12 +12,21 @@ def takes_raw_columns(clusterer: object) -> bool:
     return hasattr(clusterer, "categorical")
 
 
+def takes_gaps(clusterer: Any) -> bool:
+    """Only scikit-learn's own estimators are sure to say so in their tags. Any other gets the gaps."""
+    first = clusterer[0] if isinstance(clusterer, Pipeline) else clusterer
+    module = type(first).__module__
+    if module.startswith("sklearn.cluster"):  # HDBSCAN allows a gap, but only to call its row noise
+        return False
+    return not module.startswith("sklearn.") or get_tags(first).input_tags.allow_nan
+
+
 def count_parameter(model: Any) -> tuple[Any, str | None]:
     """The last step of `model`, and its parameter for the number of clusters, unless it finds that itself."""
     last = model[-1] if isinstance(model, Pipeline) else model
-    own = last.get_params(deep=False)
-    name = next((name for name in ("n_clusters", "n_components") if name in own), None)
-    return last, name if own.get(name) is not None else None
+    parameters = last.get_params(deep=False)
+    name = next((name for name in ("n_clusters", "n_components") if name in parameters), None)
+    return last, name if parameters.get(name) is not None else None
 
 
 def configure(model: Any, n_clusters: int, seed: int, **settings: Any) -> Any:

@@ -30,6 +30,11 @@ class MaskedWard(ClusterMixin, BaseEstimator):
     Parameters
     ----------
     n_clusters : the number of groups at which merging stops.
+
+    Examples
+    --------
+    >>> MaskedWard(2).fit([[0, 1], [1, np.nan], [9, 8], [8, 9]]).labels_.tolist()
+    [1, 1, 0, 0]
     """
 
     def __init__(self, n_clusters: int = 2) -> None:

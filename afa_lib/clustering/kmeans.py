@@ -40,6 +40,12 @@ class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     References
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved Clustering".
+
+    Examples
+    --------
+    >>> X = [[0, 1], [1, np.nan], [9, 8], [np.nan, 9]]
+    >>> MaskedKMeans(2, init=[[0, 0], [9, 9]]).fit(X).cluster_centers_.tolist()
+    [[0.5, 1.0], [9.0, 8.5]]
     """
 
     def __init__(
@@ -65,7 +71,8 @@ class MaskedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         """Cluster the rows. `start` gives a cluster per row to begin from, with −1 for none."""
         cells = self._validate(X, reset=True)
         check_counts(self, len(cells))
-        tiles, weights = Tiles(cells), self._weights()
+        tiles = Tiles(cells)
+        weights = self._weights()
         solutions = (lloyd(tiles, centres, weights, self.max_iter) for centres in self._starts(cells, start))
         best = min(solutions, key=lambda solution: solution.inertia)
         self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
@@ -183,5 +190,6 @@ def _plus_plus(
         tried = filled[rng.choice(len(X), 2 + int(np.log(n_clusters)), p=chances)]
         after = np.minimum(least, squared_distances(X, tried, weights))
         best = after.sum(axis=0).argmin()
-        centres, least = np.vstack([centres, tried[best]]), after[:, [best]]
+        centres = np.vstack([centres, tried[best]])
+        least = after[:, [best]]
     return centres

@@ -88,7 +88,8 @@ def _tile_distances(tile: np.ndarray, centre: np.ndarray, weights: np.ndarray, o
     for row in range(TILE_ROWS):
         out[row] = 0.0
     for column in range(len(centre)):
-        coordinate, weight = centre[column], weights[column]
+        coordinate = centre[column]
+        weight = weights[column]
         if weight == 1:  # the usual case, a multiplication cheaper
             for row in range(TILE_ROWS):
                 term = (tile[column, row] - coordinate) ** 2
@@ -135,22 +136,27 @@ def _assign(
     totals: np.ndarray,
 ) -> int:
     """Send a block's rows to their nearest centres; only the rows that move touch the totals."""
-    distance, least = np.empty(TILE_ROWS), np.empty(TILE_ROWS)
+    distance = np.empty(TILE_ROWS)
+    least = np.empty(TILE_ROWS)
     nearest = np.empty(TILE_ROWS, dtype=np.int64)
     moved = 0
     for first in range(start, stop, TILE_ROWS):
         tile = cells[first // TILE_ROWS]
         for row in range(TILE_ROWS):
-            least[row], nearest[row] = np.inf, 0
+            least[row] = np.inf
+            nearest[row] = 0
         for cluster in range(len(centres)):
             _tile_distances(tile, centres[cluster], weights, distance)
             for row in range(TILE_ROWS):
-                new, old, label = distance[row], least[row], nearest[row]
+                new = distance[row]
+                old = least[row]
+                label = nearest[row]
                 # Clusters come in rising order; an if would compile to slow masked stores.
                 nearest[row] = max(label, cluster * (new < old))
                 least[row] = min(new, old)
         size = min(TILE_ROWS, stop - first)
-        tile_labels, tile_distances = labels[first : first + size], distances[first : first + size]
+        tile_labels = labels[first : first + size]
+        tile_distances = distances[first : first + size]
         for row in range(size):
             tile_distances[row] = least[row]
         for row in range(size):
@@ -168,7 +174,8 @@ def _means(totals: np.ndarray, centres: np.ndarray) -> None:
     for column in range(n_columns):
         total = n_known = 0.0
         for cluster in range(len(centres)):
-            total, n_known = total + totals[cluster, column], n_known + totals[cluster, n_columns + column]
+            total = total + totals[cluster, column]
+            n_known = n_known + totals[cluster, n_columns + column]
         overall = total / max(n_known, 1.0)
         for cluster in range(len(centres)):
             count = totals[cluster, n_columns + column]
@@ -194,14 +201,18 @@ def _move_centres(
     sums = _over_blocks(totals)
     for cluster in range(len(centres)):
         if sums[cluster, -1] == 0:
-            worst, farthest = -1, 0.0
+            worst = -1
+            farthest = 0.0
             for row in range(len(labels)):
                 if distances[row] > farthest and sums[labels[row], -1] > 1:
-                    worst, farthest = row, distances[row]
+                    worst = row
+                    farthest = distances[row]
             if worst >= 0:
-                tile, block = cells[worst // TILE_ROWS], totals[worst // BLOCK_ROWS]
+                tile = cells[worst // TILE_ROWS]
+                block = totals[worst // BLOCK_ROWS]
                 _relabel(tile, worst % TILE_ROWS, labels[worst], cluster, block)
-                labels[worst], sums = cluster, _over_blocks(totals)
+                labels[worst] = cluster
+                sums = _over_blocks(totals)
     _means(sums, centres)
 
 
@@ -215,7 +226,8 @@ def _iterate(
     totals: np.ndarray,
     max_iter: int,
 ) -> int:
-    n_iter, everything = 0, (cells, np.int64(0), len(labels))
+    n_iter = 0
+    everything = (cells, np.int64(0), len(labels))
     while _assign(*everything, centres, weights, labels, distances, totals[0]) and n_iter < max_iter:
         _move_centres(cells, centres, labels, distances, totals)
         n_iter += 1

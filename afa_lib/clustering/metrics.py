@@ -20,6 +20,11 @@ def pairwise_f1(classes: ArrayLike, labels: ArrayLike) -> float:
     References
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved Clustering".
+
+    Examples
+    --------
+    >>> pairwise_f1(["a", "a", "b", "b"], [0, 0, 0, 1])
+    0.4
     """
     (_, only_clustered), (only_classed, both) = pair_confusion_matrix(classes, labels)
     together = 2 * both + only_clustered + only_classed
@@ -62,6 +67,5 @@ def matching_numbers(labels: np.ndarray, previous: np.ndarray, n_clusters: int) 
 def noise_as_cluster(labels: ArrayLike) -> np.ndarray:
     """A copy in which the rows that a clusterer calls noise, −1, form one more cluster."""
     numbers = np.array(labels, dtype=np.int64)
-    if numbers.min() < 0:
-        numbers[numbers < 0] = max(numbers.max() + 1, 0)
+    numbers[numbers < 0] = max(numbers.max() + 1, 0)
     return numbers

@@ -92,8 +92,10 @@ class Reading:
     Examples
     --------
     >>> fresh = Reading(warm_start=False, batch_factor=30)
-    >>> race(problems("iris"), ["ibs-eu"], 2, fresh, n_jobs=1).bought.unique().tolist()  # doctest: +ELLIPSIS
-    Runs...[0, 150, 300, 450]
+    >>> runs = race(problems("iris"), ["ibs-eu"], 2, fresh, n_jobs=1)  # doctest: +ELLIPSIS
+    Runs: ... done
+    >>> runs.bought.unique().tolist()
+    [0, 150, 300, 450]
     """
 
     warm_start: bool = True
@@ -108,14 +110,30 @@ class Reading:
 
 
 class Contender(NamedTuple):
-    """A policy with a clusterer of its own, in place of the race's."""
+    """A policy with a clusterer of its own, in place of the race's.
+
+    Examples
+    --------
+    >>> from sklearn.cluster import KMeans
+    >>> entered = Contender("eu", KMeans(n_init=1))
+    >>> runs = race(problems("iris"), [entered], 2, budget=5, n_jobs=1)  # doctest: +ELLIPSIS
+    Runs: ... done
+    >>> runs.policy[0]
+    'eu, KMeans'
+    """
 
     policy: PolicyLike
     clusterer: Any = None
 
 
 def problems(names: str | Iterable[str] = tuple(SETUPS), say: Callable[[str], None] = print) -> list[Problem]:
-    """The paper's data sets. One that cannot be had is named through `say` and left out."""
+    """The paper's data sets. One that cannot be had is named through `say` and left out.
+
+    Examples
+    --------
+    >>> [(problem.name, problem.X.shape) for problem in problems("iris,wine")]
+    [('iris', (150, 4)), ('wine', (178, 13))]
+    """
     found = []
     for name in as_list(names):
         if name not in SETUPS:
@@ -156,7 +174,8 @@ def draw(
     elif not problem.n_clusters:
         raise ValueError(f"{problem.name} needs classes, or n_clusters.")
     encoder = Encoder(table)
-    complete, categorical = encoder.encode(table), encoder.categorical
+    complete = encoder.encode(table)
+    categorical = encoder.categorical
     if np.isnan(complete).any():
         raise ValueError(f"{problem.name} needs a table without gaps. Leave out the rows that have one.")
     known_per_row = max(1, table.shape[1] // 5) if problem.known_per_row is None else problem.known_per_row
@@ -203,6 +222,7 @@ def race(
         "whole-rows", "whole-columns", "telling-columns", and "oracle", which sees the hidden values.
         A function `gains(state, cells, rng)` returns a number for each candidate cell; the higher, the
         sooner it is bought. An object has such a method `gains`, and is copied afresh for each run.
+        A function `worth(X, labels, centroids, i, j)` scores the one cell in row i and column j.
         A `Policy` object says for itself which candidates it gets.
     n_runs : runs for each table. A run depends only on `seed` and its number.
     reading : how to settle what the paper leaves open; or a list with a `Reading` for each run.
@@ -229,6 +249,15 @@ def race(
     ----------
     Vu, Bilenko, Melville and Saar-Tsechansky, "Intelligent Information Acquisition for Improved
     Clustering", section 3.
+
+    Examples
+    --------
+    >>> def petals_first(state, cells, rng):
+    ...     return cells.columns
+    >>> runs = race(problems("iris"), ["random", petals_first], 2, budget=10, n_jobs=1)  # doctest: +ELLIPSIS
+    Runs: ... done
+    >>> runs.groupby("policy").bought.max().to_dict()
+    {'petals_first': 10, 'random': 10}
     """
     if n_runs < 2:
         raise ValueError(f"n_runs must be 2 or more, to give an interval; got {n_runs}.")
@@ -318,7 +347,8 @@ class _Rules:
 
 
 def _in_the_papers_units(complete: np.ndarray, categorical: np.ndarray, bins: bool) -> np.ndarray:
-    scaled, numbers = complete.copy(), complete[:, ~categorical]
+    scaled = complete.copy()
+    numbers = complete[:, ~categorical]
     if bins:
         scaled[:, ~categorical] = equal_width_bins(numbers)
     else:

@@ -70,7 +70,7 @@ def as_bullets(claims: Iterable[Claim]) -> str:
 def as_table(claims: Iterable[Claim]) -> pd.DataFrame:
     """Claims as a table that is narrow enough for a phone."""
     rows = [(claim.marked, claim.claim, claim.finding) for claim in claims]
-    return pd.DataFrame(rows, columns=["Verdict", "The paper says", "We find"])
+    return pd.DataFrame(rows, columns=["verdict", "the paper says", "we find"])
 
 
 def verdict(paper: float, ours: Estimate, slack: float = 2) -> str:

@@ -15,7 +15,8 @@ with warnings.catch_warnings(action="ignore"):  # in a notebook, it asks for a p
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 RAW = "https://raw.githubusercontent.com"
-RETRIES, TIMEOUT_SECONDS = 2, 30
+RETRIES = 2
+TIMEOUT_SECONDS = 30
 
 # File name: (address, SHA-256).
 FILES = {

@@ -12,15 +12,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from afa_lib.acquisition.loop import Loop
 from afa_lib.acquisition.oracle import Oracle
 from afa_lib.acquisition.policies import Policy
 from afa_lib.acquisition.simulation import simulate
 from afa_lib.acquisition.state import Cells, State
-from afa_lib.clustering.adapters import configure, fitted, takes_raw_columns
+from afa_lib.clustering.adapters import configure, fitted, takes_gaps, takes_raw_columns
 from afa_lib.clustering.kmeans import MaskedKMeans, column_means
 from afa_lib.clustering.metrics import agreement
 from afa_lib.preprocessing import count_levels, one_hot, standardise
@@ -61,11 +59,15 @@ class PairedRun:
 
     def results(self, entrants: list[Entrant], run: int) -> pd.DataFrame:
         """The lines of `race` for this run."""
-        drawn, market, lines = self.drawn, self._market(), []
+        drawn = self.drawn
+        market = self._market()
+        lines = []
         for entrant, cluster, complete in self._at_the_start(entrants):
             with self._blaming(entrant):
-                buying = self._policy(entrant, cluster, complete), cluster, self.batch_size, self.n_rounds
-                labels, bought, spent, _ = simulate(drawn.complete, drawn.start, *buying, **market)
+                policy = self._policy(entrant, cluster, complete)
+                labels, bought, spent, _ = simulate(
+                    drawn.complete, drawn.start, policy, cluster, self.batch_size, self.n_rounds, **market
+                )
             moved = np.append(0, (labels[1:] != labels[:-1]).sum(axis=1))
             keys = {"dataset": self.dataset, "policy": entrant.name, "run": run}
             counts = {"phase": np.arange(len(labels)), "bought": bought, "spent": spent, "moved": moved}
@@ -121,12 +123,13 @@ class PairedRun:
             return Policy(oracle.gains, alpha=entrant.alpha)
         if policy.model_class is None or isinstance(entrant.clusterer, policy.model_class):
             return policy
-        own_model, own_gains = self._model(policy.model_class()), policy.gains
+        policy_model = self._model(policy.model_class())
+        policy_gains = policy.gains
 
         def gains(state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
             """The policy reads a model of its own, and the race's clusterer is judged."""
             known = np.where(np.isnan(state.X), np.nan, drawn.complete)  # in the units that stay the same
-            return own_gains(replace(state, X=known, model=fitted(own_model, known)), cells, rng)
+            return policy_gains(replace(state, X=known, model=fitted(policy_model, known)), cells, rng)
 
         return replace(policy, gains=gains)
 
@@ -137,7 +140,7 @@ class PairedRun:
             model.random_state = np.random.RandomState(drawn.seed)  # one stream, so that fresh starts differ
             return model
         # Filled gaps are many equal values, on which a warm Gaussian mixture collapses for good.
-        warm = takes_raw_columns(clusterer) or (self.warm_start and _takes_gaps(clusterer))
+        warm = takes_raw_columns(clusterer) or (self.warm_start and takes_gaps(clusterer))
         settings: dict[str, Any] = {"warm_start": warm}
         if drawn.categorical.any():
             settings["categorical"] = drawn.categorical
@@ -165,8 +168,11 @@ class _Refitter:
     def __init__(
         self, model: Any, known: np.ndarray, categorical: np.ndarray, n_levels: np.ndarray, scale: bool
     ) -> None:
-        self.model, self.categorical, self.n_levels, self.scale = model, categorical, n_levels, scale
-        self.takes_gaps = _takes_gaps(model)
+        self.model = model
+        self.categorical = categorical
+        self.n_levels = n_levels
+        self.scale = scale
+        self.takes_gaps = takes_gaps(model)
         self.is_first_call = True
         self._fit(known)
 
@@ -187,12 +193,6 @@ class _Refitter:
             if not self.takes_gaps:
                 points = np.where(np.isnan(points), column_means(points), points)
         fitted(self.model, points)
-
-
-def _takes_gaps(clusterer: Any) -> bool:
-    """Only scikit-learn's own estimators are sure to say so in their tags. Any other gets the gaps."""
-    first = clusterer[0] if isinstance(clusterer, Pipeline) else clusterer
-    return not type(first).__module__.startswith("sklearn.") or get_tags(first).input_tags.allow_nan
 
 
 class _TrustingKMeans(MaskedKMeans):

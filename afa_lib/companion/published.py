@@ -55,5 +55,7 @@ ACQUISITION_TABLE1 = {
     "protein": {"eu-objective": 4.78, "eu": 14.19, "ibs-eu": 14.93, "ibs-random": 2.90},
 }
 BEST_FIFTH_RANGE = (10, 32)  # EU's percentage increase in the top 20% of phases
-IRIS_TARGET_F, IRIS_VALUES_NEEDED, IRIS_RANDOM_FACTOR = 0.8, 300, 2
+IRIS_TARGET_F = 0.8
+IRIS_VALUES_NEEDED = 300
+IRIS_RANDOM_FACTOR = 2
 PRICE_RANGE = (1, 100)

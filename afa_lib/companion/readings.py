@@ -77,7 +77,7 @@ def show_main_choices(report: Report, claims: Sequence[Claim]) -> None:
             for option in claims
             if (option.claim, option.choice) == (claim.claim, claim.choice) and option.reading != ALL_READINGS
         ]
-        report.show(pd.DataFrame(rows, columns=["Verdict", "Option", "We find"]))
+        report.show(pd.DataFrame(rows, columns=["verdict", "option", "we find"]))
 
 
 def draw_multiverse(claims: Sequence[Claim], panels: Mapping[str, tuple[str, str]]) -> Figure:

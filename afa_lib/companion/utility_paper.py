@@ -28,7 +28,8 @@ def patients(file: str, mix: str, seed: int) -> tuple[pd.DataFrame, pd.Series]:
     table, classes = load(file)
     if mix == "skewed":
         return table, classes
-    sizes, normal = published.THYROID_BALANCED_SIZES, classes == "normal"
+    sizes = published.THYROID_BALANCED_SIZES
+    normal = classes == "normal"
     n_normal = round((~normal).sum() * sizes["normal"] / (sizes["hyper"] + sizes["hypo"]))
     kept = ~normal | classes.index.isin(classes[normal].sample(n_normal, random_state=seed).index)
     return table[kept], classes[kept]

@@ -37,12 +37,19 @@ class WeightedKMeans:
     References
     ----------
     Raj and Ravindran, "Utility Driven Clustering" (2011), section Experiments.
+
+    Examples
+    --------
+    >>> cluster = WeightedKMeans([[0, 0], [1, 1], [9, 0], [8, 1]], 2, random_state=0)
+    >>> cluster(feature_weights=[0, 1]).labels.tolist()
+    [1, 0, 1, 0]
     """
 
     def __init__(
         self, X: ArrayLike, n_clusters: int, random_state: int | np.random.Generator | None = None
     ) -> None:
-        self.X, self.n_clusters = np.asarray(X, dtype=float), n_clusters
+        self.X = np.asarray(X, dtype=float)
+        self.n_clusters = n_clusters
         self._tiles = Tiles(self.X)
         self._seed = int(np.random.default_rng(random_state).integers(2**31))
         self._starts: dict[tuple[int, int], np.ndarray] = {}
@@ -64,7 +71,8 @@ class WeightedKMeans:
         centres, labels, _, _ = lloyd(self._tiles, start, weights)
         used = np.bincount(labels, minlength=len(centres)) > 0
         if not used.all():
-            centres, labels = centres[used], (np.cumsum(used) - 1)[labels]
+            centres = centres[used]
+            labels = (np.cumsum(used) - 1)[labels]
         return Clustering(labels, partial(_nearest_centre, centres, weights))
 
 
@@ -79,12 +87,19 @@ class AnyClusterer:
     X : the rows to cluster, as numbers.
     clusterer : has `fit_predict`. It is cloned, never changed.
     random_state : seeds a clusterer that has no seed of its own.
+
+    Examples
+    --------
+    >>> cluster = AnyClusterer([[0], [1], [5], [20]], AgglomerativeClustering())
+    >>> cluster(n_clusters=3).labels.tolist()
+    [0, 0, 2, 1]
     """
 
     def __init__(
         self, X: ArrayLike, clusterer: BaseEstimator, random_state: int | np.random.Generator | None = None
     ) -> None:
-        self.X, self.clusterer = np.asarray(X, dtype=float), clone(clusterer)
+        self.X = np.asarray(X, dtype=float)
+        self.clusterer = clone(clusterer)
         if isinstance(clusterer, AgglomerativeClustering) and clusterer.connectivity is None:
             refuse_quadratic(len(self.X))
         # An unseeded clusterer would make the search chase noise.
@@ -94,8 +109,8 @@ class AnyClusterer:
                 self.clusterer.set_params(**{name: seed})
 
     def __call__(self, **setting: Any) -> Clustering:
-        own_weights = "feature_weights" in self.clusterer.get_params()
-        stretch = np.sqrt(_weights(None if own_weights else setting.pop("feature_weights", None), self.X))
+        takes_weights = "feature_weights" in self.clusterer.get_params()
+        stretch = np.sqrt(_weights(None if takes_weights else setting.pop("feature_weights", None), self.X))
         X = self.X * stretch
         model = clone(self.clusterer).set_params(**setting)
         names, labels = np.unique(model.fit_predict(X), return_inverse=True)

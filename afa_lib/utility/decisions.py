@@ -40,6 +40,11 @@ class SummedPayoff:
     Parameters
     ----------
     payoff : rows × actions, in the order of the clustered rows. `payoff_matrix` builds one from classes.
+
+    Examples
+    --------
+    >>> SummedPayoff([[5, 0], [1, 2], [0, 3]])(np.array([0, 0, 1])).tolist()
+    [[6.0, 2.0], [0.0, 3.0]]
     """
 
     def __init__(self, payoff: ArrayLike) -> None:
@@ -64,10 +69,17 @@ class ClusterFunction:
     function : takes a cluster's rows of `table`. It returns `{action: utility}`, or a sequence with one
         utility per action.
     table : an array or a frame, in the order of the clustered rows.
+
+    Examples
+    --------
+    >>> value = ClusterFunction(lambda rows: {"large": len(rows), "tall": rows.max()}, np.array([3, 4, 9]))
+    >>> value(np.array([0, 0, 1])).tolist()
+    [[2.0, 4.0], [1.0, 9.0]]
     """
 
     def __init__(self, function: Callable[[Any], Any], table: np.ndarray | pd.DataFrame) -> None:
-        self._function, self._table = function, table
+        self._function = function
+        self._table = table
         self.actions = pd.Series(function(table)).index
 
     def __call__(self, labels: np.ndarray) -> np.ndarray:

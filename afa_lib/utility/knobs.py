@@ -27,10 +27,16 @@ class Weights:
     ----------
     n_features : the number of columns.
     largest : the most that a weight may reach.
+
+    Examples
+    --------
+    >>> list(Weights(2).neighbours((1, 0)).values())
+    [(2, 0), (1, 1)]
     """
 
     def __init__(self, n_features: int, largest: float = float("inf")) -> None:
-        self.start, self.largest = (1,) * n_features, largest
+        self.start = (1,) * n_features
+        self.largest = largest
 
     def neighbours(self, value: tuple[int, ...]) -> dict[Hashable, Any]:
         total = sum(value)
@@ -43,7 +49,13 @@ class Weights:
 
 
 class Features(Weights):
-    """Feature selection (experiment 2): `n_features` weights that are 0 or 1. A move flips one of them."""
+    """Feature selection (experiment 2): `n_features` weights that are 0 or 1. A move flips one of them.
+
+    Examples
+    --------
+    >>> list(Features(2).neighbours((1, 1)).values())
+    [(0, 1), (1, 0)]
+    """
 
     def __init__(self, n_features: int) -> None:
         super().__init__(n_features, largest=1)
@@ -56,6 +68,11 @@ class Choice:
     ----------
     values : those that the search may try, in order.
     start : where it begins; by default the first value.
+
+    Examples
+    --------
+    >>> Choice([2, 4, 8]).neighbours(4)
+    {1: 8, -1: 2}
     """
 
     def __init__(self, values: Iterable[Hashable], start: Hashable = ...) -> None:
@@ -78,6 +95,11 @@ class Subset:
     Parameters
     ----------
     candidates : such as pairs of row positions, for must-link or cannot-link constraints.
+
+    Examples
+    --------
+    >>> list(Subset("ab").neighbours(("a",)).values())
+    [(), ('a', 'b')]
     """
 
     def __init__(self, candidates: Iterable[Hashable]) -> None:

@@ -1,4 +1,4 @@
-"""What each action earns on each row, and two ways to express what a set of decisions earned."""
+"""What each action earns on each row, and what a set of decisions earned."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -32,6 +32,13 @@ def payoff_matrix(
     References
     ----------
     Raj and Ravindran, "Utility Driven Clustering" (2011), Table 1.
+
+    Examples
+    --------
+    >>> payoff_matrix(["ill", "well"], {"treat": {"ill": 10, "well": -4}, "wait": {"ill": -9, "well": 0}})
+       treat  wait
+    0   10.0  -9.0
+    1   -4.0   0.0
     """
     outcomes = checked_input(outcomes)
     if np.ndim(outcomes) != 1:
@@ -81,7 +88,8 @@ def as_payoff(payoff: ArrayLike) -> pd.DataFrame:
             "Give Log(table, action, reward) in the payoff's place; payoff_from_log estimates the others."
         )
     if len(rows):
-        row, action = rows[0], actions[0]
+        row = rows[0]
+        action = actions[0]
         raise ValueError(
             f"The payoff of action {given.columns.tolist()[action]!r} on row {given.index.tolist()[row]!r} "
             f"is '{given.iat[row, action]}'; every payoff must be a finite number."
@@ -106,15 +114,6 @@ def attainable_share(total: float, payoff: ArrayLike) -> float:
             "Take that action, or check the payoffs."
         )
     return float((total - single.sum()) / attainable)
-
-
-def percent_improvement(utility: float, baseline: float) -> float:
-    """Return 100 (utility − baseline) / |baseline|, the measure of Raj and Ravindran."""
-    if baseline == 0:
-        raise ValueError(
-            "The baseline utility is zero, so a percentage of it is undefined. Use attainable_share instead."
-        )
-    return 100 * (utility - baseline) / abs(baseline)
 
 
 def _per_outcome(numbers: Mapping[Any, float], outcomes: list[Any], name: str) -> np.ndarray:

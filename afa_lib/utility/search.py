@@ -130,6 +130,17 @@ def search(
     References
     ----------
     Raj and Ravindran, "Utility Driven Clustering" (2011), sections Framework and Experiments.
+
+    Examples
+    --------
+    >>> from afa_lib.utility.clusterers import WeightedKMeans
+    >>> from afa_lib.utility.decisions import SummedPayoff
+    >>> from afa_lib.utility.knobs import Features
+    >>> X = [[0, 0], [1, 1], [9, 0], [8, 1]]
+    >>> payoff = SummedPayoff([[1, 0], [0, 1], [1, 0], [0, 1]])  # the best action follows the second column
+    >>> found = search(WeightedKMeans(X, 2, 0), payoff, {"feature_weights": Features(2)}, random_state=0)
+    >>> found.setting, found.utility
+    ({'feature_weights': (0, 1)}, 4.0)
     """
 
     def evaluate(setting: Setting) -> float:

@@ -11,7 +11,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 
 from afa_lib import MaskedKMeans
-from afa_lib.acquisition.policies import POLICIES, Policy
+from afa_lib.acquisition.policies import POLICIES, Policy, lowest_margin
 from afa_lib.acquisition.simulation import refitting, simulate
 from afa_lib.companion import acquisition_paper
 from afa_lib.companion.acquisition_paper import Contender, Problem, Reading, draw, problems, race
@@ -184,7 +184,15 @@ def test_a_plain_worth_function_is_entered_as_it_is():
     ("policy", "cause"),
     [
         (lambda state, cells, rng: state.model.nothing, "AttributeError.*nothing"),
-        (lambda state, cells, rng: 1.0, "ValueError: A policy must return one finite gain"),
+        (lambda state, cells, rng: 1.0, r"ValueError: .*given 450, and returned an array of shape \(\)"),
+        (lambda state, cells, rng: None, "ValueError: .*Is a `return` missing"),
+        (lambda state, cells, rng: state.X[cells], r"ValueError: .*gave nan for row \d+, column \d"),
+        (
+            lambda X, labels, centroids, i, j: X[i],
+            r"ValueError: .*given 1, and returned an array of shape \(4,\)",
+        ),
+        (lambda X, labels, centroids, i, j: None, "ValueError: .*Is a `return` missing"),
+        (lambda X, labels, centroids, i, j: X[i, j], r"ValueError: .*gave nan for row \d+, column \d"),
         (lambda state: 1.0, "TypeError.*takes 1 positional"),
     ],
 )
@@ -224,3 +232,46 @@ def test_the_habits_buy_what_their_names_say_and_the_oracle_beats_random():
         race([IRIS], ["random", "oracle"], 10, budget="30%", n_jobs=1).groupby(["policy", "run"]).ARI.last()
     )
     assert ends["oracle"].mean() > ends["random"].mean() + 0.1
+
+
+def test_each_run_can_have_a_reading_of_its_own():
+    readings = [Reading(warm_start=False, batch_factor=2), Reading(one_per_row=True, margin_power=2)]
+    mixed = quick_race(["ibs-eu"], reading=readings)
+    for run, reading in enumerate(readings):
+        alone = quick_race(["ibs-eu"], reading=reading)
+        assert mixed[mixed.run == run].F.tolist() == alone[alone.run == run].F.tolist()
+    with pytest.raises(ValueError, match="one for each of the 2 runs"):
+        quick_race(["eu"], reading=readings[:1])
+
+
+def test_a_reading_says_what_eu_objective_means():
+    by_reading = quick_race(["eu-objective"], reading=Reading(eu_objective="eu-objective-printed"))
+    assert_frame_equal(by_reading, quick_race({"eu-objective": "eu-objective-printed"}))
+
+
+@pytest.mark.parametrize(("reading", "n_rows"), [(Reading(), 17), (Reading(one_per_row=True), 50)])
+def test_ibs_offers_all_gaps_of_a_row_or_one(reading, n_rows):
+    seen = []
+
+    def spy(state, cells, rng):
+        seen.append((state, cells))
+        return np.ones(len(cells.rows))
+
+    quick_race([Policy(spy, lowest_margin)], reading=reading, batch_size=5, budget=5)
+    state, cells = seen[0]
+    margins = np.diff(np.sort(state.distances)[:, :2]).ravel()
+    assert len(set(zip(*cells, strict=True))) == 50 and len(set(cells.rows)) == n_rows
+    assert margins[cells.rows].max() == pytest.approx(np.sort(margins)[n_rows - 1])
+    assert len(set(cells.columns)) == 4
+
+
+def test_no_row_of_iris_starts_between_equal_centroids():
+    """Equal centroids once left whole columns of rows without a margin, and IBS bought for those first."""
+    shares_tied = []
+
+    def spy(state, cells, rng):
+        shares_tied.append((np.diff(np.sort(state.distances)[:, :2]) < 1e-9).mean())
+        return np.ones(len(cells.rows))
+
+    race([IRIS], [spy], 20, budget=1, n_jobs=1)
+    assert np.mean(shares_tied) < 0.02

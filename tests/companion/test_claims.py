@@ -18,12 +18,11 @@ def experiments(effect, spread, n_runs, repeats=60):
     return [Estimate(*numbers) for numbers in zip(*interval(runs), strict=True)]
 
 
-@pytest.mark.parametrize(
-    ("paper", "expected"),
-    [(10, (5, 20)), (3, (1, 6)), (0.5, (-1.5, 2.5)), (-8, (-16, -4)), ((10, 32), (5, 64))],
-)
-def test_the_band_is_half_to_twice_and_at_least_two_points(paper, expected):
-    assert claims.band(paper) == expected
+@pytest.mark.parametrize(("paper", "low", "high"), [(10, 5, 20), (3, 1, 6), (0.5, -1.5, 2.5), (-8, -16, -4)])
+def test_the_band_is_half_to_twice_and_at_least_two_points(paper, low, high):
+    assert claims.verdict(paper, between(low, high)) == REPRODUCED
+    assert claims.verdict(paper, between(low - 0.01, high)) == INCONCLUSIVE
+    assert claims.verdict(paper, between(low, high + 0.01)) == INCONCLUSIVE
 
 
 @pytest.mark.parametrize(
@@ -59,17 +58,29 @@ def test_the_rule_for_a_figure(paper, low, high, expected):
     ],
 )
 def test_the_rule_for_an_order(paper, low, high, expected):
-    assert claims.order_claim("", between(low, high), paper=paper).verdict == expected
+    assert claims.order_verdict(between(low, high), paper) == expected
 
 
 def test_a_claim_about_several_cases_holds_only_with_all_and_fails_with_any():
     up, unclear, down = between(1, 3), between(-1, 3), between(-3, -1)
     cases = [(up, up), (up, unclear), (up, down), (unclear, down)]
-    found = [claims.general_claim("", dict(zip("ab", case, strict=True))) for case in cases]
+    found = [claims.general_claim("", dict(zip("ab", case, strict=True)), up) for case in cases]
     assert [claim.verdict for claim in found] == [REPRODUCED, INCONCLUSIVE, NOT_REPRODUCED, NOT_REPRODUCED]
-    assert found[-1].ours == "holds in 0 of 2; fails in b; unclear in a"
-    assert claims.general_claim("", {"a": up, "b": unclear}, paper={"b": 7}).verdict == NOT_REPRODUCED
-    assert claims.general_claim("", {}).verdict == claims.NOT_RUN
+    assert found[-1].ours.startswith("clearly so in 0 of 2, and the reverse in 1.")
+    assert claims.general_claim("", {"a": up, "b": unclear}, up, {"a": 1, "b": 7}).verdict == NOT_REPRODUCED
+    assert claims.general_claim("", {}, up).verdict == claims.NOT_RUN
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"),
+    [
+        (1, 3, "yes, by 2.0 (1.0 to 3.0) points"),
+        (-14, -6, "the reverse, by 10.0 (6.0 to 14.0) points"),
+        (-3, 1, "no clear difference, -1.0 (-3.0 to +1.0) points"),
+    ],
+)
+def test_a_difference_is_said_in_the_direction_in_which_it_goes(low, high, words):
+    assert claims.order_claim("A trails B", between(low, high)).ours == words
 
 
 @pytest.mark.parametrize("judge", [lambda ours: claims.verdict(10, ours), claims.order_verdict])
@@ -89,13 +100,8 @@ def test_a_method_with_no_effect_is_not_reproduced(n_runs):
         assert min(figures[NOT_REPRODUCED], orders[NOT_REPRODUCED]) >= 380
 
 
-def test_controls_and_readings_find_their_claim_by_its_text():
-    a, b = Claim("a", "", "", REPRODUCED), Claim("b", "", "", OTHER_SIZE)
-    failed = b._replace(verdict=NOT_REPRODUCED)
-    noted = claims.with_control([a, b], "restarts", [failed])
-    assert [(claim.control, claim.control_verdict) for claim in noted] == [
-        ("", ""),
-        ("restarts", NOT_REPRODUCED),
+def test_a_claim_is_shown_with_its_verdict_first_and_its_control_last():
+    [claim] = claims.with_control([Claim("It pays", "5%", REPRODUCED)], "luck", [Claim("", "", OTHER_SIZE)])
+    assert claims.as_table([claim]).to_numpy().tolist() == [
+        ["✔ reproduced", "It pays", "5%. With luck in its place: other size"]
     ]
-    others = claims.under("scaled", [failed, a], [a, b])
-    assert claims.changed(others) == [failed._replace(reading="scaled", baseline=OTHER_SIZE)]

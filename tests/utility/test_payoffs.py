@@ -8,7 +8,6 @@ from afa_lib.utility.payoffs import (
     attainable_share,
     earned,
     payoff_matrix,
-    percent_improvement,
 )
 
 PAYOFFS = {"treat": {"ill": 10, "well": -4}, "wait": {"ill": -9, "well": 0}}
@@ -73,9 +72,3 @@ def test_share_runs_from_the_best_single_action_to_the_best_for_each_row():
 def test_share_says_when_nothing_is_attainable():
     with pytest.raises(NothingAttainable, match="best for every row"):
         attainable_share(0.6, [[0.1, 0.1], [0.2, 0], [0.3, -1]])
-
-
-def test_improvement_keeps_its_sign_over_a_negative_baseline_and_refuses_zero():
-    assert [percent_improvement(150, 100), percent_improvement(-50, -100)] == [50, 50]
-    with pytest.raises(ValueError, match="baseline utility is zero"):
-        percent_improvement(5, 0)
