@@ -35,7 +35,7 @@ def test_a_runs_reading_depends_only_on_its_number_and_the_seed():
 
 
 def test_a_choice_that_overturns_the_verdict_is_named_before_one_that_moves_the_figure_more():
-    leads = np.where(IS_FORMULA, -2, 6) + 18 * (IS_LARGE - 1 / 3)
+    leads = np.where(IS_FORMULA, -4, 24) + 33 * (IS_LARGE - 1 / 3)
     [claim] = overall(study(leads), claims.TEXT)
     assert (claim.verdict, claim.choice) == (claims.DEPENDS, "Sign")
     assert "“words”, reproduced" in claim.ours and "“formula”, not reproduced" in claim.ours
