@@ -11,12 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import validate_data
 
-from afa_lib.preprocessing import Encoder, checked_input
+from afa_lib.preprocessing import Encoder, checked_input, without_text
 
 
 def numeric_rows(model: Any, X: Any, reset: bool) -> np.ndarray:
     """The input of a clusterer that takes numbers only. With `reset`, it learns the columns."""
-    table = checked_input(X)
+    table = without_text(checked_input(X))
     if reset:
         model.encoder_ = None
     if isinstance(table, pd.DataFrame):

@@ -57,7 +57,8 @@ class Claim(NamedTuple):
         """Our figure, and the verdict on the control if there is one."""
         if not self.control:
             return self.ours
-        return f"{self.ours}. With {self.control} in its place: {self.control_verdict}"
+        lead_in = "Over all runs, with" if self.verdict == DEPENDS else "With"
+        return f"{self.ours}. {lead_in} {self.control} in its place: {self.control_verdict}"
 
 
 def as_bullets(claims: Iterable[Claim]) -> str:
