@@ -71,7 +71,7 @@ _cpu_count = cache(joblib.cpu_count)  # asking takes as long as an iteration ove
 
 def thread_count() -> int:
     """Follow scikit-learn's setting, which joblib also lowers inside its workers."""
-    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or _cpu_count())
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or 0) or _cpu_count()
 
 
 class _CompilationNotice(event.Listener):

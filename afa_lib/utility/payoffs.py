@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from afa_lib.preprocessing import checked_input, refuse_repeats
 
-UNLABELLED = "unlabelled rows"  # in a payoff's attrs: how many outcomes came without row labels
+# In a payoff's attrs: how many outcomes came without row labels, so that it is matched by position.
+UNLABELLED = "unlabelled rows"
 
 
 class NothingAttainable(ValueError):
@@ -82,7 +83,7 @@ def as_payoff(payoff: ArrayLike) -> pd.DataFrame:
     refuse_repeats(given.columns, "action")
     numbers = given.apply(pd.to_numeric, errors="coerce").astype(float)
     rows, actions = np.nonzero(~np.isfinite(numbers.to_numpy()))
-    if numbers.shape[1] > 1 and (numbers.notna().sum(axis=1) == 1).mean() > 0.5:
+    if numbers.shape[1] > 1 and (given.notna().sum(axis=1) == 1).mean() > 0.5:
         raise ValueError(
             "Most rows have a payoff for one action only, as in the log of an experiment. "
             "Give Log(table, action, reward) in the payoff's place; payoff_from_log estimates the others."

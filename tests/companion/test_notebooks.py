@@ -56,7 +56,9 @@ def test_the_answer_stands_first_and_is_the_one_that_the_run_ended_on(name):
 def test_the_first_runs_of_the_sensitivity_study_are_the_stored_ones(tmp_path):
     for file in PAPER_FILES:
         fetch(file)
-    runner.run_notebook("acquisition/sensitivity", {"n_runs": 2}, tmp_path)
+    runner.run_notebook(
+        "acquisition/sensitivity", {"n_runs": 2, "price_runs": 2, "variant_runs": 2}, tmp_path
+    )
     file = "figures/acquisition/sensitivity_first_runs.csv"
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / file), pd.read_csv(HOME / file))
     assert not list(tmp_path.rglob("*_claims.csv")), "so few runs must not reach the scorecard"
