@@ -269,7 +269,7 @@ def test_a_policy_of_ones_own_sees_known_cells_only_and_cannot_change_them():
         return cells.columns
 
     assert set(buyer_of(policy=Policy(last_column, alpha=None)).ask(5).column) == {"kind"}
-    with pytest.raises(ValueError, match="one finite gain"):
+    with pytest.raises(ValueError, match="one number for each cell"):
         buyer_of(policy=lambda state, cells, rng: [1.0]).ask(5)
     with pytest.raises(ValueError, match="no policy 'ue'"):
         buyer_of(policy="ue")
