@@ -86,11 +86,6 @@ def fifth(which: str) -> Statistic:
     return statistic
 
 
-def values_needed(curve: np.ndarray, bought: np.ndarray, target: float) -> np.ndarray:
-    """The values bought when a mean curve first reaches `target`; infinite if it never does."""
-    return np.where(curve >= target, bought, np.inf).min(axis=-1)
-
-
 def by_dataset(runs: pd.DataFrame, measure: str = "F") -> dict[str, dict[str, np.ndarray]]:
     """The `curves` of each data set of a race."""
     if BASELINE not in runs.policy.unique():

@@ -113,7 +113,7 @@ class Report:
         self.say(f"*Its {len(numbers):,} rows of numbers: `{file}`, checksum {checksum}.*")
 
     def claims(self, claims: Iterable[Claim]) -> None:
-        """Save verdicts, and show those of the default reading.
+        """Save verdicts.
 
         The scorecard reads `<name>_claims.csv`, which is written only when `afa` runs our own notebook of
         that name. Any other run may be of an edited copy, so its verdicts go to `<name>_own_claims.csv`.
@@ -121,12 +121,6 @@ class Report:
         table = pd.DataFrame(claims, columns=Claim._fields)
         suffix = "claims" if os.environ.get("AFA_NOTEBOOK") == self.name else "own_claims"
         self._write(suffix, "csv", table.to_csv(index=False, lineterminator="\n").encode())
-        if len(default := table[table.reading == ""]):
-            shown = default[["claim", "paper", "ours", "verdict"]]
-            for control, rows in default[default.control != ""].groupby("control"):
-                shown = shown.assign(**{f"verdict on {control}": rows.control_verdict})
-            self.show(shown)
-            self._write(suffix, "tex", _as_latex(shown, 2).encode())
 
     def save(self, table: pd.DataFrame, suffix: str = "", digits: int = 2) -> None:
         """Save a table without showing it."""
