@@ -10,7 +10,7 @@ from afa_lib.beyond.benchmark import BOARDS, KEYS, SCENARIOS, SUITE, benchmark, 
 from afa_lib.beyond.leaderboard import against_rivals, leaderboard
 from afa_lib.companion.acquisition_paper import Contender, Problem
 
-SAMPLE = list(zip(["iris", "wine", "penguins", "possums", "students"], SCENARIOS, strict=True))
+SAMPLE = list(zip(["iris", "wine", "penguins", "pulses", "students"], SCENARIOS, strict=True))
 BLOBS = Problem("blobs", *make_blobs(60, 4, random_state=0))
 
 
