@@ -5,6 +5,7 @@ one option for every choice. Each run draws its own reading, so every option get
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from afa_lib.companion.claims import (
 )
 from afa_lib.companion.report import Report
 
-LOOKS = {
+LOOKS: dict[str, dict[str, Any]] = {
     REPRODUCED: {"color": plots.BLUE, "marker": "o"},
     DEPENDS: {"color": plots.PURPLE, "marker": "D"},
     OTHER_SIZE: {"color": plots.ORANGE, "marker": "s"},

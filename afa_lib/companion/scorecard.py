@@ -41,7 +41,7 @@ def scorecard(root: Path) -> pd.DataFrame:
     """One row for each claim over all readings, with its result under the default reading if it has one."""
     rows = all_verdicts(root)
     default = rows[rows.reading == DEFAULT_READING].set_index("claim")
-    by_default = default.verdict + ", with " + default.ours
+    by_default = default.verdict + "; " + default.ours
     card = rows[rows.reading == ALL_READINGS]
     return card.assign(by_default=card.claim.map(by_default).fillna(""))
 

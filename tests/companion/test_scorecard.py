@@ -27,7 +27,7 @@ def test_the_verdict_is_that_over_all_readings_with_the_default_beside_it(tmp_pa
     write([WORKS, WORKS._replace(reading="scaled", verdict=INCONCLUSIVE)])
     write([WORKS._replace(reading=claims.DEFAULT_READING, verdict=OTHER_SIZE, ours="9%")], "utility/table2")
     [(_, row)] = scorecard.scorecard(tmp_path).query("claim == 'It works'").iterrows()
-    assert (row.verdict, row.by_default) == (REPRODUCED, "other size, with 9%")
+    assert (row.verdict, row.by_default) == (REPRODUCED, "other size; 9%")
     [quoted] = scorecard.stored_claims(tmp_path, "works")
     assert quoted[:9] == WORKS[:9] and quoted.value == 2
 
