@@ -96,7 +96,7 @@ def _on_the_forecast(forecast: Forecast, lines: list[Line], n_rows: int) -> tupl
         )
     if forecast.tests and interval(_rises(forecast.tests["list"])).high < 0:
         return _keep("In the back test, buying put fewer rows in their cluster than buying none.", lines)
-    digits = 2 if high - low >= 0.02 else 3
+    digits = 2 if min(high - low, expected - confidence) >= 0.02 else 3
     text = (
         f"**Buy the list.** For {price:,.2f}, it should take the mean confidence from "
         f"{confidence:.{digits}f} to **{expected:.{digits}f}** ({low:.{digits}f} to {high:.{digits}f} in "
