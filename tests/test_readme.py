@@ -8,7 +8,10 @@ from afa_lib.companion import notebooks
 from afa_lib.companion.places import HOME, notebook_names
 
 TEXT = " ".join((HOME / "README.md").read_text(encoding="utf-8").split())
-OPENING = " ".join(output.data["text/markdown"] for output in notebooks.read("start_here").cells[2].outputs)
+CELLS = notebooks.read("start_here").cells
+OPENING = next(cell for cell in CELLS if cell.cell_type == "code").outputs[0].data["text/markdown"]
+# Each main claim's mark, its question, and the first sentence of what start_here finds.
+CLAIMS = re.findall(r"- (\S) \*\*\[(.*?)\]\S+ (.*?\.)(?= |$)", OPENING, re.MULTILINE)
 
 
 def results(name, *index):
@@ -17,8 +20,7 @@ def results(name, *index):
 
 def phrases():
     """Each figure in the words that the README puts around it."""
-    yield re.search(r"It scores \S+ to \S+ higher", OPENING)[0]
-    yield re.search(r"the rival is ahead on \d of \d data sets", OPENING)[0]
+    yield from (f"- {mark} **{question}** {finding}" for mark, question, finding in CLAIMS)
     money = results("beyond/better_acquisition", "clusterer", "policy").money["mixture", "information"]
     yield f"at random with {money:.0f}% of the money"
     yield f"clusterer by {results('beyond/default_method_complete', 'tables').lead['all']:.2f} on"
@@ -29,14 +31,11 @@ def phrases():
     rates = results("beyond/learning_from_experiments_rates", "event").rate
     yield f"true gain in {rates['holds the gain']:.0%} of"
     ratios = results("beyond/typing_tool_ratios", "view", "method").ratio["all tables"]
-    yield f"takes {ratios['unlimited rounds']:.0%} as many"
-    excess = results("beyond/default_method_confidence", "gaps", "tables")["nine in ten at most"]
-    yield f"over {excess['scattered, fresh fit', 'all']:.2f} too sure"
+    yield f"takes {ratios['interview']:.0%} as many"
 
 
-def test_the_main_claims_have_the_words_and_marks_of_the_scorecard():
-    stored = re.findall(r"- (\S) \*\*[\w ]+:\*\* \[(.*?)\]", OPENING)
-    assert len(stored) == 7 and re.findall(r"- (\S) \*\*(.*?)\.\*\*", TEXT) == stored
+def test_there_are_the_seven_main_claims_of_the_scorecard_and_no_others():
+    assert len(CLAIMS) == len(re.findall(r"- [✔✘⇄≈?] ", TEXT)) == 7
 
 
 def test_every_figure_is_a_committed_result():
@@ -44,20 +43,26 @@ def test_every_figure_is_a_committed_result():
 
 
 def test_what_it_calls_a_lead_a_tie_or_a_loss_is_one():
-    policies = results("beyond/better_acquisition_leads", "clusterer", "rival").loc["mixture"]
-    assert policies.verdict[policies.lead.drop("oracle (ceiling)").idxmin()] == "tie"
+    assert results("beyond/better_acquisition_leads", "clusterer", "rival").verdict["k-means", "eu"] == "tie"
+    policies = results("beyond/better_acquisition_parts", "part", "rival").verdict["held-out tables"]
+    assert policies[["random", "eddi-style"]].tolist() == ["ahead", "tie"]
     clusterers = results("beyond/default_method_complete", "tables")
     assert clusterers.low["all"] > 0 and clusterers.low["the others"] < 0 < clusterers.high["the others"]
     segments = results("beyond/better_segments_leads", "tables", "method").verdict["all"]
     assert segments[["weight search", "logistic", "boosting"]].tolist() == ["we lead", "tie", "tie"]
+    held_out = results("beyond/better_segments_leads", "tables", "method").verdict["did not shape the design"]
+    assert held_out["weight search"] == "tie"
     logs = results("beyond/learning_from_experiments_leads", "tables", "setting").sort_index()
-    assert set(logs.verdict["all", "evidence=2"]) == {"behind"}
-    assert (results("utility/table2_luck", 0).percent > 50).all()
+    assert set(logs.verdict["all", "evidence=1"]) == {"tie"}
+    hillstrom = results("beyond/learning_from_experiments_hillstrom", "method", "case")["lead's high"]
+    assert (hillstrom["DRPolicyTree"] < 0).sum() == 1
+    questions = results("beyond/typing_tool_leads", "segments", "rival").loc["real classes", "best fixed set"]
+    assert questions.low < 0 < questions.high
 
 
 def test_no_figure_goes_unchecked():
     sections = re.findall(r"## (?:What holds|Beyond the papers|Limits) (.*?)(?= ## )", TEXT)
-    rest = " ".join(sections)
+    rest = " ".join(sections).replace("verdicts take 20 minutes", "")  # a time, which no test can hold
     for phrase in phrases():
         rest = rest.replace(phrase, "")
     assert len(sections) == 3 and re.findall(r"\S*\d\S*", rest) == []

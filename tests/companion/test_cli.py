@@ -101,7 +101,7 @@ def test_without_data_iris_and_wine_still_run(tmp_path, monkeypatch, capsys):
         and "protein" not in table
     )
     sources = scorecard.scorecard(tmp_path).groupby("notebook").source.first()
-    assert sources[["acquisition/figure2a", "acquisition/figure2b"]].tolist() == ["committed", "this run"]
+    assert sources[["acquisition/sensitivity", "acquisition/figure3"]].tolist() == ["committed", "this run"]
 
     monkeypatch.setattr("afa_lib.companion.runner.run_notebook", lambda *arguments, **options: None)
     assert main(["reproduce", "--quick", "--strict", "--out", str(tmp_path)]) == 1
