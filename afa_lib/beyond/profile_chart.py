@@ -48,7 +48,8 @@ def _draw_map(ax: Axes, profiles: "Profiles", columns: list[Hashable], names: li
     points += rng.normal(0, 0.05, points.shape)  # or rows with the same answers would hide each other
     for place, name in enumerate(names):
         look: dict[str, Any] = {"color": COLOURS[place % 8], "marker": MARKERS[(place + place // 8) % 8]}
-        ax.scatter(*points[profiles.members[rows] == place].T, 12, label=name, alpha=0.6, lw=0, **look)
+        x, y = points[profiles.members[rows] == place].T
+        ax.scatter(x, y, 12, label=name, alpha=0.6, lw=0, **look)
     ax.set(xticks=[], yticks=[], xlabel="first principal component", ylabel="second principal component")
     ax.set_title("Rows that are alike lie close together", fontsize=10)
 

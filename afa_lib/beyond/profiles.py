@@ -117,7 +117,7 @@ class Profiles:
         ]
         found.sort(key=lambda pair: -pair[0].size)
         by_cluster: dict[Any, list[Difference]] = {cluster: [] for cluster in self.clusters}
-        openings = {}
+        openings: dict[Any, tuple[Hashable, str]] = {}
         for difference, cluster in found:
             opening = difference.column, difference.direction
             if cluster in openings or opening in openings.values():

@@ -143,7 +143,7 @@ def general_claim(
     if n_reversed := sum(ours.high < 0 for ours in differences.values()):
         found += f", and the reverse in {n_reversed}"
     found += f". On average: {difference_in_words(mean)}"
-    paper_value = np.mean(list(paper.values())) if paper else np.nan
+    paper_value = float(np.mean(list(paper.values()))) if paper else np.nan
     return Claim(text, found, all_of(verdicts), paper_value=paper_value, **mean._asdict(), **fields)
 
 

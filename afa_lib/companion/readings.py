@@ -92,7 +92,7 @@ def draw_multiverse(claims: Sequence[Claim], panels: Mapping[str, tuple[str, str
         ax.axvline(pooled.paper_value, color=plots.BLACK, linestyle="--", linewidth=1, label="the paper")
         for claim in pooled, *options:
             place = lines.index(_line_name(claim))
-            look = LOOKS[claim.verdict]
+            look: dict[str, Any] = LOOKS[claim.verdict]
             ax.hlines(place, claim.low, claim.high, color=look["color"])
             ax.plot(claim.value, place, linestyle="none", label=claim.verdict, **look)
         ax.set_yticks(range(len(lines)), lines)

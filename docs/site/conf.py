@@ -76,9 +76,7 @@ def complete_source(app, page, source):
     if page == root_doc:
         source[0] += contents(app.env.found_docs)
     if page == "docs/buy-for-decisions":
-        source[0] += (
-            f'\n## Try a questionnaire\n\n<a href="{EXAMPLE}">This one</a> is invented.\n'
-        )
+        source[0] += f'\n## Try a questionnaire\n\n<a href="{EXAMPLE}">This one</a> is invented.\n'
     if page == "docs/site/reference":
         source[0] += reference()
 

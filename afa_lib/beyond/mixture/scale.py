@@ -55,7 +55,8 @@ class Scale(NamedTuple):
             codes = np.where((codes >= self.n_categories) & (self.n_categories > 0), np.nan, codes)
         every = np.tile(np.arange(len(self.strengths)), (len(self.units), 1))
         chosen = every if transforms is None else transforms[:, None].copy()
-        return KnownCells(*_coordinates(read_only(codes), self, chosen), self.outcomes(codes))
+        entries = _coordinates(read_only(codes), self, chosen)
+        return KnownCells._make([*entries, self.outcomes(codes)])
 
     def outcomes(self, codes: np.ndarray) -> np.ndarray:
         """Rows × events: the number of each outcome, or −1 for a gap."""
