@@ -24,6 +24,8 @@ def phrases():
     money = results("beyond/better_acquisition", "clusterer", "policy").money["mixture", "information"]
     yield f"at random with {money:.0f}% of the money"
     yield f"clusterer by {results('beyond/default_method_complete', 'tables').lead['all']:.2f} on"
+    excess = results("beyond/default_method_confidence_pooled", "tables")["nine in ten at most"]
+    yield f"over {excess['suite and surveys']:.2f} too sure"
     shares = results("beyond/better_segments_leads", "tables", "method").share["all"]
     yield f"earn {shares['auto'] / shares['weight search'] - 1:.0%} more than the paper's search"
     spend = results("beyond/paying_for_decisions_headline", "files", "method").spend["as published"]
@@ -48,6 +50,8 @@ def test_what_it_calls_a_lead_a_tie_or_a_loss_is_one():
     assert policies[["random", "eddi-style"]].tolist() == ["ahead", "tie"]
     clusterers = results("beyond/default_method_complete", "tables")
     assert clusterers.low["all"] > 0 and clusterers.low["the others"] < 0 < clusterers.high["the others"]
+    confidence = results("beyond/default_method_confidence_pooled", "tables").loc["suite and surveys"]
+    assert confidence.low < 0 < confidence.high
     segments = results("beyond/better_segments_leads", "tables", "method").verdict["all"]
     assert segments[["weight search", "logistic", "boosting"]].tolist() == ["we lead", "tie", "tie"]
     held_out = results("beyond/better_segments_leads", "tables", "method").verdict["did not shape the design"]

@@ -102,7 +102,9 @@ def _on_the_forecast(forecast: Forecast, lines: list[Line], n_rows: int) -> tupl
         f"{confidence:.{digits}f} to **{expected:.{digits}f}** ({low:.{digits}f} to {high:.{digits}f} in "
         f"nine cases of ten), which is about {rows_gained:,.0f} more rows in their final cluster."
     )
-    if forecast.at(price / 2)["expected"] - confidence >= 0.9 * (expected - confidence):
+    if low <= confidence:
+        text += " That range includes no gain at all, so this is a bet: you could begin with a part of it."
+    elif forecast.at(price / 2)["expected"] - confidence >= 0.9 * (expected - confidence):
         text += " Its first half should bring nearly as much, so you could fill in only that for now."
     return True, text
 
