@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from afa_lib.beyond.mixture.input import by_label
 from afa_lib.beyond.new_rows import FittedRows, NewRowsWarning
-from afa_lib.clustering.adapters import count_parameter, fitted, takes_raw_columns
+from afa_lib.clustering.adapters import count_parameter, fitted, takes_gaps, takes_raw_columns
 from afa_lib.clustering.kmeans import column_means
 from afa_lib.clustering.metrics import matching_numbers
 from afa_lib.preprocessing import Encoder, Scaler, as_table
@@ -142,14 +142,9 @@ class TableClusterer:
     def _prepared(self, codes: np.ndarray) -> np.ndarray:
         if self._scaler is None:
             return codes
-        return self._scaler.points(codes) if _takes_gaps(self.estimator) else self._filled(codes)
+        return self._scaler.points(codes) if takes_gaps(self.estimator) else self._filled(codes)
 
     def _filled(self, codes: np.ndarray) -> np.ndarray:
         """Scaled rows, with column means in their gaps."""
         points = self._scaler.points(codes)
         return np.where(np.isnan(points), self._means, points)
-
-
-def _takes_gaps(clusterer: Any) -> bool:
-    first = clusterer[0] if isinstance(clusterer, Pipeline) else clusterer
-    return not type(first).__module__.startswith(("sklearn.cluster", "sklearn.mixture"))
