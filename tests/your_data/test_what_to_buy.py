@@ -156,11 +156,12 @@ def test_two_rounds_and_a_mistake_in_the_layout_of_make_lab(tmp_path, monkeypatc
         links = Parsed(outputs_of(notebook)[-1].data["text/html"])
         files = [(here / unquote(address)).resolve() for address in links.addresses]
         assert all(file.is_file() and file.is_relative_to(tmp_path / "out") for file in files)
-        return files, re.search('answers = "(.*)"', links.text)[1]
+        return files, re.findall('answers = "(.*)"', links.text)
 
-    (first_report, shopping_list, _), answers = run_all(table="Kunden (neu).csv", n_clusters=3, budget=10)
+    (first_report, shopping_list, _), [answers] = run_all(table="Kunden (neu).csv", n_clusters=3, budget=10)
     fill(pd.read_csv(shopping_list), complete).to_csv(shopping_list, index=False)
-    files, _ = run_all(table="Kunden (neu).csv", answers=answers)
+    files, further_lists = run_all(table="Kunden (neu).csv", answers=answers)
+    assert further_lists == []  # the budget is spent
     assert files[1].name == "shopping_list_2.csv" and "10.00" in files[0].read_text("utf-8")
     assert files[0] != first_report  # JupyterLab would not reload an open tab
 
@@ -464,7 +465,7 @@ def test_real_clusters_in_a_small_survey_of_many_items_are_not_called_arbitrary(
     now = run_round(page, "table.csv", n_clusters=3, n_runs=1)
     advised = advice.advise(now)
     assert adjusted_rand_score(groups, now.rows["cluster"]) > 0.15  # far above chance
-    assert not advised.little_sign and advised.buy
+    assert "little sign" not in advised.text and advised.forecast  # which is what weighs the list
 
 
 def test_one_cloud_that_is_cut_in_two_is_said_to_overlap(page):
