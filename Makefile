@@ -24,7 +24,7 @@ lint: .venv/.test
 	$(BIN)/mypy
 
 figures: .venv/.test  ## Rewrite the committed notebooks and figures. Takes NOTEBOOKS="utility/table2".
-	$(BIN)/afa figures $(NOTEBOOKS)
+	$(BIN)/python scripts/store_figures.py $(NOTEBOOKS)
 
 baselines: .venv/.test  ## Run the benchmark's built-in policies anew. SCHEDULER=address sends them to Dask.
 	$(BIN)/python scripts/store_baselines.py "$(SCHEDULER)"

@@ -27,7 +27,7 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     os.environ["AFA_DATA_DIR"] = str(datasets.data_folder())
-    os.environ["AFA_QUIET"] = os.environ["AFA_AS_COMMITTED"] = "1"
+    os.environ["AFA_QUIET"] = "1"
     os.environ["AFA_OUT"] = folder.name
     if hasattr(config.option, "nbval_current_env"):
         config.option.nbval_current_env = True

@@ -12,10 +12,11 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
-# How people write that a value is not known, in lower case. For readers of files and answers: `Encoder`
+# How people write a gap, and yes or no, in lower case. For readers of files and answers: `Encoder`
 # does not apply them.
 GAP_MARKS = {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "missing"}
 GAP_MARKS |= {"?", "-", "--", "---", "–", "—", ".", "..", "...", "…", "#nv", "#n/d", "k.a."}
+YES_AND_NO = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 SPELT_NUMBER = re.compile(r"\W{0,3}\d[\d\s.,']*\W{0,3}", re.ASCII)
 MAX_CATEGORIES = 100
 MAX_CELLS = 200_000_000
@@ -88,6 +89,14 @@ def refuse_repeats(labels: pd.Index, kind: str) -> None:
         raise ValueError(f"The {kind} label {repeated!r} is repeated. Give each {kind} its own label.")
 
 
+def checked_columns(names: Any, table: pd.DataFrame, option: str) -> list[Hashable]:
+    """The name or the names that an option gives, if each is a column of the table."""
+    listed = [names] if types.is_scalar(names) else list(names)
+    if absent := [name for name in listed if name not in table.columns]:
+        raise ValueError(f"{option} names {absent[0]!r}, which is not a column of the table.")
+    return listed
+
+
 def as_categories(column: pd.Series) -> pd.Series:
     """A column of text in a form that stays categorical: the dtype `category` if it has numbers in it."""
     return column.astype("category") if any(map(_looks_numeric, column.dropna().unique())) else column
@@ -110,9 +119,7 @@ class Encoder:
 
     def __init__(self, X: Any, categorical: Iterable[Hashable] = (), flags_as_numbers: bool = False) -> None:
         table = as_table(X)
-        named = [categorical] if isinstance(categorical, str) else list(categorical)
-        if unknown := [name for name in named if name not in table.columns]:
-            raise ValueError(f"categorical names {unknown[0]!r}, which is not a column of the table.")
+        named = checked_columns(categorical, table, "categorical")
         self.columns = table.columns
         self.has_names = has_column_names(X)
         self.categories: dict[Hashable, list[Any]] = {}
@@ -125,6 +132,11 @@ class Encoder:
             elif name in named or _holds_categories(name, column):
                 self.categories[name] = _categories(name, column)
         self.categorical = np.array([name in self.categories for name in self.columns])
+
+    @property
+    def levels(self) -> dict[Hashable, list[Any]]:
+        """The values of each column that has categories, ordered or not."""
+        return self.categories | self.orders
 
     def align(self, X: Any) -> pd.DataFrame:
         """`X` with the first table's columns: by name if both have names, and otherwise by position."""
@@ -141,12 +153,13 @@ class Encoder:
         """A new array, in the order of the first table's columns. An unseen category becomes a gap."""
         table = self.align(X)
         codes = np.empty(table.shape)
+        levels = self.levels
         for position, (name, column) in enumerate(table.items()):
-            if (levels := self.categories.get(name, self.orders.get(name))) is None:
-                codes[:, position] = _numbers(name, column)
-            else:
+            if name in levels:
                 places, distinct = pd.factorize(column)
-                codes[:, position] = np.append(_places(levels, distinct.tolist()), np.nan)[places]
+                codes[:, position] = np.append(_places(levels[name], distinct.tolist()), np.nan)[places]
+            else:
+                codes[:, position] = _numbers(name, column)
         return codes
 
     def decode(self, codes: np.ndarray, index: pd.Index) -> pd.DataFrame:
@@ -162,7 +175,7 @@ class Encoder:
 
     def code(self, name: Hashable, value: Any, place: str) -> float:
         """Add a value to its column's categories if it is new, and give its code. A scale never grows."""
-        if (levels := self.categories.get(name, self.orders.get(name))) is None:
+        if (levels := self.levels.get(name)) is None:
             if not np.isfinite(number := _as_number(value)):
                 raise ValueError(f"{place} needs a finite number; got {value!r}.")
             return number
@@ -189,11 +202,9 @@ def _places(levels: list[Any], values: list[Any]) -> np.ndarray:
     spelt = {str(level): place for level, place in exact.items()}
     found = []
     for value in values:
-        number = _as_number(value)
-        as_text = spelt.get(str(value) if isinstance(value, str) else str(value).removesuffix(".0"))
-        found.append(
-            next((p for p in (exact.get(value), as_text, exact.get(number)) if p is not None), np.nan)
-        )
+        text = value if isinstance(value, str) else str(value).removesuffix(".0")
+        by_number = exact.get(_as_number(value), np.nan)
+        found.append(exact.get(value, spelt.get(text, by_number)))
     return np.array(found, dtype=float)
 
 

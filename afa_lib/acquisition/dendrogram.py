@@ -8,10 +8,13 @@ import numpy as np
 
 from afa_lib.acquisition.state import Cells, State
 from afa_lib.acquisition.values import naive_bayes
-from afa_lib.clustering.compiled import kernel
+from afa_lib.clustering.compiled import in_blocks
+from afa_lib.clustering.hierarchical import MaskedWard
 from afa_lib.clustering.lloyd import cluster_means
 
 BRANCHES_PER_CLUSTER = 3
+AT_ONCE = 256  # candidates, which bounds the memory
+EMPTY = 1e-9  # the size of a branch that has lost its only row: it merges first, and moves nothing
 
 
 def expected_regrouping(state: State, cells: Cells, rng: np.random.Generator) -> np.ndarray:
@@ -33,7 +36,6 @@ def expected_regrouping(state: State, cells: Cells, rng: np.random.Generator) ->
 
     Examples
     --------
-    >>> from afa_lib.clustering.hierarchical import MaskedWard
     >>> X = np.array([[0, 0], [1, 1], [4, np.nan], [9, np.nan], [8, 8], [9, 9]])
     >>> model = MaskedWard(2).fit(X)
     >>> state = State(X, model, np.zeros(2, bool), for_sale=np.isnan(X), costs=np.ones(X.shape))
@@ -43,97 +45,57 @@ def expected_regrouping(state: State, cells: Cells, rng: np.random.Generator) ->
     """
     if state.categorical.any():
         raise ValueError("EU with hierarchical clustering takes numeric columns only.")
-    model = state.model
-    branches = model.cut(min(BRANCHES_PER_CLUSTER * model.n_clusters, len(state.X)))
-    means, counts = cluster_means(model.points_, branches, branches.max() + 1)
     values, chances = naive_bayes(state.X, state, cells, rng)
-    sizes = counts[:, 0].copy()
-    moves = _regroupings(
-        model.points_, branches, means, sizes, model.n_clusters, values, *map(np.array, cells)
-    )
-    return (moves * chances).sum(axis=1)
+
+    def moves(start: int, stop: int) -> np.ndarray:
+        return _moves(state.model, cells.rows[start:stop], cells.columns[start:stop], values)
+
+    return (np.hstack(in_blocks(moves, len(chances), AT_ONCE)) * chances.T).sum(axis=0)
 
 
-@kernel
-def _regroupings(
-    points: np.ndarray,
-    branches: np.ndarray,
-    means: np.ndarray,
-    branch_sizes: np.ndarray,
-    n_clusters: int,
-    values: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-) -> np.ndarray:
-    last = len(means)  # the candidate's row is a group of its own, after the branches
-    changed = np.empty((len(rows), values.shape[1]))
-    centres = np.empty((last + 1, points.shape[1]))
-    sizes = np.ones(last + 1)
-    costs = np.empty((last + 1, last + 1))
-    for cell in range(len(rows)):
-        row = rows[cell]
-        branch = branches[rows[cell]]
-        centres[:last] = means
-        sizes[:last] = branch_sizes
-        centres[last] = points[row]
-        sizes[branch] -= 1
-        centres[branch] += (means[branch] - points[row]) / max(sizes[branch], 1.0)
-        for group in range(last + 1):
-            _ward_costs(centres, sizes, group, costs)
-        before = _merge(costs.copy(), sizes.copy(), n_clusters)
-        for value in range(values.shape[1]):
-            centres[last, columns[cell]] = values[columns[cell], value]
-            _ward_costs(centres, sizes, last, costs)
-            after = _merge(costs.copy(), sizes.copy(), n_clusters)
-            changed[cell, value] = _rows_regrouped(before, after, sizes)
-    return changed
+def _moves(model: MaskedWard, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Values × candidates: the rows that change cluster. A candidate's row is a group after the branches."""
+    branches = model.cut(min(BRANCHES_PER_CLUSTER * model.n_clusters, len(model.points_)))
+    means, counts = cluster_means(model.points_, branches, branches.max() + 1)
+    points = model.points_[rows, None]
+    is_home = np.eye(len(means))[branches[rows]]
+    sizes = np.maximum(counts[:, 0] - is_home, EMPTY)
+    centres = means + (is_home / sizes.clip(1))[..., None] * (means - points)
+    centres = np.hstack([centres, points])
+    sizes = np.column_stack([sizes, np.ones(len(rows))])
+
+    before = _merged(centres, sizes, model.n_clusters)
+    moves = []
+    for value in values[columns].T:
+        centres[np.arange(len(rows)), -1, columns] = value
+        after = _merged(centres, sizes, model.n_clusters)
+        shared = np.einsum("cg,cga,cgb->cab", sizes, before, after)
+        stay = np.minimum(shared.max(axis=1).sum(axis=1), shared.max(axis=2).sum(axis=1))
+        moves.append(len(branches) - stay)
+    return np.round(moves)
 
 
-@kernel
-def _ward_costs(centres: np.ndarray, sizes: np.ndarray, group: int, costs: np.ndarray) -> None:
-    """Ward's cost of merging `group` with each earlier one: the rise in the sum of squares."""
-    for other in range(group):
-        squared = 0.0
-        for column in range(centres.shape[1]):
-            squared += (centres[group, column] - centres[other, column]) ** 2
-        together = sizes[group] * sizes[other] / (sizes[group] + sizes[other])
-        costs[group, other] = costs[other, group] = together * squared
+def _merged(centres: np.ndarray, sizes: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Ward's method for each candidate's groups at once. True at candidate, group and the group's cluster.
 
-
-@kernel
-def _merge(costs: np.ndarray, sizes: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Merge the cheapest pair until `n_clusters` remain, with Lance and Williams' update of the costs."""
-    owner = np.arange(len(sizes))
-    for _ in range(np.count_nonzero(sizes) - n_clusters):
-        least = np.inf
-        a = 0
-        b = 0
-        for i in range(len(sizes)):
-            for j in range(i if sizes[i] else 0):
-                if sizes[j] and costs[i, j] < least:
-                    least = costs[i, j]
-                    a = j
-                    b = i
-        for c in range(len(sizes)):
-            if sizes[c] and c != a and c != b:
-                joined = (sizes[a] + sizes[c]) * costs[a, c] + (sizes[b] + sizes[c]) * costs[b, c]
-                costs[a, c] = costs[c, a] = (joined - sizes[c] * least) / (sizes[a] + sizes[b] + sizes[c])
-            if owner[c] == b:
-                owner[c] = a
-        sizes[a] = sizes[a] + sizes[b]
-        sizes[b] = 0.0
-    return owner
-
-
-@kernel
-def _rows_regrouped(before: np.ndarray, after: np.ndarray, sizes: np.ndarray) -> float:
-    """Rows outside the largest shared part of their cluster, seen from whichever side has more of them."""
-    shared_before = np.zeros(len(sizes))
-    shared_after = np.zeros(len(sizes))
-    for i in range(len(sizes)):
-        shared = 0.0
-        for j in range(len(sizes)):
-            shared += sizes[j] if before[j] == before[i] and after[j] == after[i] else 0.0
-        shared_before[before[i]] = max(shared_before[before[i]], shared)
-        shared_after[after[i]] = max(shared_after[after[i]], shared)
-    return sizes.sum() - min(shared_before.sum(), shared_after.sum())
+    The cheapest pair is merged again and again, with Lance and Williams' update of the costs.
+    """
+    n_candidates, n_groups = sizes.shape
+    each = np.arange(n_candidates)
+    groups = np.arange(n_groups)
+    sizes = sizes.copy()
+    squares = ((centres[:, None] - centres[:, :, None]) ** 2).sum(axis=3)
+    costs = squares / (1 / sizes[:, None] + 1 / sizes[:, :, None])
+    costs[:, groups, groups] = np.inf
+    members = np.tile(np.eye(n_groups), (n_candidates, 1, 1))
+    for _ in range(n_groups - n_clusters):
+        a, b = np.divmod(costs.reshape(n_candidates, -1).argmin(axis=1), n_groups)
+        with_a = sizes + sizes[each, a, None]
+        with_b = sizes + sizes[each, b, None]
+        joined = with_a * costs[each, a] + with_b * costs[each, b] - sizes * costs[each, a, b, None]
+        costs[each, a] = costs[each, :, a] = joined / (with_a + with_b - sizes)
+        costs[each, b] = costs[each, :, b] = np.inf
+        sizes[each, a] += sizes[each, b]
+        members[each, :, a] += members[each, :, b]
+        members[each, :, b] = 0
+    return members

@@ -59,9 +59,8 @@ def expected_moves(
     values, chances = value_model(geometry.X, state, cells, rng)
     outcomes = geometry.coordinates(values, state.categorical)
     counts = geometry.counts[:, :, None]
-    moved = (geometry.centres[:, :, None] * counts + outcomes) / (
-        counts + 1
-    )  # clusters × coordinates × outcomes
+    # Where each centre goes: clusters × coordinates × outcomes.
+    moved = (geometry.centres[:, :, None] * counts + outcomes) / (counts + 1)
     nearest, slack = _nearest_and_slack(geometry.distances, geometry.labels)
     return _expected_moves(geometry, outcomes, chances, moved, nearest, slack, *map(np.array, cells))
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +60,8 @@ def benchmark(
     clusterers: str | Iterable[str] = ("mixture", "k-means"),
     *,
     say: Callable[[str], None] = print,
-    **workers: Any,
+    n_jobs: int = -1,
+    scheduler: str = "",
 ) -> pd.DataFrame:
     """The results of your policies beside those of the built-in ones, on the same runs.
 
@@ -73,7 +73,7 @@ def benchmark(
     tables : "all", or a list of names from `SUITE` and of your own `Problem`s.
     clusterers : "mixture", "k-means" or both.
     say : is told of each table that cannot be had, which is left out.
-    **workers : `n_jobs` or `scheduler`, as for `race`.
+    n_jobs, scheduler : as for `race`.
 
     Returns
     -------
@@ -88,7 +88,6 @@ def benchmark(
     >>> sorted(set(results.policy))
     ['eddi-style', 'eu', 'information', 'random']
     """
-    _refuse_other_rules(workers)
     clusterers = _known_clusterers(clusterers)
     if policies is not None and not isinstance(policies, Mapping):
         raise ValueError('Give the policies with their names, as in {"my idea": function}.')
@@ -96,13 +95,14 @@ def benchmark(
         raise ValueError(f"{min(taken)!r} is the name of a built-in policy. Give yours another.")
     names, new_tables = _names_and_problems(tables)
 
+    measured = partial(measure, n_jobs=n_jobs, scheduler=scheduler)
     results = []
     if policies:
         at_hand = suite_problems(names, say) if names else []
         names = [problem.name for problem in at_hand]
-        results.append(measure(policies, at_hand + new_tables, clusterers, **workers))
+        results.append(measured(policies, at_hand + new_tables, clusterers))
     if new_tables:
-        results += [measure(BOARDS[board], new_tables, board, **workers) for board in clusterers]
+        results += [measured(BOARDS[board], new_tables, board) for board in clusterers]
     if names:
         stored = pd.read_csv(BASELINES)
         results.append(stored[stored.table.isin(names) & stored.clusterer.isin(clusterers)])
@@ -115,10 +115,10 @@ def measure(
     clusterers: str | Iterable[str] = ("mixture", "k-means"),
     scenarios: Iterable[str] = SCENARIOS,
     seed: int = 0,
-    **workers: Any,
+    n_jobs: int = -1,
+    scheduler: str = "",
 ) -> pd.DataFrame:
     """Race these policies by the benchmark's rules, with no use of stored results. Those have the seed 0."""
-    _refuse_other_rules(workers)
     for name, policy in policies.items():
         if isinstance(policy, Contender) and policy.clusterer is not None:
             raise ValueError(
@@ -139,7 +139,8 @@ def measure(
             n_rounds=N_ROUNDS,
             seed=seed + SCENARIOS.index(scenario),  # so that each scenario draws other rows
             label=f"{clusterer}, {scenario}",
-            **workers,
+            n_jobs=n_jobs,
+            scheduler=scheduler,
         )
         lines = _line_per_run(runs)
         results.append(lines.assign(rules=RULES_VERSION, seed=seed, clusterer=clusterer, scenario=scenario))
@@ -189,11 +190,3 @@ def _known_clusterers(clusterers: str | Iterable[str]) -> list[str]:
     if not names or set(names) - set(CLUSTERERS):
         raise ValueError(f"clusterers is 'mixture', 'k-means' or both; got {clusterers!r}. `race` takes any.")
     return names
-
-
-def _refuse_other_rules(arguments: Iterable[str]) -> None:
-    if others := set(arguments) - {"n_jobs", "scheduler"}:
-        raise ValueError(
-            f"The benchmark's rules are fixed, so it takes no {min(others)}=. "
-            "Use `measure` for other seeds, and `race` for other rules."
-        )

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from afa_lib.clustering.metrics import matching_numbers
 from afa_lib.companion.datasets import MissingData, load
 from afa_lib.companion.parameters import as_list
 
@@ -60,9 +58,3 @@ def labelled_tables(
     if not found:
         raise MissingData(f"None of these tables is at hand: {names}.")
     return found
-
-
-def misplaced(labels: np.ndarray, reference: np.ndarray) -> float:
-    """The share of rows outside their `reference` cluster, under the best matching of the clusters."""
-    numbers = matching_numbers(labels, reference, max(labels.max(), reference.max()) + 1)
-    return float(np.mean(numbers[labels] != reference))

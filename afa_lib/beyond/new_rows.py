@@ -155,8 +155,7 @@ class FittedRows:
         """`categorical` names all columns of categories, ordered ones too; by default, as `Encoder` does."""
         table = _sampled(table)
         if categorical is None:
-            encoder = Encoder(table)
-            categorical = encoder.categories | encoder.orders
+            categorical = Encoder(table).levels
         columns = [FittedColumn.of(name, column, name in categorical) for name, column in table.items()]
         return cls(len(table), columns)
 

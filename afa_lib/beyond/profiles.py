@@ -75,14 +75,10 @@ class Profiles:
         index = pd.Index(["number of rows", *labels], tupleize_cols=False)
         return pd.DataFrame(lines, index, [*self.names, "all rows"])
 
-    def differences(self, cluster: Any) -> list[Difference]:
-        """The few things in which a cluster differs most from the other rows. No two begin alike."""
-        return self._differences[cluster]
-
     def sentences(self, noun: str = "rows") -> pd.Series:
         """For each cluster, its size and its `differences`."""
         found = [
-            f"{size:,} {noun.removesuffix('s') if size == 1 else noun}; {listed(self.differences(cluster))}"
+            f"{size:,} {noun.removesuffix('s') if size == 1 else noun}; {listed(self.differences[cluster])}"
             for cluster, size in zip(self.clusters, np.bincount(self.members), strict=True)
         ]
         return pd.Series(found, pd.Index(self.clusters, name=self.title), name="description")
@@ -98,7 +94,7 @@ class Profiles:
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
     def plot(self, captions: Mapping[Any, Any] | None = None) -> "Figure":
-        """A map of the rows, and the most telling columns' typical values, coloured by how high they are.
+        """The most telling columns' typical values, coloured by how high they are.
 
         `captions` has a second line for each cluster's name, such as its action.
         """
@@ -107,8 +103,11 @@ class Profiles:
         return draw(self, list(self.traits)[:MOST_COLUMNS_SHOWN], captions or {})
 
     @cached_property
-    def _differences(self) -> dict[Any, list[Difference]]:
-        """Where two clusters stand out in the same way, only the one that does so more begins with it."""
+    def differences(self) -> dict[Any, list[Difference]]:
+        """For each cluster, the few things in which it differs most from the other rows.
+
+        Where two clusters stand out in the same way, only the one that does so more begins with it.
+        """
         found = [
             (difference, cluster)
             for place, cluster in enumerate(self.clusters)

@@ -29,13 +29,20 @@ def count_parameter(model: Any) -> tuple[Any, str | None]:
     return last, name if parameters.get(name) is not None else None
 
 
+def seeded(model: Any, seed: int) -> Any:
+    """Set every seed of `model` that is unset."""
+    unset = [
+        name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
+    ]
+    return model.set_params(**dict.fromkeys(unset, seed))
+
+
 def configure(model: Any, n_clusters: int, seed: int, **settings: Any) -> Any:
     """Set the number of clusters, every seed that is unset, and those of `settings` that `model` takes."""
     last, name = count_parameter(model)
     if name:
         last.set_params(**{name: n_clusters})
-    accepted = model.get_params()
-    settings |= {name: seed for name in accepted if name.endswith("random_state") and accepted[name] is None}
+    accepted = seeded(model, seed).get_params()
     return model.set_params(**{name: value for name, value in settings.items() if name in accepted})
 
 

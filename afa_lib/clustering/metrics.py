@@ -64,6 +64,12 @@ def matching_numbers(labels: np.ndarray, previous: np.ndarray, n_clusters: int) 
     return linear_sum_assignment(overlap, maximize=True)[1]
 
 
+def misplaced(labels: np.ndarray, reference: np.ndarray) -> float:
+    """The share of rows outside their `reference` cluster, under the best matching of the clusters."""
+    numbers = matching_numbers(labels, reference, max(labels.max(), reference.max()) + 1)
+    return float(np.mean(numbers[labels] != reference))
+
+
 def noise_as_cluster(labels: ArrayLike) -> np.ndarray:
     """A copy in which the rows that a clusterer calls noise, −1, form one more cluster."""
     numbers = np.array(labels, dtype=np.int64)

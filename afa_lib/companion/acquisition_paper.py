@@ -8,19 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from afa_lib.acquisition.dendrogram import expected_regrouping
-from afa_lib.acquisition.expected_utility import (
-    expected_mean_objective_fall,
-    expected_moves,
-    expected_objective_fall,
-    expected_objective_rise,
-)
 from afa_lib.acquisition.policies import Policy, PolicyLike, as_policy, lowest_margin, n_required
 from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.acquisition.simulation import hide
 from afa_lib.acquisition.state import uniform
-from afa_lib.acquisition.values import N_BINS, equal_width_bins, monte_carlo
-from afa_lib.clustering.hierarchical import MaskedWard
+from afa_lib.acquisition.values import N_BINS, equal_width_bins
 from afa_lib.companion.datasets import MissingData, load
 from afa_lib.companion.paired_run import Draw, Entrant, PairedRun
 from afa_lib.companion.parallel import run_all
@@ -34,7 +26,6 @@ SETUPS: dict[str, tuple[int, int, int | None]] = {
     "letters": (3, 30, 227),
     "protein": (3, 20, None),
 }
-UTILITIES = expected_moves, expected_objective_fall, expected_objective_rise, expected_mean_objective_fall
 
 
 @dataclass(frozen=True)
@@ -74,17 +65,15 @@ class Problem:
 
 @dataclass(frozen=True)
 class Reading:
-    """One way to settle what the paper leaves open, or a variant of its method.
+    """One way to settle what the paper leaves open.
 
     Parameters
     ----------
     warm_start : each phase's k-means begins at the last centroids; otherwise at new random rows.
     batch_factor : multiplies each problem's batch size.
     alpha : candidates scored for each cell bought, the same for all policies; None scores every gap.
-    bins : cut numbers into ten bins; otherwise keep them, and estimate utilities by Monte Carlo.
-    hierarchical : Ward's method in place of k-means.
-    own_units : leave the table as a user has it, whatever `bins` says. A clusterer that does not scale
-        columns then gets them standardised over their known cells.
+    own_units : leave the table as a user has it, in place of cutting its numbers into ten bins. A clusterer
+        that does not scale columns then gets them standardised over their known cells.
     one_per_row : IBS offers one gap of each row with a low margin; otherwise all gaps of fewer rows.
     margin_power : IBS measures margins in Euclidean distances (1), or in their squares (2).
     eu_objective : the policy that runs under the name "eu-objective", such as "eu-objective-printed".
@@ -101,8 +90,6 @@ class Reading:
     warm_start: bool = True
     batch_factor: float = 1.0
     alpha: float | None = 10
-    bins: bool = True
-    hierarchical: bool = False
     own_units: bool = False
     one_per_row: bool = False
     margin_power: int = 1
@@ -153,9 +140,8 @@ def draw(
 ) -> Draw:
     """The rows in a random order, the starting cells and the seed of one run.
 
-    Numbers become bin numbers or, without `bins`, are scaled to the same range. Beside categories they
-    are then standardised, so that a column of either kind weighs the same in a distance. All of this uses
-    the hidden values, which suits a simulation only; with `own_units`, none of it is done.
+    Numbers become bin numbers, unless the reading keeps their `own_units`. Bins use the hidden values, which
+    suits a simulation only.
     """
     rng = np.random.default_rng([seed, run])
     table = as_table(problem.X)
@@ -166,13 +152,8 @@ def draw(
     if problem.columns_per_run and problem.columns_per_run < n_columns:
         columns = rng.choice(n_columns, problem.columns_per_run, replace=False)
     table = table.iloc[rows, columns]
-    classes = None
-    if problem.classes is not None:
-        if np.shape(problem.classes) != (n_rows,) or pd.isna(np.asarray(problem.classes)).any():
-            raise ValueError(f"{problem.name} needs one class for each row.")
-        classes = np.asarray(problem.classes)[rows]
-    elif not problem.n_clusters:
-        raise ValueError(f"{problem.name} needs classes, or n_clusters.")
+    classes = _drawn_classes(problem, rows)
+
     encoder = Encoder(table)
     complete = encoder.encode(table)
     categorical = encoder.categorical
@@ -182,12 +163,11 @@ def draw(
     if not 0 < known_per_row < table.shape[1]:
         raise ValueError(f"known_per_row of {problem.name} must be from 1 to {table.shape[1] - 1}.")
     if not reading.own_units:
-        complete = _in_the_papers_units(complete, categorical, reading.bins)
-    binned = reading.bins and not reading.own_units and not categorical.any()
+        complete = _in_the_papers_units(complete, categorical)
     start = hide(complete, known_per_row, rng, gaps)
     n_clusters = problem.n_clusters or pd.Series(classes).nunique()
     run_seed = int(rng.integers(2**31))
-    n_bins = N_BINS if binned else None
+    n_bins = None if reading.own_units or categorical.any() else N_BINS
     return Draw(table, complete, classes, start, n_clusters, run_seed, categorical, n_bins, rows, columns)
 
 
@@ -272,10 +252,8 @@ def race(
         raise ValueError("Two policies have the same name. Pass them as {name: policy}.")
     entrants = {each: [_entrant(*entry, each, clusterer) for entry in named] for each in set(readings)}
     rules = _Rules(gaps, costs, budget, batch_size, n_rounds, seed)
-    first_runs = [rules.prepare(problem, 0, readings[0]) for problem in problems]
-    # Trying every table would keep a large race waiting, and tables differ most in having categories.
-    for trial in {run.drawn.categorical.any(): run for run in reversed(first_runs)}.values():
-        trial.try_out(entrants[readings[0]])
+    for problem in problems:  # so that a faulty last table does not end a long race
+        rules.prepare(problem, 0, readings[0])
     jobs = [
         (rules, problem, run, each, entrants[each])
         for problem in problems
@@ -346,23 +324,27 @@ class _Rules:
         return amount(self.budget, "budget", finite=False)
 
 
-def _in_the_papers_units(complete: np.ndarray, categorical: np.ndarray, bins: bool) -> np.ndarray:
-    scaled = complete.copy()
-    numbers = complete[:, ~categorical]
-    if bins:
-        scaled[:, ~categorical] = equal_width_bins(numbers)
-    else:
-        span = np.ptp(numbers, axis=0)
-        scaled[:, ~categorical] = (numbers - numbers.min(axis=0)) / np.where(span > 0, span, 1) * N_BINS
-    return standardise(scaled, categorical) if categorical.any() else scaled
+def _in_the_papers_units(complete: np.ndarray, categorical: np.ndarray) -> np.ndarray:
+    """Bin numbers. Beside categories they are standardised, so that either kind weighs the same."""
+    binned = np.where(categorical, complete, equal_width_bins(complete))
+    return standardise(binned, categorical) if categorical.any() else binned
+
+
+def _drawn_classes(problem: Problem, rows: np.ndarray) -> np.ndarray | None:
+    if problem.classes is None:
+        if not problem.n_clusters:
+            raise ValueError(f"{problem.name} needs classes, or n_clusters.")
+        return None
+    classes = np.asarray(problem.classes)
+    if classes.shape != (len(problem.X),) or pd.isna(classes).any():
+        raise ValueError(f"{problem.name} needs one class for each row.")
+    return classes[rows]
 
 
 def _entrant(name: str, entry: PolicyLike | Contender, reading: Reading, race_clusterer: Any) -> Entrant:
     given, clusterer = entry if isinstance(entry, Contender) else (entry, None)
     if clusterer is None:
         clusterer = race_clusterer
-    if clusterer is None and reading.hierarchical:
-        clusterer = MaskedWard()
     if given == "oracle":
         return Entrant(name, None, clusterer, reading.alpha)
     policy = _under_reading(given, reading)
@@ -387,8 +369,4 @@ def _under_reading(given: PolicyLike, reading: Reading) -> Policy:
         policy = replace(policy, alpha=reading.alpha)
     if isinstance(given, str) and policy.model_class:
         policy = replace(policy, sample=uniform)  # its own draw of candidates only saves time
-    if reading.hierarchical and policy.gains is expected_moves:
-        policy = replace(policy, gains=expected_regrouping)
-    if not reading.bins and policy.gains in UTILITIES:
-        policy = replace(policy, gains=partial(policy.gains, value_model=monte_carlo))
     return policy

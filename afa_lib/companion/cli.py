@@ -14,7 +14,6 @@ COMMANDS = {
     "run": "Run one notebook.",
     "data": "Download the data sets, and show their state.",
     "copy": "Make a copy of a notebook to edit.",
-    "figures": "Rewrite the committed notebooks and figures from a full-size run (in a checkout).",
 }
 
 
@@ -62,5 +61,4 @@ def _parser() -> argparse.ArgumentParser:
         help="set a parameter",
     )
     made["copy"].add_argument("destination", type=Path, nargs="?", default=Path(), help="a file or folder")
-    made["figures"].add_argument("names", nargs="*", help="only these notebooks")
     return parser

@@ -4,11 +4,10 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from afa_lib.companion import notebooks, runner
-from afa_lib.companion.places import HOME, IN_CHECKOUT, notebook_names
+from afa_lib.companion.places import HOME, notebook_names
 
 # Two notebooks run at once, so that one's starting and drawing overlap the other's work.
 AT_ONCE = 2
@@ -85,26 +84,6 @@ def copy(name: str, destination: Path) -> int:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
     print(f"Wrote {target}. Open it with: jupyter lab {target}")
-    return 0
-
-
-def figures(names: list[str]) -> int:
-    """Rewrite the committed notebooks and figures from a complete, full-size run (in a checkout)."""
-    from afa_lib.companion import datasets
-
-    if not IN_CHECKOUT:
-        raise ValueError("Only a checkout has committed figures to rewrite.")
-    if missing := _missing(list(datasets.FILES)):
-        raise ValueError(" ".join(missing.values()))
-    chosen = [notebooks.locate(name)[0] for name in names] or notebook_names()
-    (HOME / "out").mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=HOME / "out") as folder:
-        shutil.copytree(HOME / "figures", Path(folder, "figures"))
-        for name in chosen:
-            print(f"Running {name}", file=sys.stderr)
-            runner.run_notebook(name, {}, Path(folder), AFA_AS_COMMITTED="1")
-        for name in chosen:
-            runner.replace_results(name, Path(folder), HOME, runner.committable(name, Path(folder)))
     return 0
 
 

@@ -1,4 +1,4 @@
-"""What every picture shares: the palette, and users' text as labels."""
+"""The text in a picture: users' words as labels, their fonts, and the picture itself in words."""
 
 from functools import cache
 
@@ -6,9 +6,6 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#777777"]
-MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
 USUAL_FONT = "DejaVu Sans"
 
 

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 N_RESAMPLES = 2000
-DRAWS_AT_ONCE = 2_000_000  # bounds the memory when the runs are a large table's rows
 
 
 class Estimate(NamedTuple):
@@ -40,15 +39,11 @@ def interval(*runs: ArrayLike, statistic: Callable[..., Any] = lambda mean: mean
     value = np.asarray(statistic(*(array.mean(axis=0) for array in arrays)))
     if n < 2:
         return Estimate(value[()], value - np.inf, value + np.inf)
-    rng = np.random.default_rng(0)
-    at_once = max(1, DRAWS_AT_ONCE // n)
-    resampled = []
-    for done in range(0, N_RESAMPLES, at_once):
-        draws = rng.integers(n, size=(min(at_once, N_RESAMPLES - done), n))
-        places = draws + n * np.arange(len(draws))[:, None]  # in the table of resamples × runs
-        shares = np.bincount(places.ravel(), minlength=draws.size).reshape(draws.shape) / n
-        resampled.append(statistic(*(np.tensordot(shares, array, 1) for array in arrays)))
-    ends = np.quantile(np.concatenate(resampled), [0.025, 0.975], axis=0, method="inverted_cdf")
+    draws = np.random.default_rng(0).integers(n, size=(N_RESAMPLES, n))
+    places = draws + n * np.arange(N_RESAMPLES)[:, None]  # in the table of resamples × runs
+    shares = np.bincount(places.ravel(), minlength=draws.size).reshape(draws.shape) / n
+    resampled = statistic(*(np.tensordot(shares, array, 1) for array in arrays))
+    ends = np.quantile(resampled, [0.025, 0.975], axis=0, method="inverted_cdf")
     stretch = stats.t.ppf(0.975, n - 1) / stats.norm.ppf(0.975) * np.sqrt(n / (n - 1))
     centre = np.where(np.isfinite(value), value, ends)  # a curve may never reach its target
     low, high = centre + stretch * np.subtract(ends, centre, out=np.zeros(ends.shape), where=ends != centre)

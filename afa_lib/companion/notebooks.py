@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from afa_lib.clustering import COMPILING
 from afa_lib.companion.places import HOME, notebook_names
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -67,7 +65,7 @@ def parse_parameters(notebook: NotebookNode, pairs: Iterable[tuple[str, str]]) -
 
 
 def tidy(notebook: NotebookNode) -> NotebookNode:
-    """Drop times, paths and versions, and leave of a progress line only its last state."""
+    """Drop what differs from run to run: times, paths and versions."""
     kept = {"afa": notebook.metadata["afa"]} if "afa" in notebook.metadata else {}
     notebook.metadata = nbformat.from_dict(
         {"kernelspec": KERNEL, "language_info": {"name": "python"}, **kept}
@@ -76,25 +74,7 @@ def tidy(notebook: NotebookNode) -> NotebookNode:
         cell.metadata = nbformat.from_dict({"tags": tags} if (tags := cell.metadata.get("tags")) else {})
         if "hide-input" in (tags or []):  # the site folds by the tag, and JupyterLab by this
             cell.metadata["jupyter"] = {"source_hidden": True}
-        if cell.cell_type == "code":
-            cell.outputs = _joined_streams(cell.outputs)
     return notebook
-
-
-def _joined_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
-    joined: list[NotebookNode] = []
-    for output in outputs:
-        if "text" in output:
-            output.text = output.text.replace(f"{COMPILING}\n", "")
-            if not output.text:
-                continue
-        if "text" in output and joined and joined[-1].get("name") == output.name:
-            joined[-1].text += output.text
-        else:
-            joined.append(output)
-    for stream in (output for output in joined if "text" in output):
-        stream.text = "\n".join(line.rpartition("\r")[2] for line in re.split("\r?\n", stream.text))
-    return joined
 
 
 def _literal(node: ast.expr) -> Any:

@@ -13,7 +13,6 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from afa_lib.acquisition.loop import Loop
 from afa_lib.acquisition.oracle import Oracle
 from afa_lib.acquisition.policies import Policy
 from afa_lib.acquisition.simulation import simulate
@@ -62,8 +61,14 @@ class PairedRun:
         drawn = self.drawn
         market = self._market()
         lines = []
-        for entrant, cluster, complete in self._at_the_start(entrants):
+        fits = {}  # by clusterer: to the starting cells and to the complete table, each made only once
+        for entrant in entrants:
+            clusterer = entrant.clusterer
             with self._blaming(entrant):
+                if id(clusterer) not in fits:
+                    fits[id(clusterer)] = self._refitter(clusterer, drawn.start), self._complete(clusterer)
+                first, complete = fits[id(clusterer)]
+                cluster = deepcopy(first)
                 policy = self._policy(entrant, cluster, complete)
                 labels, bought, spent, _ = simulate(
                     drawn.complete, drawn.start, policy, cluster, self.batch_size, self.n_rounds, **market
@@ -74,13 +79,6 @@ class PairedRun:
             lines.append(pd.DataFrame(keys | counts | self._scores(labels, complete.labels)))
         return pd.concat(lines)
 
-    def try_out(self, entrants: list[Entrant]) -> None:
-        """Ask each policy for one batch, so that a faulty one stops the race before it begins."""
-        for entrant, cluster, complete in self._at_the_start(entrants):
-            with self._blaming(entrant):
-                policy = self._policy(entrant, cluster, complete)
-                Loop(self.drawn.start.copy(), policy, cluster, **self._market()).ask(self.batch_size)
-
     def _scores(self, labels: np.ndarray, complete_labels: np.ndarray) -> dict[str, Any]:
         """Each phase's clusters against the classes, if any, and against the complete table's clusters."""
         scores: dict[str, Any] = {}
@@ -88,18 +86,6 @@ class PairedRun:
             scores |= agreement(self.drawn.classes, labels)
             scores["complete ARI"] = agreement(self.drawn.classes, complete_labels[None])["ARI"][0]
         return scores | {"agreement": agreement(complete_labels, labels)["ARI"]}
-
-    def _at_the_start(self, entrants: list[Entrant]) -> Iterator[tuple[Entrant, "_Refitter", State]]:
-        """Each entrant, with a copy of its clusterer's first fit, and that clusterer's complete table."""
-        fits = {}  # a clusterer makes both only once
-        for entrant in entrants:
-            clusterer = entrant.clusterer
-            if id(clusterer) not in fits:
-                with self._blaming(entrant):
-                    first = self._refitter(clusterer, self.drawn.start)
-                    fits[id(clusterer)] = first, self._complete(clusterer)
-            first, complete = fits[id(clusterer)]
-            yield entrant, deepcopy(first), complete
 
     def _complete(self, clusterer: Any) -> State:
         """The state once every cell is known, and the table is clustered afresh."""

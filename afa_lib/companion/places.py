@@ -5,8 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the notebooks inside the package.
-IN_CHECKOUT = not (PACKAGE / "bundled").exists()
-HOME = PACKAGE.parent if IN_CHECKOUT else PACKAGE / "bundled"
+HOME = PACKAGE / "bundled" if (PACKAGE / "bundled").exists() else PACKAGE.parent
 SCORECARD = "start_here"
 
 

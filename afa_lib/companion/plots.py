@@ -10,13 +10,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from afa_lib.companion.drawing import COLOURS, MARKERS, plot_text
+from afa_lib.companion.drawing import plot_text
 from afa_lib.companion.intervals import interval
 
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#777777"]
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK, GREY = COLOURS
 # Tol's muted palette, for a method without a look of its own: it must not borrow a policy's colour.
 GUEST_COLOURS = ["#332288", "#882255", "#999933", "#44AA99", "#CC6677", "#117733", "#AA4499", "#661100"]
-DASHES = ["-", "--", "-.", ":"]
+DASHES = "-", "--", "-.", ":"
+MARKERS = "os^DvPX*"
 
 STYLES = {
     "random": (GREY, "--", "x"),
@@ -32,14 +35,10 @@ STYLES = {
     "prototypes": (RED, "-", "o"),
     "k-means": (GREY, "--", "s"),
     "weight search": (BLUE, "-", "^"),
-    "feature search": (SKY, ":", "v"),
-    "optuna": (PURPLE, "-.", "D"),
     "payoff tree": (GREEN, "--", "P"),
     "policytree": (ORANGE, "-.", "X"),
     "boosting": (BLACK, ":", "*"),
-    "decisionacquisition": (RED, "-", "o"),
     "best fixed set": (GUEST_COLOURS[2], "--", "s"),
-    "everything": (GUEST_COLOURS[3], "none", "D"),
     "paper": (BLACK, "none", "X"),
     "ours": (GUEST_COLOURS[0], "-", "o"),
 }
@@ -62,18 +61,12 @@ plt.rcParams.update(
 )
 
 
-def style(name: str | int) -> dict[str, Any]:
-    """Arguments for `plot`: a named method's own look, or the nth look for a number (a cluster, say)."""
-    if isinstance(name, str):
-        look = STYLES.get(name.lower()) or _nth_look(zlib.crc32(name.encode()), GUEST_COLOURS)
-    else:
-        look = _nth_look(int(name), COLOURS)
-    colour, dash, marker = look
+def style(name: str) -> dict[str, Any]:
+    """Arguments for `plot`: a method's own look, or else one that follows from its name."""
+    n = zlib.crc32(name.encode())
+    as_guest = GUEST_COLOURS[n % 8], DASHES[n % 4], MARKERS[(n + n // 8) % 8]
+    colour, dash, marker = STYLES.get(name.lower(), as_guest)
     return {"color": colour, "linestyle": dash, "marker": marker}
-
-
-def _nth_look(n: int, palette: list[str]) -> tuple[str, str, str]:
-    return palette[n % 8], DASHES[n % 4], MARKERS[(n + n // 8) % 8]
 
 
 def panels(

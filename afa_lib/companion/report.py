@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from afa_lib.companion.claims import Claim
 from afa_lib.companion.drawing import description, with_fonts
-from afa_lib.companion.places import HOME, figures_folder, output_folder
+from afa_lib.companion.places import figures_folder, output_folder
 from afa_lib.companion.writing import guard, write_atomically
 
 SHOWN_ROWS = 12
@@ -100,7 +100,7 @@ class Report:
             figure.savefig(vector, format="pdf", metadata={"CreationDate": None})
             self._write(suffix, "pdf", vector.getvalue())
         png = base64.b64encode(picture.getvalue()).decode()
-        self._display({"image/png": png, "text/plain": f"Figure {self._caption(suffix)}"})
+        self._display({"image/png": png, "text/plain": f"Figure {self._stem(suffix)}, in the output folder"})
 
     def _numbers(self, numbers: pd.DataFrame, suffix: str, digits: int) -> None:
         self.save(numbers, suffix, digits)
@@ -109,8 +109,8 @@ class Report:
             return
         text = numbers.to_csv(float_format=lambda number: f"{number:z.4g}", lineterminator="\n")
         checksum = hashlib.sha256(text.encode()).hexdigest()[:8]
-        file = f"{self._caption(suffix)}.csv"
-        self.say(f"*Its {len(numbers):,} rows of numbers: `{file}`, checksum {checksum}.*")
+        file = f"`{self._stem(suffix)}.csv` in the output folder"
+        self.say(f"*Its {len(numbers):,} rows of numbers: {file}, checksum {checksum}.*")
 
     def claims(self, claims: Iterable[Claim]) -> None:
         """Save verdicts.
@@ -140,14 +140,6 @@ class Report:
 
     def _stem(self, suffix: str) -> str:
         return f"figures/{self.name}_{suffix}" if suffix else f"figures/{self.name}"
-
-    def _caption(self, suffix: str) -> str:
-        """The file that this run writes. A notebook that is to be committed names the committed one."""
-        if os.environ.get("AFA_AS_COMMITTED"):
-            return self._stem(suffix)
-        path = self.root / self._stem(suffix)
-        in_view = HOME if Path.cwd().is_relative_to(HOME / "notebooks") else Path.cwd()
-        return (path.relative_to(in_view) if path.is_relative_to(in_view) else path).as_posix()
 
     def _write(self, suffix: str, extension: str, content: bytes) -> None:
         write_atomically(figures_folder(self.root).parent / f"{self._stem(suffix)}.{extension}", content)

@@ -22,8 +22,6 @@ from nbclient.exceptions import DeadKernelError
 from afa_lib.clustering import COMPILING
 from afa_lib.companion import notebooks
 
-FOR_PRINT = ".pdf", ".tex"
-
 _kernels: dict[Path, Any] = {}  # the kernel manager of each notebook that is being run
 
 
@@ -67,11 +65,6 @@ def results(name: str, root: Path) -> list[Path]:
     """The files that the notebook `name` has written under `root`."""
     patterns = f"notebooks/{name}.ipynb", f"figures/{name}.*", f"figures/{name}_*"
     return [path for pattern in patterns for path in root.glob(pattern)]
-
-
-def committable(name: str, root: Path) -> list[Path]:
-    """Those of its `results` that a checkout keeps. PDF and LaTeX are made anew by each run."""
-    return [path for path in results(name, root) if path.suffix not in FOR_PRINT]
 
 
 def side_by_side(run: Callable[[str], None], names: list[str], n_threads: int) -> None:
@@ -124,6 +117,7 @@ def _execute(name: str, source: Path, parameters: dict[str, Any], variables: dic
             kernel_name="python3",
             kernel_manager_class=ThisPython,
             progress_bar=False,
+            coalesce_streams=True,  # leaves of a progress line only its last state
             stdout_file=_Progress(),
             stderr_file=_Progress(),
         )

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import pairwise_distances_argmin
 
+from afa_lib.clustering.adapters import seeded
 from afa_lib.clustering.hierarchical import refuse_quadratic
 from afa_lib.clustering.kmeans import random_centres
 from afa_lib.clustering.lloyd import Tiles, lloyd, squared_distances
@@ -99,14 +100,11 @@ class AnyClusterer:
         self, X: ArrayLike, clusterer: BaseEstimator, random_state: int | np.random.Generator | None = None
     ) -> None:
         self.X = np.asarray(X, dtype=float)
-        self.clusterer = clone(clusterer)
         if isinstance(clusterer, AgglomerativeClustering) and clusterer.connectivity is None:
             refuse_quadratic(len(self.X))
         # An unseeded clusterer would make the search chase noise.
         seed = int(np.random.default_rng(random_state).integers(2**31))
-        for name, value in self.clusterer.get_params().items():
-            if name.endswith("random_state") and value is None:
-                self.clusterer.set_params(**{name: seed})
+        self.clusterer = seeded(clone(clusterer), seed)
 
     def __call__(self, **setting: Any) -> Clustering:
         takes_weights = "feature_weights" in self.clusterer.get_params()

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.beyond.segments.experiments.logs import YES_AND_NO, Log
+from afa_lib.beyond.segments.experiments.logs import Log
+from afa_lib.preprocessing import YES_AND_NO
 from afa_lib.utility.payoffs import payoff_matrix
 from afa_lib.your_data.decide import log_columns
 from afa_lib.your_data.decide.settings import Amounts, HistorySettings
@@ -278,7 +279,8 @@ def _in_money(reward: pd.Series, worth: float | Amounts) -> pd.Series:
 
 def by_label(amounts: Amounts, values: Iterable[Hashable], setting: str) -> dict[Hashable, float]:
     """A setting's amounts, by the values that their names stand for."""
-    values, by_value = sorted(values, key=str), {}
+    values = sorted(values, key=str)
+    by_value = {}
     for name, amount in amounts:
         if len(found := Labels(values).candidates(name)) != 1:
             raise ValueError(f"`{setting}` has {name!r}, which is none of the {listed('name', values)}.")

@@ -4,11 +4,10 @@ import base64
 import io
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from html import escape
-from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -24,12 +23,13 @@ from afa_lib.beyond.traits import rounded
 from afa_lib.companion.report import Report
 from afa_lib.companion.writing import markdown_text
 from afa_lib.your_data.campaign.planning import Campaign
-from afa_lib.your_data.campaign.results import REPORT, THE_LIST, THE_REPORT, Record, Result
+from afa_lib.your_data.campaign.results import REPORT, THE_LIST, THE_REPORT, Manifest, Result
 from afa_lib.your_data.settings import shown
 from afa_lib.your_data.tables.identifiers import BY_LINE
 from afa_lib.your_data.tables.parsing import ParsedTable
 
-CONCLUSION, LINKS = "Conclusion", "links"
+CONCLUSION = "Conclusion"
+LINKS = "links"
 LEGIBLE = 0.62  # of its size; a chart that a phone would shrink further scrolls sideways
 MOST_REMARKS = 20  # of one kind
 FEWEST_SHARING = 5  # rows, for their category to be named in a report
@@ -69,22 +69,6 @@ class InputError(ValueError):
         return [f"\x1b[1m{self}\x1b[0m"]
 
 
-@contextmanager
-def steps(label: str, n_steps: int) -> Iterator[Callable[..., Any]]:
-    """A line of progress, and a function that takes a step's result, counts it and hands it back."""
-    counter = count()
-
-    def done(result: Any = None) -> Any:
-        print(f"\r{label}: {next(counter)} of {n_steps} done", end="", flush=True)
-        return result
-
-    done()
-    try:
-        yield done
-    finally:
-        print()
-
-
 class Page(Report):
     """A report that also collects its sections for `publish`."""
 
@@ -119,8 +103,9 @@ class Page(Report):
             self._current = kept
 
     @contextmanager
-    def plain_errors(self) -> Iterator[None]:
-        """Bring this cell into view; bad input in the block stops the notebook with its message alone."""
+    def working(self, task: str) -> Iterator[None]:
+        """Say what the block does, and bring it into view. Bad input stops it with its message alone."""
+        print(f"\r{task}…", flush=True)  # `afa` passes on the lines that begin so
         self._scroll()
         try:
             yield
@@ -168,7 +153,7 @@ class Page(Report):
     def list_settings(self, campaign: Campaign) -> None:
         """Show the settings in force, whether they were given now or are remembered."""
         values = {"campaign": campaign.account.campaign} if campaign.has_started else {}
-        values |= {"table": campaign.account.file or "the example"} | campaign.chosen
+        values |= {"table": campaign.account.file} | campaign.chosen
         if campaign.account.prices:
             values = values | {"budget": campaign.settings.budget, "costs": campaign.settings.costs} | values
         lines = [(name, shown(value)) for name, value in values.items() if value is not None]
@@ -232,9 +217,9 @@ class Page(Report):
                 parts.append(_chart(bundle["image/png"]))
             else:
                 parts.append(bundle.get("text/html") or str(mistune.html(bundle["text/markdown"])))
-        record = Record.of(campaign.folder)
+        manifest = Manifest.of(campaign.folder)
         files = "".join(
-            f"<li><code>{escape(record.name_for(campaign.folder, name))}</code>: {escape(result.what)}</li>"
+            f"<li><code>{escape(manifest.name_for(campaign.folder, name))}</code>: {escape(result.what)}</li>"
             for name, result in campaign.results.items()
             if result.what != THE_REPORT
         )

@@ -4,8 +4,8 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from afa_lib import MaskedMixture
-from afa_lib.beyond.forecast import Market, foresee, sign_of_clusters
-from afa_lib.beyond.labelled_tables import misplaced
+from afa_lib.beyond.forecast import Market, make_forecast, sign_of_clusters
+from afa_lib.clustering.metrics import misplaced
 
 
 def short_survey(rng):
@@ -46,7 +46,7 @@ def test_a_rehearsal_foresees_the_rows_that_a_list_puts_in_place():
     costs = pd.DataFrame(1.0, table.index, table.columns)
     buyer = Market(table, 3, costs).buyer(0, budget=250)
     market = Market(table, 3, costs, labels=buyer.labels_)
-    _, expected, low, high = foresee(market, buyer.confidence_.mean(), 250, n_runs=2).at(250)
+    expected, low, high = make_forecast(market, buyer.confidence_.mean(), 250, n_runs=2).at(250)
     final = MaskedMixture(3, random_state=1).fit(truth).labels_
     before = 1 - misplaced(buyer.labels_.to_numpy(), final)
     after = 1 - misplaced(buyer.run(lambda *cell: truth.at[cell], 250).labels_.to_numpy(), final)

@@ -59,7 +59,7 @@ def test_any_table_is_drawn_without_a_warning_and_its_text_stays_text(fonts, mon
     with warnings.catch_warnings(action="error"):
         (figure := buyer.plot()).savefig(io.BytesIO())
         page = buyer._repr_html_()
-    labels = [label.get_text() for label in figure.axes[1].get_yticklabels()]
+    labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
     assert "column 4" in labels if fonts != "installed" else {"年収", "column 4"} & set(labels)
     assert "<script>" not in page and "年収" in page and "年収" in buyer.profile().index
     drawing._font_with.cache_clear()
@@ -114,6 +114,6 @@ def test_long_questions_keep_the_words_in_which_they_differ(question):
     items = ["compare prices", "compare brands", "use coupons", "ask the staff", "buy fruit", "buy bread"]
     table = pd.DataFrame({question.format(item): COMPARES for item in items})
     profiles = Profiles(table, LABELS)
-    labels = [label.get_text() for label in profiles.plot().axes[1].get_yticklabels()]
+    labels = [label.get_text() for label in profiles.plot().axes[0].get_yticklabels()]
     assert all(item.split()[-1] in label for item, label in zip(items, labels, strict=True))
     assert all(item.split()[-1] in profiles.sentences()[0] for item in items[:3])

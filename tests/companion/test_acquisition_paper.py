@@ -13,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from afa_lib import MaskedKMeans
 from afa_lib.acquisition.policies import POLICIES, Policy, lowest_margin
 from afa_lib.acquisition.simulation import refitting, simulate
-from afa_lib.companion import acquisition_paper
 from afa_lib.companion.acquisition_paper import Contender, Problem, Reading, draw, problems, race
 
 [IRIS] = problems("iris")
@@ -25,9 +24,7 @@ def test_a_run_starts_as_the_paper_says():
     assert (np.isfinite(drawn.start).sum(axis=1) == 1).all()
 
 
-@pytest.mark.parametrize(
-    "reading", [Reading(), Reading(warm_start=False), Reading(bins=False), Reading(hierarchical=True)]
-)
+@pytest.mark.parametrize("reading", [Reading(), Reading(warm_start=False), Reading(own_units=True)])
 def test_policies_are_paired_and_buy_everything(reading):
     runs = race([IRIS], ["random", "eu"], 2, reading, n_jobs=1)
     assert runs[runs.phase == 0].groupby("run").F.nunique().eq(1).all()
@@ -196,8 +193,7 @@ def test_a_plain_worth_function_is_entered_as_it_is():
         (lambda state: 1.0, "TypeError.*takes 1 positional"),
     ],
 )
-def test_a_faulty_policy_is_named_before_any_worker_starts(policy, cause, monkeypatch):
-    monkeypatch.setattr(acquisition_paper, "run_all", lambda *_: pytest.fail("the workers started"))
+def test_a_faulty_policy_stops_the_race_by_name(policy, cause):
     with pytest.raises(ValueError, match=f"^The policy 'mine' failed on iris. {cause}"):
         quick_race({"random": "random", "mine": policy})
 

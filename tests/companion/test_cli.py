@@ -83,7 +83,7 @@ def test_a_wrong_checksum_stops_the_run(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("AFA_DATA_DIR", str(tmp_path))
     assert main(["reproduce", "--out", str(tmp_path)]) == 1
     assert "proteinData.mat has the wrong checksum" in capsys.readouterr().err
-    assert main(["data"]) == main(["figures"]) == 1
+    assert main(["data"]) == 1
 
 
 def test_without_data_iris_and_wine_still_run(tmp_path, monkeypatch, capsys):

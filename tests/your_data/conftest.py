@@ -1,8 +1,11 @@
+import ast
 import csv
 
 import pandas as pd
 import pytest
 
+from afa_lib import HeldOut
+from afa_lib.companion import notebooks
 from afa_lib.your_data.campaign.loading import open_campaign
 from afa_lib.your_data.campaign.planning import Tables
 from afa_lib.your_data.campaign.results import THE_LIST
@@ -50,6 +53,19 @@ class Desk:
             writer.writeheader()
             writer.writerows(lines)
         return path
+
+
+@pytest.fixture(scope="session")
+def reliance_on():
+    """The check of segments_that_pay for a column that gives the answer away, for a history and a count."""
+    cells = [cell for cell in notebooks.read("your_data/segments_that_pay").cells if cell.cell_type == "code"]
+    statements = ast.parse("\n".join(cell.source for cell in cells)).body
+    definitions = [
+        one for one in statements if isinstance(one, ast.Import | ast.ImportFrom | ast.FunctionDef)
+    ]
+    names = {}
+    exec(compile(ast.Module(definitions, []), "segments_that_pay", "exec"), names)
+    return lambda history, n_clusters: names["reliance_of"](HeldOut(history, n_clusters), history)
 
 
 @pytest.fixture

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from afa_lib import UtilityClustering
-from afa_lib.beyond.segments import held_out
+from afa_lib import HeldOut, UtilityClustering
 from afa_lib.your_data.history import read_history
 
 NASTY = "=<b>$x^$</b>"
@@ -34,10 +33,6 @@ def history_of(table, **options):
 
 def fitted(history, k=3):
     return UtilityClustering(k, random_state=0).fit(history.features, history.payoff)
-
-
-def reliance_on(history, k):
-    return held_out.HeldOut(history, k, 0).reliance()
 
 
 def test_both_ways_to_give_payoffs_agree_with_the_formula_and_keep_them_from_the_features():
@@ -83,24 +78,24 @@ def test_bad_options_name_their_cause(options, message):
         history_of(customers(), **options)
 
 
-def test_an_unrelated_outcome_gains_nothing_and_a_dominant_action_is_named():
+def test_an_unrelated_outcome_gains_nothing_and_a_dominant_action_is_named(reliance_on):
     history = history_of(customers().assign(churn=customers(seed=1)["churn"]), scale_by="")
-    test = held_out.HeldOut(history, 3, 0)
+    test = HeldOut(history, 3, 0)
     assert (test.attainable, test.single_action) == (0, "wait")
     history = history_of(customers().assign(churn=customers(seed=1)["churn"]), ignore="value")
-    test = held_out.HeldOut(history, 3, 0)
-    assert not test.segmented and test.reliance().empty
+    test = HeldOut(history, 3, 0)
+    assert not test.segmented and reliance_on(history, 3).empty
 
 
 @pytest.mark.parametrize("copies", [1, 2])
-def test_a_leaking_column_is_named_even_beside_its_twin(copies):
+def test_a_leaking_column_is_named_even_beside_its_twin(copies, reliance_on):
     table = customers()
     leaks = {f"exit {n}": table["churn"].map({0: "open", 1: "closed"}) for n in range(copies)}
     history = history_of(table.assign(**leaks))
     assert reliance_on(history, 3)["alone"][list(leaks)].tolist() == pytest.approx([1] * copies, abs=0.01)
 
 
-def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank():
+def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank(reliance_on):
     rng = np.random.default_rng(0)
     churn = np.arange(400) % 2
     table = pd.DataFrame({"value": 80, "churn": churn, "empty": np.nan})
@@ -111,7 +106,7 @@ def test_a_column_is_named_from_half_of_the_gain_on_and_whatever_its_rank():
     assert alone == pytest.approx({"a": 1, "b": 1, "refund": 1, "c": 0.64}, abs=0.005)
 
 
-def test_columns_that_earn_only_together_are_named():
+def test_columns_that_earn_only_together_are_named(reliance_on):
     table = customers(400)
     history = history_of(table.assign(churn=((table["calls"] > 0) ^ (table["bill"] > 0)).astype(int)))
     assert sorted(reliance_on(history, 4).query("without < 0.5").index) == ["bill", "calls"]
@@ -122,7 +117,7 @@ def test_an_empty_outcome_is_named():
         history_of(customers().assign(churn=None))
 
 
-def test_no_column_is_named_where_many_share_the_gain():
+def test_no_column_is_named_where_many_share_the_gain(reliance_on):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 10)).round(2)).add_prefix("x")
     history = history_of(table.assign(value=80, churn=(table.sum(axis=1) > 0).astype(int)))
     assert reliance_on(history, 2).query("alone > 0.5 or without < 0.5").empty

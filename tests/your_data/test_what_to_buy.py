@@ -181,7 +181,7 @@ def test_two_rounds_and_a_mistake_in_the_layout_of_make_lab(tmp_path, monkeypatc
 
 def test_a_mistyped_column_in_costs_is_a_short_error(page):
     customers()[0].to_csv("table.csv")
-    with pytest.raises(InputError, match="no column 'incom'") as failure, page.plain_errors():
+    with pytest.raises(InputError, match="no column 'incom'") as failure, page.working("Reading"):
         run_round(page, "table.csv", costs="incom=5,*=1")
     assert len(failure.value._render_traceback_()) == 1
 
@@ -247,23 +247,6 @@ def test_the_suggested_number_of_clusters_is_that_of_clear_groups():
 def test_the_advice_is_to_buy_only_where_that_helps(page, table, words):
     table.to_csv("table.csv")
     assert words in advice.advise(run_round(page, "table.csv", n_clusters=3, budget=30, n_runs=2)).text
-
-
-def test_a_rehearsal_that_the_back_test_refutes_is_not_followed(page, monkeypatch):
-    def nothing_comes_true(market, shares, seed):
-        start = np.full(len(shares), 0.5)
-        return {"rehearsed": start + 0.5 * (shares > 0), "list": start, "random": start}
-
-    monkeypatch.setattr(forecast, "back_test", nothing_comes_true)
-    customers(150, spread=1)[0].to_csv("table.csv")
-    advised = advice.advise(run_round(page, "table.csv", n_clusters=3, budget=30, n_runs=2))
-    assert "Keep the money" in advised.text and "too hopeful" in advice.on_back_test(advised.forecast)
-
-
-def test_the_back_test_buys_real_values_and_only_known_ones(page):
-    customers(150, spread=1)[0].to_csv("table.csv")
-    curves = forecast.back_test(run_round(page, "table.csv", n_clusters=3).market, np.array([0, 1]), 0)
-    assert curves["list"][0] == curves["random"][0] < 0.9 < curves["random"][1]
 
 
 def test_options_arrive_as_text_and_a_second_file_is_read_like_the_first(tmp_path):
@@ -415,7 +398,6 @@ def test_described_columns_are_profiled_and_neither_fitted_nor_bought(page):
     plain = run_round(page, "table.csv", n_clusters=3)
     now = run_round(page, "b.csv", n_clusters=3, describe="Response")
     assert now.rows.equals(plain.rows) and now.campaign.lines == plain.campaign.lines
-    assert "response" in now.profiles().typical().index
     assert "response" in pd.read_csv(now.list.with_name("clusters_1.csv"))
 
 
@@ -488,19 +470,19 @@ def test_a_surveys_report_names_its_guesses_and_its_new_rows_and_no_empty_list(p
     assert "1 never → 2 rarely → 3 often → 4 always" in report
     assert re.search("1252.*scale", report[report.index("The data") :], re.DOTALL | re.IGNORECASE)
     assert "type" in pd.read_csv(page.home / "new_clusters.csv")
+    described = report[report.index("The clusters\n") : report.index("The data")]
+    assert re.search(r"^type\b", described, re.MULTILINE)
     assert "fill in" not in str(outputs_of(nbformat.read(f"out/notebooks/{NAME}.ipynb", 4))).lower()
 
 
-def test_the_grouping_of_a_complete_panel_is_named_as_a_rival(page):
+def test_clusters_that_a_complete_panel_contradicts_have_little_confidence(page):
     rng = np.random.default_rng(0)
     seen, hidden = rng.integers(2, size=(2, 300, 1))
     values = np.hstack([4 * seen + rng.normal(size=(300, 2)), 4 * hidden + rng.normal(size=(300, 6))])
     values[60:, 2:] = np.nan
     pd.DataFrame(values.round(2)).add_prefix("x").rename_axis("id").to_csv("table.csv")
     now = run_round(page, "table.csv", n_clusters=2)
-    text, labels = advice.rival(now)
-    assert "60 rows that have the columns 'x2'" in text.replace("\\", "")
-    assert abs(np.corrcoef(labels[:60], hidden[:60, 0])[0, 1]) > 0.9
+    assert now.rows["confidence"].mean() < 0.65  # the full table puts about half of the rows elsewhere
 
 
 def test_scales_are_clustered_by_opinion_and_not_by_how_readily_people_agree(page):

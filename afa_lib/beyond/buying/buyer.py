@@ -199,7 +199,7 @@ class Buyer:
             place = f"Row {row!r}, column {column!r}"
             if not pd.api.types.is_scalar(value):
                 raise ValueError(f"{place} needs one value; got {value!r}.")
-            categories = encoder.categories.get(column, encoder.orders.get(column, []))
+            categories = encoder.levels.get(column, [])
             if isinstance(value, str) and value not in categories:
                 value = value.strip()
             if pd.isna(value) or value not in categories:  # a category may be called "pending"

@@ -142,7 +142,7 @@ class Acquisition(Buyer):
         return self._profiles().typical()
 
     def plot(self) -> Any:
-        """A matplotlib figure of the clusters: a map of the rows, and what sets each cluster apart."""
+        """A matplotlib figure of what sets each cluster apart."""
         return self._profiles().plot()
 
     def _repr_html_(self) -> str:

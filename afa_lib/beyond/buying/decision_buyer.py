@@ -112,10 +112,9 @@ class DecisionAcquisition(Buyer):
             return super()._explain(batch, n)
         if self._planner.rounds_left == 0:
             return "All the rounds are used."
-        if len(batch.rows) and self._planner.rounds_left == 1:
-            return f"Only {len(batch.rows):,} cell(s) are wanted in this last round."
         if len(batch.rows):
-            return f"Only {len(batch.rows):,} cell(s) are wanted for now. Their answers may make others pay."
+            more = "" if self._planner.rounds_left == 1 else " Their answers may make others pay."
+            return f"Only {len(batch.rows):,} cell(s) are wanted in this round.{more}"
         within = " that the budget covers" if self._loop.budget < np.inf else ""
         cut = self._loop.row_fee and n < self._loop.on_offer.sum(axis=1).max()
         advice = " A larger batch would let more of a row's values share its fee." if cut else ""

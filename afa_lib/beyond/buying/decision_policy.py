@@ -11,7 +11,8 @@ from afa_lib.beyond.buying.value_of_information import Offer, Valuer
 
 # Valuing a row's sets is slow. So a batch is chosen from a shortlist of the most promising rows, as Vu et al.
 # choose theirs from a sample: this many rows for each of its cells, and never fewer than the least.
-SHORTLIST, LEAST_SHORTLIST = 10, 500
+SHORTLIST = 10
+LEAST_SHORTLIST = 500
 
 
 class Step(NamedTuple):
@@ -36,7 +37,6 @@ class Planner:
             raise ValueError(f"rounds must be a whole number, 1 or more; got {rounds_left!r}.")
         self.valuer = valuer
         self.rounds_left = rounds_left
-        self._fees = np.empty(0)  # a row's, by the number of its values
         self._ceilings: dict[bytes, float] = {}
         self._offers: dict[bytes, list[Offer]] = {}
         self._gains: dict[tuple[int, int], float] = {}  # of the cells in the last sample
@@ -83,26 +83,14 @@ class Planner:
         prices = np.where(state.for_sale[rows], state.costs[rows], np.inf)
         # A set that is larger than a batch takes several rounds, and each has its fee.
         fees = state.row_fee * np.ceil(np.arange(prices.shape[1] + 1) / state.batch_size)
-        if not np.array_equal(fees, self._fees):
-            self._offers = {}
-            self._fees = fees
 
-        keys = [situation.tobytes() for situation in np.hstack([codes, prices])]
-        self._ceilings = {key: self._ceilings[key] for key in keys if key in self._ceilings}
+        keys = [situation.tobytes() + fees.tobytes() for situation in np.hstack([codes, prices])]
         self._offers = {key: self._offers[key] for key in keys if key in self._offers}
-        unseen = {key: place for place, key in enumerate(keys) if key not in self._ceilings}
-        places = list(unseen.values())
-        self._ceilings.update(zip(unseen, self.valuer.ceilings(codes[places], points[places]), strict=True))
-        ceilings = np.array([self._ceilings[key] for key in keys])
-        may_pay = np.flatnonzero(ceilings > prices.min(axis=1) + state.row_fee)
-        # A first guess at a row's best rate: its ceiling, shared among its gaps by their weights.
-        weights = np.isnan(codes) * self.valuer.column_weights
-        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
-        promise = np.round(ceilings * (shares / (prices + state.row_fee)).max(axis=1), 9)
+        ceilings = self._ceilings_of(keys, codes, points)
 
         steps: list[tuple[int, Step]] = []
         places_left = max(LEAST_SHORTLIST, SHORTLIST * state.batch_size)
-        for place in may_pay[np.argsort(-promise[may_pay], kind="stable")]:
+        for place in self._most_promising(codes, ceilings, prices + state.row_fee):
             if not places_left:
                 break
             if keys[place] not in self._offers:
@@ -117,6 +105,22 @@ class Planner:
                 steps += [(rows[place], step) for step in of_row]
                 places_left -= 1
         return steps
+
+    def _ceilings_of(self, keys: list[bytes], codes: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The most that each row's values can be worth. Only those of changed rows are computed."""
+        unseen = {key: place for place, key in enumerate(keys) if key not in self._ceilings}
+        places = list(unseen.values())
+        self._ceilings.update(zip(unseen, self.valuer.ceilings(codes[places], points[places]), strict=True))
+        self._ceilings = {key: self._ceilings[key] for key in keys}
+        return np.array([self._ceilings[key] for key in keys])
+
+    def _most_promising(self, codes: np.ndarray, ceilings: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        """The rows that may pay, by a guess at their best rate: the ceiling, shared among the gaps."""
+        weights = np.isnan(codes) * self.valuer.column_weights
+        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+        rates = np.round(ceilings * (shares / costs).max(axis=1), 9)
+        may_pay = np.flatnonzero(ceilings > costs.min(axis=1))
+        return may_pay[np.argsort(-rates[may_pay], kind="stable")]
 
 
 def _next_step(offers: list[Offer], budget: float, fee: float) -> list[Step]:

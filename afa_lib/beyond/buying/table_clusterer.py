@@ -117,7 +117,7 @@ class TableClusterer:
     @cached_property
     def _fitted_rows(self) -> FittedRows:
         table = self._encoder.decode(self._codes, pd.RangeIndex(len(self._codes)))
-        return FittedRows.of(table, self._encoder.categories | self._encoder.orders)
+        return FittedRows.of(table, self._encoder.levels)
 
     def _checked(self, X: Any) -> np.ndarray:
         """The rows' codes, after a warning of the columns in which they are unlike the fitted rows."""

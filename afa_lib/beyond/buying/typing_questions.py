@@ -29,7 +29,7 @@ class Question:
         """From the panel's codes. With `logarithms`, skewed numbers are straightened."""
         numbers = pd.Series(codes).dropna()
         low, high = numbers.agg(["min", "max"]).fillna(0)
-        if options := encoder.categories.get(column) or encoder.orders.get(column):
+        if options := encoder.levels.get(column):
             kind = "scale" if column in encoder.orders else "category"
             question = cls(column, kind, options.copy(), 0, len(options) - 1)
         elif (numbers % 1 == 0).all() and high - low < LONGEST_SCALE:

@@ -20,7 +20,14 @@ from afa_lib.beyond.buying.typing_buyer import TypingBuyer
 from afa_lib.beyond.buying.typing_questions import Question, points_of
 from afa_lib.beyond.new_rows import FittedRows, NewRowsWarning
 from afa_lib.companion.writing import write_atomically
-from afa_lib.preprocessing import GAP_MARKS, Encoder, as_table, checked_input, has_column_names
+from afa_lib.preprocessing import (
+    GAP_MARKS,
+    Encoder,
+    as_table,
+    checked_columns,
+    checked_input,
+    has_column_names,
+)
 
 FORMAT = 1  # of the stored file
 MOST_SEGMENTS = 30
@@ -81,7 +88,7 @@ class TypingTool:
         self._random_state = random_state
         self.encoder = Encoder(self.table, categorical)
         panel = self.table[self.segments.notna()]
-        self._fitted_rows = FittedRows.of(panel, self.encoder.categories | self.encoder.orders)
+        self._fitted_rows = FittedRows.of(panel, self.encoder.levels)
         self._codes = self.encoder.encode(panel)
         self._fit()
 
@@ -266,11 +273,10 @@ def refuse_doubtful_names(segments: pd.Series, real_segments: Iterable[Hashable]
 
 
 def _table_and_segments(table: Any, segments: Any) -> tuple[pd.DataFrame, pd.Series]:
-    table, segments = as_table(table), checked_input(segments)
+    table = as_table(table).copy()
+    segments = checked_input(segments)
     if pd.api.types.is_scalar(segments):
-        if segments not in table.columns:
-            raise ValueError(f"segments names {segments!r}, which is not a column of the table.")
-        table, segments = table.drop(columns=segments), table[segments]
+        segments = table.pop(*checked_columns(segments, table, "segments"))
     elif isinstance(segments, pd.Series):
         if len(strangers := segments.index.difference(table.index)):
             raise ValueError(f"There is a segment for {strangers[0]!r}, which is not a row of the table.")
@@ -279,4 +285,4 @@ def _table_and_segments(table: Any, segments: Any) -> tuple[pd.DataFrame, pd.Ser
         raise ValueError(f"segments has {len(segments):,} entries, but the table has {len(table):,} rows.")
     # Gaps turn the segment 1 into 1.0.
     segments = pd.Series(list(segments), table.index).convert_dtypes().astype(object)
-    return table.copy(), segments.mask(segments.astype(str).str.strip() == "", pd.NA)
+    return table, segments.mask(segments.astype(str).str.strip() == "", pd.NA)

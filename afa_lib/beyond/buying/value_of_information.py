@@ -52,9 +52,8 @@ class Valuer:
         self.column_weights = np.sqrt(np.bincount(self.coordinates.columns, self.partition.weights() ** 2))
         # Rules that place the gaps themselves take no hint from a column that they do not test.
         self.telling = self.partition.weights() > 0 if assignment.rules_decide_gaps else self.imputer.telling
-        self.payoffs = (self.imputer.regression.table - charges)[
-            :, np.isfinite(charges)
-        ]  # segments × actions
+        # Segments × the actions that a row can get.
+        self.payoffs = (self.imputer.regression.table - charges)[:, np.isfinite(charges)]
 
     def points(self, codes: np.ndarray) -> np.ndarray:
         """A value, once bought, is no gap. So nothing is counted on what being a gap may tell."""

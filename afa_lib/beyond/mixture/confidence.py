@@ -11,7 +11,7 @@ import numpy as np
 from afa_lib.beyond.mixture.distribution import Distribution
 from afa_lib.beyond.mixture.fitting import Sample, fit_mixture
 from afa_lib.beyond.mixture.imputer import Imputer
-from afa_lib.beyond.mixture.search import Settings
+from afa_lib.beyond.mixture.search import SearchSettings
 from afa_lib.clustering.metrics import matching_numbers
 
 # These bound the effort. The notebook beyond/default_method measures the confidence that results.
@@ -19,6 +19,7 @@ N_FITS = 10
 N_DRAWS = 3  # of a row's gaps, for each fit to place
 FRESH_STARTS = 6
 FRESH_TOL = 1e-3
+ALIKE = 20  # sampled rows stand for the rows like them, which averages out the noise of their draws
 
 
 class FreshFit(NamedTuple):
@@ -30,7 +31,7 @@ class FreshFit(NamedTuple):
 
 
 def fit_afresh(
-    sample: Sample, labels: np.ndarray, unseen: np.ndarray, settings: Settings, rng: np.random.Generator
+    sample: Sample, labels: np.ndarray, unseen: np.ndarray, settings: SearchSettings, rng: np.random.Generator
 ) -> FreshFit:
     """Draw the gaps and cluster the completed table. An `unseen` column is imagined to be like another."""
     imputer = Imputer.fit(sample, settings, rng)
@@ -54,10 +55,11 @@ def share_kept(fits: list[FreshFit], codes: np.ndarray, gaps: np.ndarray, labels
     return kept / (len(fits) * N_DRAWS)
 
 
-def extend(measured: np.ndarray, rows: np.ndarray, doubt: np.ndarray, known_share: np.ndarray) -> np.ndarray:
-    """For every row 1 − doubt, corrected as `measured` in sampled `rows` of like doubt and completeness."""
-    completeness = np.ceil(4 * known_share).astype(int) + (known_share == 1)
-    groups = 6 * (12 * np.sqrt(doubt)).astype(int) + completeness
-    sizes = np.bincount(groups[rows], minlength=groups.max() + 1)
-    corrections = np.bincount(groups[rows], measured - (1 - doubt[rows]), len(sizes)) / np.maximum(sizes, 1)
-    return np.clip(1 - doubt + corrections[groups], 0, 1)
+def extend(measured: np.ndarray, rows: np.ndarray, doubt: np.ndarray, n_known: np.ndarray) -> np.ndarray:
+    """For every row 1 − doubt, corrected as `measured` in sampled `rows` of like doubt and known cells."""
+    from sklearn.tree import DecisionTreeRegressor  # a small table does without this import
+
+    traits = np.column_stack([doubt, n_known])
+    correction = DecisionTreeRegressor(min_samples_leaf=ALIKE, random_state=0)
+    correction.fit(traits[rows], measured - (1 - doubt[rows]))
+    return np.clip(1 - doubt + correction.predict(traits), 0, 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from afa_lib.beyond.mixture.em import KnownCells, Parameters, Posterior, Priors, e_step, em
-from afa_lib.beyond.mixture.scale import Scale
+from afa_lib.beyond.mixture.scale import Scaling
 from afa_lib.clustering.compiled import in_blocks
 
 
@@ -16,7 +16,7 @@ class Distribution(NamedTuple):
     what the telling gaps say; without it only the known cells count.
     """
 
-    scale: Scale
+    scale: Scaling
     parameters: Parameters
     priors: Priors
     telling_gaps: np.ndarray = np.empty(0, dtype=int)  # the columns that have an event "known or a gap"

@@ -27,7 +27,7 @@ from afa_lib.beyond.mixture.input import (
     count_known,
     sample_rows,
 )
-from afa_lib.beyond.mixture.search import Settings
+from afa_lib.beyond.mixture.search import SearchSettings
 from afa_lib.beyond.new_rows import FittedRows
 from afa_lib.clustering.checks import check_counts, checked_start, warn_of_empty_clusters
 from afa_lib.clustering.compiled import in_blocks
@@ -261,7 +261,7 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         measured = share_kept(self._fresh_fits, codes, gaps, self.labels_[self._sampled])
         if len(measured) == len(self.labels_):
             return measured
-        return extend(measured, self._sampled, self.doubt_, self._known_per_row / self.n_features_in_)
+        return extend(measured, self._sampled, self.doubt_, self._known_per_row)
 
     @cached_property
     def panel_(self) -> Panel | None:
@@ -355,12 +355,12 @@ class MaskedMixture(ClusterMixin, BaseEstimator):
         sizes = SEARCH_ROWS, FINISH_ROWS[self.covariance]
         return [sample_rows(codes, draws, max(size, 250 * self.n_clusters), fewest_cells) for size in sizes]
 
-    def _settings_for(self, per_row: np.ndarray, warm: bool) -> Settings:
+    def _settings_for(self, per_row: np.ndarray, warm: bool) -> SearchSettings:
         # Factors that are learnt from far fewer rows than a row has cells take over what parts the clusters.
         factored = self.covariance == "low-rank" and per_row.mean() <= self.constants.rank * len(per_row)
         rank = self.constants.rank if factored else 0
         n_starts = self.n_init // 3 if warm else self.n_init
-        return Settings(self.n_clusters, rank, n_starts, self.max_iter, self.tol, self.constants)
+        return SearchSettings(self.n_clusters, rank, n_starts, self.max_iter, self.tol, self.constants)
 
     def _given(self, labels: np.ndarray) -> list[np.ndarray]:
         return [(labels[:, None] == np.arange(self.n_clusters)).astype(float)] if labels.max() >= 0 else []

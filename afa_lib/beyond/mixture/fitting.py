@@ -9,7 +9,7 @@ from afa_lib.beyond.mixture.distribution import Distribution
 from afa_lib.beyond.mixture.gaps import telling_gaps, with_gap_events
 from afa_lib.beyond.mixture.idle_columns import shared_grouping
 from afa_lib.beyond.mixture.scale import fit_scale
-from afa_lib.beyond.mixture.search import Search, Settings, likeliest, renumbered
+from afa_lib.beyond.mixture.search import Search, SearchSettings, likeliest, renumbered
 
 
 class Sample(NamedTuple):
@@ -28,7 +28,7 @@ class Fitted(NamedTuple):
 
 
 def fit_mixture(
-    sample: Sample, settings: Settings, rng: np.random.RandomState, earlier: Sequence[np.ndarray] = ()
+    sample: Sample, settings: SearchSettings, rng: np.random.RandomState, earlier: Sequence[np.ndarray] = ()
 ) -> Fitted:
     """Scale the columns, run EM from many starts, and finish the winner.
 

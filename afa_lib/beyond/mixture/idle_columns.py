@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from afa_lib.beyond.mixture.em import Fit, Parameters, Priors
-from afa_lib.beyond.mixture.scale import Scale, dense
+from afa_lib.beyond.mixture.scale import Scaling, dense
 from afa_lib.beyond.mixture.search import (
     RIVALS,
     SAME_GROUPING,
@@ -109,7 +109,7 @@ def support(fit: Fit, search: Search) -> Support:
 
 
 def _sums(
-    points: np.ndarray, outcomes: np.ndarray, memberships: np.ndarray, model: Parameters, scale: Scale
+    points: np.ndarray, outcomes: np.ndarray, memberships: np.ndarray, model: Parameters, scale: Scaling
 ) -> tuple[float, np.ndarray]:
     """These rows' support, and three lines of sums for the coordinates.
 

@@ -8,7 +8,7 @@ import numpy as np
 from afa_lib.beyond.mixture.distribution import Distribution
 from afa_lib.beyond.mixture.fitting import Sample, fit_mixture
 from afa_lib.beyond.mixture.scale import dense
-from afa_lib.beyond.mixture.search import Settings
+from afa_lib.beyond.mixture.search import SearchSettings
 
 # Of the rows. With all, more runs were too sure; with three quarters or a bootstrap, most were too doubtful.
 SUBSAMPLE = 0.9
@@ -27,7 +27,7 @@ class Imputer(NamedTuple):
     sources: np.ndarray  # per column, the one whose draws it gets
 
     @classmethod
-    def fit(cls, sample: Sample, settings: Settings, rng: np.random.Generator) -> Self:
+    def fit(cls, sample: Sample, settings: SearchSettings, rng: np.random.Generator) -> Self:
         codes, gaps, n_categories = sample
         n_rows, n_columns = codes.shape
         rows = np.sort(rng.permutation(n_rows)[: math.ceil(SUBSAMPLE * n_rows)])

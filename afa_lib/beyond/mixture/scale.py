@@ -23,7 +23,7 @@ LIMIT = 1e4  # on t, so that squares neither overflow nor swamp the other cells'
 GRID = 2.0**26  # rounding to it wipes out the last bits, in which the same column in other units differs
 
 
-class Scale(NamedTuple):
+class Scaling(NamedTuple):
     """Which columns have a coordinate or an event, and how they get it. A constant column has neither."""
 
     n_categories: np.ndarray  # per column; 0 for numbers
@@ -69,7 +69,7 @@ class Scale(NamedTuple):
         return zip(self.event_columns, self.is_hurdle, np.split(chances, self.starts[1:]), strict=False)
 
 
-def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants) -> tuple[Scale, Priors]:
+def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants) -> tuple[Scaling, Priors]:
     """Learn the scale from known cells. `n_categories` is 0 for a numeric column."""
     amounts = np.where(codes == 0, np.nan, codes)
     mostly_zero = 2 * np.count_nonzero(codes == 0, axis=0) > np.count_nonzero(codes == codes, axis=0)
@@ -83,7 +83,7 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
     n_outcomes = np.where(hurdle, 2, n_categories)[event_columns]
     strengths = np.array([0.0, 1.0, constants.log_strength] if constants.log_strength else [0.0])
     d = len(columns)
-    scale = Scale(
+    scale = Scaling(
         n_categories=n_categories,
         columns=columns,
         hurdles=hurdle[columns],
@@ -118,7 +118,9 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
     )
 
 
-def _measure_coordinates(scale: Scale, ordered: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
+def _measure_coordinates(
+    scale: Scaling, ordered: np.ndarray, strength: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Fill in the scale from sorted columns. Return each coordinate's ties and its means' prior variance."""
     ties = np.full(len(scale.columns), 0.25)  # those of an even flag; a rare one gets no more weight
     mean_variances = np.ones(len(ties))
@@ -243,7 +245,7 @@ def _bend(t: float, strength: float) -> float:
 
 @kernel
 def _coordinates(
-    codes: np.ndarray, scale: Scale, transforms: np.ndarray
+    codes: np.ndarray, scale: Scaling, transforms: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """All parts of `KnownCells` but the outcomes."""
     _, columns, hurdles, discrete, limits, anchors, units, strengths, centres, spreads, _, _ = scale

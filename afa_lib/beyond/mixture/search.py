@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afa_lib.beyond.mixture.em import Constants, Fit, KnownCells, Parameters, Priors, em
-from afa_lib.beyond.mixture.scale import Scale, dense, indicators
+from afa_lib.beyond.mixture.scale import Scaling, dense, indicators
 from afa_lib.clustering.compiled import kernel
 from afa_lib.clustering.kmeans import column_means, spread_centres
 from afa_lib.clustering.lloyd import Tiles, lloyd
@@ -23,7 +23,7 @@ RESAMPLES = 200
 OUTLYING = 3.0  # standard deviations, to which starts clip the cells
 
 
-class Settings(NamedTuple):
+class SearchSettings(NamedTuple):
     k: int  # clusters
     rank: int  # factors
     n_starts: int
@@ -36,7 +36,12 @@ class Search:
     """One table, and the settings for fitting it."""
 
     def __init__(
-        self, codes: np.ndarray, scale: Scale, priors: Priors, settings: Settings, rng: np.random.RandomState
+        self,
+        codes: np.ndarray,
+        scale: Scaling,
+        priors: Priors,
+        settings: SearchSettings,
+        rng: np.random.RandomState,
     ) -> None:
         self.cells = cells = scale.cells(codes)
         self.known = ~np.isnan(codes)

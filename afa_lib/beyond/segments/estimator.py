@@ -24,9 +24,10 @@ from afa_lib.beyond.segments.learning import CrossValidation, learn
 from afa_lib.beyond.segments.limits import Resources, checked_costs, resources_for
 from afa_lib.beyond.segments.partition import Screened
 from afa_lib.beyond.segments.prototypes import Prototypes
-from afa_lib.beyond.segments.rule_text import in_sql, in_words, under_limits
+from afa_lib.beyond.segments.rule_sql import select, sql_tests
+from afa_lib.beyond.segments.rule_words import in_words, under_limits
 from afa_lib.beyond.segments.rules import Rules
-from afa_lib.beyond.segments.scoring import gain_per_row, importances, share
+from afa_lib.beyond.segments.scoring import attainable, gain_per_row, importances, nothing_attainable
 from afa_lib.beyond.segments.searched import SearchedClusters
 from afa_lib.beyond.segments.summary import status
 from afa_lib.beyond.segments.training import TrainingRows
@@ -178,7 +179,7 @@ class UtilityClustering(BaseEstimator):
         self.status_ = status(self, training, resources, bool(tested and tested.proven))
         if isinstance(self.assignment_.partition, Rules):
             self._write_rules(self.assignment_.partition, features, codes, resources)
-        self.fitted_rows_ = FittedRows.of(features, self.encoder_.categories | self.encoder_.orders)
+        self.fitted_rows_ = FittedRows.of(features, self.encoder_.levels)
         self.sample_ = rng.permutation(len(codes))[:MOST_DESCRIBED]
         self.sample_codes_ = codes[self.sample_]
         return tested
@@ -233,7 +234,7 @@ class UtilityClustering(BaseEstimator):
         conditions = in_words(rules, encoder, codes, follow_rules)
         self.rules_ = under_limits(conditions, resources.scarce[self.assignment_.actions])
         self.rule_columns_ = encoder.columns[sorted({test.column for test in rules.conditions})].tolist()
-        numbers = [name for name in self.rule_columns_ if name not in encoder.categories | encoder.orders]
+        numbers = [name for name in self.rule_columns_ if name not in encoder.levels]
         self._held_as_text = [
             name for name in numbers if pd.api.types.infer_dtype(features[name]) in ("string", "mixed")
         ]
@@ -253,14 +254,13 @@ class UtilityClustering(BaseEstimator):
 
     def confidence(self, X: Any) -> np.ndarray:
         """The chance that each row would keep its action if its gaps were filled in; 1 if none matters."""
-        codes = self._codes(X)
+        labels = self.predict(X)
         if self.rationed_:
             raise ValueError(
                 "Under `limits` or `action_budget` a row's action depends on the other rows, so it has no "
                 "confidence."
             )
-        labels = self.assignment_.labels(codes, self.resources(len(codes)))
-        return self.assignment_.keeping_chances(codes, labels)
+        return self.assignment_.keeping_chances(self.encoder_.encode(X), labels)
 
     def expected_payoff(self, X: Any) -> pd.DataFrame:
         """Rows × actions: what each action is expected to earn on each row, whatever the limits.
@@ -287,9 +287,12 @@ class UtilityClustering(BaseEstimator):
         return self._score(values, actions, self.resources(len(values)), isinstance(payoff, Log))
 
     def _score(self, payoff: np.ndarray, actions: np.ndarray, resources: Resources, from_log: bool) -> float:
+        gain = gain_per_row(payoff, actions, resources)
         if from_log:
-            return gain_per_row(payoff, actions, resources)
-        return share(payoff, actions, resources, self.all_actions_)
+            return gain
+        if (room := attainable(payoff, resources)) <= 0:
+            raise NothingAttainable(nothing_attainable(self.all_actions_, payoff, resources))
+        return gain / room
 
     def to_sql(
         self,
@@ -326,10 +329,8 @@ class UtilityClustering(BaseEstimator):
                 'SQL cannot express how method="auto" decides a row with gaps. Fit with method="rules", '
                 "which finds the same rules and lets them decide such rows too."
             )
-        actions = self.actions_.tolist()
-        return in_sql(
-            rules, self.encoder_, actions, table, (segment, action), self._held_as_text, cleaning or {}
-        )
+        tests = sql_tests(rules, self.encoder_, self._held_as_text, cleaning or {})
+        return select(rules.paths, tests, self.actions_.tolist(), self.encoder_, table, segment, action)
 
     def profile(self, X: Any) -> pd.DataFrame:
         """Who of these rows is in each segment: its action, a description, and its typical values.
@@ -350,33 +351,25 @@ class UtilityClustering(BaseEstimator):
         return self._descriptions(self._profiles(X))
 
     def plot(self, X: Any = None) -> Any:
-        """A matplotlib figure of the segments of `X`, or of the fitted rows: a map, and typical values."""
-        profiles = self._profiles(X)
-        return profiles.plot(dict(enumerate(self.actions_)))
+        """A matplotlib figure of the segments' typical values, among `X` or else the fitted rows."""
+        return self._profiles(X).plot(dict(enumerate(self.actions_)))
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+    def _html_repr(self) -> str:
+        """What a notebook shows. scikit-learn calls it."""
         if not hasattr(self, "labels_"):
-            return super()._repr_mimebundle_(**options)
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
-
-    def _repr_html_(self) -> str:
-        if not hasattr(self, "labels_"):
-            return self._repr_html_inner()
+            return super()._html_repr()
         profiles = self._profiles(None)
         headline = self.status_
         if len(self.labels_) > MOST_DESCRIBED:
-            headline += (
-                f" The counts are of a random {MOST_DESCRIBED:,} of the {len(self.labels_):,} fitted rows."
-            )
-        descriptions = self._descriptions(profiles).items()
-        return profiles.html(
-            headline, [f"{self.actions_[segment]} for {text}" for segment, text in descriptions]
-        )
+            headline += f" The counts are of a random {MOST_DESCRIBED:,} of the {len(self.labels_):,} rows."
+        descriptions = self._descriptions(profiles)
+        texts = [f"{self.actions_[segment]} for {text}" for segment, text in descriptions.items()]
+        return profiles.html(headline, texts)
 
     def _descriptions(self, profiles: Profiles) -> pd.Series:
         if self.method_ == "rules" and (self.method == "rules" or not self.rationed_):
             return pd.Series(self.rules_)[profiles.clusters]
-        return pd.Series({segment: listed(profiles.differences(segment)) for segment in profiles.clusters})
+        return pd.Series(profiles.differences).map(listed)
 
     def _profiles(self, X: Any) -> Profiles:
         """Of the fitted rows; or of `X`, with those of its further columns that are no names or dates."""

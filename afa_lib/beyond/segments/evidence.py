@@ -1,8 +1,10 @@
 """The one standard error of this folder, and the one test of whether a decision beats a single action."""
 
+from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from afa_lib.companion.intervals import Estimate
@@ -46,6 +48,12 @@ def gain_over_best(singles: np.ndarray, paid: np.ndarray, groups: np.ndarray) ->
     return Estimate(
         over_each.value[best], over_each.low.min(), max(over_each.high[best], over_their_mean.high)
     )
+
+
+def lead_of_best(singles: pd.DataFrame, groups: np.ndarray) -> tuple[Hashable, Hashable, Estimate]:
+    """The best and the next best single action, and what the one earns per row over the other."""
+    best, next_best = singles.sum().nlargest(2).index[[0, -1]]
+    return best, next_best, mean_over_rows((singles[best] - singles[next_best]).to_numpy(), groups)
 
 
 def evidence_of(actions: np.ndarray, payoff: np.ndarray, groups: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from afa_lib.beyond.segments.advantages import advantages
 from afa_lib.beyond.segments.coordinates import Coordinates
-from afa_lib.beyond.segments.imputation import Imputer
+from afa_lib.beyond.segments.imputation import DonorImputer
 from afa_lib.beyond.segments.partition import Partition
 from afa_lib.beyond.segments.regressions import Regressions
 from afa_lib.beyond.segments.segment_regression import fit_segment_regression
@@ -41,7 +41,7 @@ class ExpectedPayoffs(NamedTuple):
 
     coordinates: Coordinates
     regressions: Sequence[Regressions]  # one for each fold
-    imputer: Imputer  # holds the regression on the segments
+    imputer: DonorImputer  # holds the regression on the segments
     blend: Blend
     mean: np.ndarray  # of each action's payoff
     bounds: np.ndarray  # the least and the most that each action has earned
@@ -90,7 +90,7 @@ def fit_expected_payoffs(
     for fitted, held in training.folds:
         held_out[held] = mean + Blend.fitted(estimates[:, fitted], centred[fitted])(estimates[:, held])
 
-    imputer = Imputer(by_segment, training, rng)
+    imputer = DonorImputer(by_segment, training, rng)
     donors = rng.choice(training.points, N_DRAWS)
     donors += training.points.mean(axis=0) - donors.mean(axis=0)
     blend = Blend.fitted(estimates, centred)

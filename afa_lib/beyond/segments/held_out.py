@@ -1,29 +1,22 @@
-"""What a decision earned on rows that it was not fitted to, and which column that gain rests on."""
+"""What a decision earned on rows that it was not fitted to, and what it promises for further rows."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.evidence import EVIDENCE, mean_over_rows
-from afa_lib.beyond.segments.experiments.arms import LEANED_ON
+from afa_lib.beyond.segments.evidence import EVIDENCE, lead_of_best, mean_over_rows
 from afa_lib.beyond.segments.experiments.logs import Log
 from afa_lib.beyond.segments.experiments.protocol import FEW
-from afa_lib.beyond.segments.learning import SEGMENTS, CrossValidation
 from afa_lib.beyond.segments.limits import Resources
 from afa_lib.beyond.segments.plan import Plan, best_first, checked_curve
 from afa_lib.beyond.segments.scoring import attainable, best_single
-from afa_lib.clustering.kmeans import MaskedKMeans
 from afa_lib.companion.intervals import Estimate
 from afa_lib.utility.payoffs import earned
 
-K_MEANS = "plain k-means"
 MORE_GAPS = 0.05  # of the rows
-N_RANGES = 20  # into which a column of numbers is cut, to see what it earns alone
 
 
 class PastRows(Protocol):
@@ -61,6 +54,8 @@ class HeldOut:
         the gain.
     attainable : what the best action for each row would gain; NaN for a log, which cannot show that.
     payoff : rows × actions, on which the decisions are judged.
+    actions : each row's held-out action under the segments, as a position, before any limit.
+    folds : for each fold, masks of the fitted and the held-out rows.
 
     Examples
     --------
@@ -82,8 +77,6 @@ class HeldOut:
         action_budget: float | None = None,
         action_costs: Mapping[Hashable, float] | pd.Series | None = None,
     ) -> None:
-        self.history = history
-        self.limits = limits
         self.features = history.features
         self.log = history if isinstance(history, Log) else history.log
         self.model = UtilityClustering(
@@ -96,19 +89,26 @@ class HeldOut:
             known_before=() if self.log else known_before,
             random_state=seed,
         )
-        self._tested = self._cross_validated(self.model, self.features)
-        training = self._tested.training
+        if isinstance(history, Log) or history.log:
+            tested = self.model._fit(self.features, self.log, None)
+        else:
+            tested = self.model._fit(self.features, history.payoff, history.groups)
+        if tested is None:
+            raise ValueError("A search has no held-out test of its own. Use scikit-learn's cross_val_score.")
+        self._tested = tested
+        training = tested.training
         self.groups = training.groups
+        self.folds = training.folds
         if (n_groups := self.groups.max() + 1) < FEW:
             raise ValueError(f"The rows form only {n_groups} independent groups; a test takes {FEW}.")
         self.payoff = pd.DataFrame(training.payoff, self.features.index, self.model.all_actions_)
-        self.digits = decimals(self.payoff) + bool(self.log)
-        self._open_to_all = self.payoff.loc[:, self._tested.resources.open_to_all(len(self.payoff))]
+        self._open_to_all = self.payoff.loc[:, tested.resources.open_to_all(len(self.payoff))]
         self.single_action = self._open_to_all.sum().idxmax()
-        self.attainable = np.nan if self.log else attainable(training.payoff, self._tested.resources)
-        self.gain = self._tested.gain(self._tested.actions[SEGMENTS])
-        self.segmented = self._tested.segmented
-        self.proven = self._tested.proven
+        self.attainable = np.nan if self.log else attainable(training.payoff, tested.resources)
+        self.actions = tested.actions
+        self.gain = tested.gain(tested.actions)
+        self.segmented = tested.segmented
+        self.proven = tested.proven
 
     def plan(self, X: Any, usual_action: Hashable, fitted: bool = False) -> Plan:
         """Whom of these rows to treat otherwise than usual, in what order, at what cost and for what gain.
@@ -165,46 +165,7 @@ class HeldOut:
 
     def single_lead(self) -> tuple[Hashable, Estimate]:
         """The next best action for all rows, and what `single_action` earns per row over it."""
-        next_best = self._open_to_all.sum().nlargest(2).index[-1]
-        lead = self.payoff[self.single_action] - self.payoff[next_best]
-        return next_best, mean_over_rows(lead.to_numpy(), self.groups)
-
-    def actions(self, method: str = SEGMENTS) -> np.ndarray:
-        """Each past row's held-out action, as a position, under the winner or a method of `by_method`."""
-        return self._tested.rationed(self._wanted(method))
-
-    def by_method(self) -> pd.DataFrame:
-        """The gain of each method that the fit tried, of plain k-means, and of each action for everyone."""
-        methods = [method for method in [*self._tested.actions, K_MEANS] if method != SEGMENTS]
-        gains = {method: self._tested.gain(self._wanted(method)) for method in methods}
-        single = self.payoff[self.single_action]
-        for action, paid in self._open_to_all.items():
-            gains[f"{action} for everyone"] = mean_over_rows((paid - single).to_numpy(), self.groups)
-        table = pd.DataFrame(gains.values(), pd.Index(gains, name="method"), ["gain per row", "low", "high"])
-        table.insert(0, "payoff per row", table["gain per row"] + single.mean())
-        return table
-
-    def reliance(self) -> pd.DataFrame:
-        """For each column, the share of the gain that it earns `alone`, and that remains `without` it.
-
-        The second is NaN for a column that the model hardly uses. Limits are set aside, since they cap what
-        any column can earn. There are no lines without segments that gain.
-        """
-        shares = pd.DataFrame(np.nan, self.features.columns, ["alone", "without"])
-        single = self.payoff.mean().max()
-        gain = earned(self.payoff, self._tested.decided).mean() - single
-        if not self.segmented or gain <= 0:
-            return shares[:0]
-        columns = zip(
-            shares.index, self._tested.training.codes.T, self.model.feature_importances_, strict=True
-        )
-        for name, codes, importance in columns:
-            if name not in self.model.encoder_.categories:
-                codes = np.ceil(N_RANGES * pd.Series(codes).rank(pct=True))
-            shares.loc[name, "alone"] = earned(self.payoff, self._best_for_each(codes)).mean()
-            if importance >= LEANED_ON:
-                shares.loc[name, "without"] = self._earned_without(name) if len(shares) > 1 else single
-        return ((shares - single) / gain).sort_values("alone", ascending=False, kind="stable")
+        return lead_of_best(self._open_to_all, self.groups)[1:]
 
     def _tested_like(self, new: np.ndarray, resources: Resources) -> tuple[np.ndarray, np.ndarray]:
         """The held-out rows' expected payoffs and actions, if they know as little as the `new` rows do.
@@ -225,38 +186,6 @@ class HeldOut:
             expected[held] = table._replace(regressions=[unaware])(table.coordinates.points(codes[held]))
         return expected, assignment.actions[assignment.labels(codes, resources, expected)]
 
-    def _cross_validated(self, model: UtilityClustering, features: pd.DataFrame) -> CrossValidation:
-        history: Any = self.history
-        tested = model._fit(features, self.log or history.payoff, None if self.log else history.groups)
-        if tested is None:
-            raise ValueError("A search has no held-out test of its own. Use scikit-learn's cross_val_score.")
-        return tested
-
-    def _earned_without(self, name: Hashable) -> float:
-        model = clone(self.model).set_params(limits=None, action_budget=None)
-        features = self.features.drop(columns=[name])
-        model.set_params(known_before=features.columns)
-        return earned(self.payoff, self._cross_validated(model, features).actions[SEGMENTS]).mean()
-
-    def _wanted(self, method: str) -> np.ndarray:
-        if method != K_MEANS:
-            return self._tested.actions[method]
-        points = self._tested.training.points
-        n_clusters = min(self.model.n_clusters, len(np.unique(points, axis=0)))
-        k_means = MaskedKMeans(n_clusters, n_init=3, random_state=self.model.random_state)
-        return self._best_for_each(k_means.fit(points).labels_)
-
-    def _best_for_each(self, kinds: Any) -> np.ndarray:
-        """Each row's held-out action, if all rows of a kind get the one that served the others best."""
-        training = self._tested.training
-        kinds = pd.factorize(kinds, use_na_sentinel=False)[0]
-        actions = np.empty(len(kinds), int)
-        for fitted, held in training.folds:
-            totals = np.tile(1e-9 * training.payoff.mean(axis=0), (kinds.max() + 1, 1))  # for unseen kinds
-            np.add.at(totals, kinds[fitted], training.payoff[fitted])
-            actions[held] = totals.argmax(axis=1)[kinds[held]]
-        return actions
-
     def _list(self, expected: np.ndarray, actions: np.ndarray, baseline: int) -> np.ndarray:
         costs = self.model.action_costs_.to_numpy() * (self.model.action_budget is not None)
         return best_first(expected, actions, baseline, costs)
@@ -267,9 +196,3 @@ class HeldOut:
                 f"The usual action is {action!r}, but the actions are {self.payoff.columns.tolist()}."
             )
         return self.payoff.columns.get_loc(action)
-
-
-def decimals(payoff: pd.DataFrame) -> int:
-    """Enough decimal places to show a hundredth of the typical stake."""
-    stake = (payoff.max(axis=1) - payoff.min(axis=1)).mean()
-    return max(2, 2 - math.floor(math.log10(stake or 1)))

@@ -34,7 +34,7 @@ class Completions(NamedTuple):
     covariance: np.ndarray  # of the missing coordinates
 
 
-class Imputer:
+class DonorImputer:
     """Averages a `SegmentRegression` over what a row's gaps may hold.
 
     Attributes
@@ -57,7 +57,7 @@ class Imputer:
         self.donors_per_segment = max(LEAST_DONORS, DONORS // len(self.log_sizes))
         members = [np.flatnonzero(labels == label) for label in range(len(self.log_sizes))]
         means = np.array([drawn[rows].mean(axis=0) for rows in members])
-        chosen = np.array([drawn[_stratified(terms, rows, self.donors_per_segment)] for rows in members])
+        chosen = np.array([drawn[_evenly_spread(rows, terms, self.donors_per_segment)] for rows in members])
         self.donors = np.concatenate(chosen - chosen.mean(axis=1, keepdims=True) + means[:, None])
 
         groups = _normal_mixture(drawn, labels, means)
@@ -124,16 +124,12 @@ def _normal_mixture(
     return float((logsumexp(scores, axis=1) + 0.5 * shared).mean()), means, inverse
 
 
-def _stratified(terms: np.ndarray, rows: np.ndarray, count: int) -> list[int]:
-    """`count` of these rows, spread evenly: halve them along the term that varies most, again and again."""
+def _evenly_spread(rows: np.ndarray, terms: np.ndarray, count: int) -> np.ndarray:
+    """`count` of these rows, at even steps along the term that varies most among them."""
     if terms.size:  # a single segment has none
         widest = terms[rows].var(axis=0).round(6).argmax()
         rows = rows[np.argsort(terms[rows, widest].round(6), kind="stable")]
-    if count == 1 or len(rows) <= count:
-        return rows[((np.arange(count) + 0.5) / count * len(rows)).astype(int)].tolist()
-    half = count // 2
-    cut = round(len(rows) * half / count)
-    return _stratified(terms, rows[:cut], half) + _stratified(terms, rows[cut:], count - half)
+    return rows[((np.arange(count) + 0.5) / count * len(rows)).astype(int)]
 
 
 def _correlated(points: np.ndarray, terms: np.ndarray) -> np.ndarray:

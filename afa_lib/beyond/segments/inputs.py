@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from afa_lib.beyond.segments.experiments.logs import Log, checked_columns
+from afa_lib.beyond.segments.experiments.logs import Log
 from afa_lib.beyond.segments.folds import joined, numbered_owners
-from afa_lib.preprocessing import as_table, has_column_names
+from afa_lib.preprocessing import as_table, checked_columns, has_column_names
 from afa_lib.utility.payoffs import UNLABELLED, as_payoff
 
 
@@ -16,9 +16,7 @@ def features_and_groups(X: Any, payoff: Any, groups: Any) -> tuple[Any, Any]:
     table = as_table(X)
     left_out = []
     if groups is not None and pd.api.types.is_scalar(groups):
-        if not has_column_names(X) or groups not in table.columns:
-            raise ValueError(f"groups names {groups!r}, which is not a column of the table.")
-        left_out.append(groups)
+        left_out = checked_columns(groups, table, "groups")
         groups = table[groups]
     if isinstance(groups, pd.Series) and isinstance(X, pd.DataFrame) and X.index.isin(groups.index).all():
         groups = groups.loc[X.index]

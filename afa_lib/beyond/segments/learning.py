@@ -16,8 +16,6 @@ from afa_lib.beyond.segments.training import TrainingRows
 from afa_lib.companion.intervals import Estimate
 from afa_lib.utility.payoffs import earned
 
-SEGMENTS = "segments for payoff"  # the winner among the methods
-
 
 @dataclass
 class CrossValidation:
@@ -27,13 +25,13 @@ class CrossValidation:
     resources: Resources
     n_segments: int
     expected: np.ndarray  # rows × actions: the expected payoffs
-    actions: dict[str, np.ndarray]  # of each method that was tried, and of the winning `SEGMENTS`
+    actions: np.ndarray  # under the best segments
     evidence: float = 0.0  # the standard errors by which those beat one action for all
     segmented: bool = False  # whether they were kept
 
     @property
     def decided(self) -> np.ndarray:
-        return self.actions[SEGMENTS] if self.segmented else one_action(self.training).actions
+        return self.actions if self.segmented else one_action(self.training).actions
 
     @property
     def proven(self) -> bool:
@@ -75,28 +73,25 @@ def learn(
     """
     payoff = training.payoff
     regressions = fold_regressions(training)
-    single = one_action(training)
-    drawn = single
-    tried: dict[str, np.ndarray] = {}
-    attainable = (earned(payoff, single.actions) < payoff.max(axis=1)).any()
-    if attainable and n_segments > 1 and len(training.folds) > 1:
-        drawn, tried = drawn_segments(training, regressions, method, n_segments, one_to_one, rng)
-    table, expected = fit_expected_payoffs(training, regressions, drawn.fits, bounds, rng)
+    winner = single = one_action(training)
+    has_room = (earned(payoff, single.actions) < payoff.max(axis=1)).any()
+    is_divisible = has_room and n_segments > 1 and len(training.folds) > 1
+    if is_divisible:
+        winner = drawn_segments(training, regressions, method, n_segments, one_to_one, rng)
+    table, expected = fit_expected_payoffs(training, regressions, winner.fits, bounds, rng)
+    tested = CrossValidation(training, resources, n_segments, expected, winner.actions)
 
-    tested = CrossValidation(training, resources, n_segments, expected, tried)
-
-    winner = drawn
-    if tried and method in ("auto", "scores"):
+    if is_divisible and method in ("auto", "scores"):
         useful = useful_actions(expected, n_segments)
-        tried["scores"] = useful[expected[:, useful].argmax(axis=1)]
-        scores = Candidate([None] * len(drawn.fits), tried["scores"])  # they draw no partition
-        candidates = [drawn, scores] if method == "auto" else [scores]
+        no_partitions = [None] * len(winner.fits)
+        scores = Candidate(no_partitions, useful[expected[:, useful].argmax(axis=1)])
+        candidates = [winner, scores] if method == "auto" else [scores]
         merits = [earned(payoff, tested.rationed(actions)) for _, actions in candidates]
         winner = simplest_good(candidates, merits, training)
     partition = winner.fits[-1]
-    actions = partition.actions if partition else np.unique(tried["scores"])
+    actions = partition.actions if partition else np.unique(scores.actions)
 
-    tested.actions[SEGMENTS] = winner.actions
+    tested.actions = winner.actions
     tested.evidence = evidence_of(winner.actions, payoff, training.groups)
     tested.segmented = tested.evidence > least_evidence and len(set(actions)) > 1
     if not tested.segmented:

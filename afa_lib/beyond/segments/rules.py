@@ -6,10 +6,10 @@ to where it earns most, given the rest of the tree.
 """
 
 from collections.abc import Iterator
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -35,6 +35,10 @@ class Condition(NamedTuple):
         if self.operator == "known":
             return ~np.isnan(values)
         return values <= self.operand if self.operator == "<=" else values > self.operand
+
+    def passes(self, levels: list[Any]) -> np.ndarray:
+        """Which of its column's categories it holds for."""
+        return self._replace(column=0).holds(np.arange(len(levels))[:, None])
 
 
 class Rules:
@@ -260,39 +264,37 @@ def _refined(tree: Tree, ranks: np.ndarray, payoff: np.ndarray, least: int) -> T
 def _written(
     tree: Tree, features: list[Feature], codes: np.ndarray, ranks: np.ndarray, payoff: np.ndarray
 ) -> tuple[list[Condition], np.ndarray]:
-    """The conditions and paths of `Rules`."""
-    conditions: list[Condition] = []
+    """The conditions and paths of `Rules`: this node's, and then those of its two sides."""
+    if not isinstance(tree, Split):
+        return [], np.zeros((1, 0), int)
+    low = tree.goes_low(ranks)
+    condition, gaps_go_low = _condition(tree, features[tree.feature], codes, ranks, payoff)
+    lows, low_paths = _written(tree.low, features, codes[low], ranks[low], payoff[low])
+    highs, high_paths = _written(tree.high, features, codes[~low], ranks[~low], payoff[~low])
+    needs = np.repeat([-1, 1] if gaps_go_low else [1, -1], [len(low_paths), len(high_paths)])
+    return [condition, *lows, *highs], np.column_stack([needs, block_diag(low_paths, high_paths)])
 
-    def paths_from(node: Tree, rows: np.ndarray) -> list[dict[int, int]]:
-        if not isinstance(node, Split):
-            return [{}]
-        feature = features[node.feature]
-        low = node.goes_low(ranks[rows])
-        place = len(conditions)
-        values = codes[rows, feature.column]
-        known = ~np.isnan(ranks[rows, node.feature])
-        gaps_go_low = node.gaps_go_low
-        if known.sum() > len(rows) - LEAST_LEAF:
-            # With too few gaps to learn from, they go to the side that would serve all these rows better.
-            sides = [earned(payoff[rows], _decided(child, ranks[rows])).sum() for child in node[-2:]]
-            gaps_go_low = sides[0] >= sides[1]
-        if feature.categorical:
-            passing = feature.levels > node.cut if gaps_go_low else feature.levels <= node.cut
-            conditions.append(Condition(feature.column, "in", tuple(np.flatnonzero(passing).tolist())))
-        elif not (known & low).any() or not (known & ~low).any():
-            conditions.append(Condition(feature.column, "known"))
-            gaps_go_low = node.gaps_go_low
-        else:
-            cut = _round_cut(values[known & low].max(), values[known & ~low].min())
-            conditions.append(Condition(feature.column, ">" if gaps_go_low else "<=", cut))
-        need = -1 if gaps_go_low else 1
-        lows = paths_from(node.low, rows[low])
-        highs = paths_from(node.high, rows[~low])
-        return [{place: need} | path for path in lows] + [{place: -need} | path for path in highs]
 
-    paths = paths_from(tree, np.arange(len(codes)))
-    needs = [path.get(place, 0) for path, place in product(paths, range(len(conditions)))]
-    return conditions, np.reshape(np.array(needs, int), (len(paths), len(conditions)))
+def _condition(
+    split: Split, feature: Feature, codes: np.ndarray, ranks: np.ndarray, payoff: np.ndarray
+) -> tuple[Condition, bool]:
+    """The test that the split's gaps fail, and whether they go low."""
+    low = split.goes_low(ranks)
+    known = ~np.isnan(ranks[:, split.feature])
+    gaps_go_low = split.gaps_go_low
+    if np.count_nonzero(~known) < LEAST_LEAF:
+        # With too few gaps to learn from, they go to the side that would serve all these rows better.
+        if_low, if_high = (earned(payoff, _decided(side, ranks)).sum() for side in (split.low, split.high))
+        gaps_go_low = if_low >= if_high
+    if feature.categorical:
+        passing = feature.levels > split.cut if gaps_go_low else feature.levels <= split.cut
+        return Condition(feature.column, "in", tuple(np.flatnonzero(passing).tolist())), gaps_go_low
+    below = codes[known & low, feature.column]
+    above = codes[known & ~low, feature.column]
+    if not (below.size and above.size):
+        return Condition(feature.column, "known"), split.gaps_go_low
+    cut = _round_cut(below.max(), above.min())
+    return Condition(feature.column, ">" if gaps_go_low else "<=", cut), gaps_go_low
 
 
 def _round_cut(low: float, high: float) -> float:

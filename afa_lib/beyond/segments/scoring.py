@@ -1,14 +1,12 @@
 """What segments can attain, and which columns earn it."""
 
-from collections.abc import Hashable
-
 import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.segments.assignment import Assignment
 from afa_lib.beyond.segments.limits import Resources
 from afa_lib.beyond.segments.training import TrainingRows
-from afa_lib.utility.payoffs import NothingAttainable, earned
+from afa_lib.utility.payoffs import earned
 
 N_SHUFFLED = 2000  # rows; a smaller table is repeated
 
@@ -29,16 +27,9 @@ def attainable(payoff: np.ndarray, resources: Resources) -> float:
     return gain_per_row(payoff, best, resources)
 
 
-def nothing_attainable(action: Hashable) -> str:
+def nothing_attainable(actions: pd.Index, payoff: np.ndarray, resources: Resources) -> str:
+    action = actions.tolist()[best_single(payoff, resources)]
     return f"Nothing is attainable: no row does better than with the action {action!r}."
-
-
-def share(payoff: np.ndarray, actions: np.ndarray, resources: Resources, names: pd.Index) -> float:
-    """What these actions gain, as a share of what is `attainable`."""
-    room = attainable(payoff, resources)
-    if room <= 0:
-        raise NothingAttainable(nothing_attainable(names.tolist()[best_single(payoff, resources)]))
-    return gain_per_row(payoff, actions, resources) / room
 
 
 def importances(

@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
     actions: np.ndarray  # each row's, under the fit that did not see it
 
 
-class Sample(NamedTuple):
+class SeenRows(NamedTuple):
     """The rows that one fit may see, and the payoffs that it is fitted to."""
 
     codes: np.ndarray
@@ -77,8 +77,8 @@ def drawn_segments(
     k: int,
     one_to_one: bool,
     rng: np.random.Generator,
-) -> tuple[Candidate, dict[str, np.ndarray]]:
-    """The best candidate of this method, and the held-out actions of each method that was tried."""
+) -> Candidate:
+    """The best candidate of this method."""
     coordinates = training.coordinates
     samples, judged = _samples(training, regressions, rng)
     # A leaf of the smoothing forest has √n rows, so a segment of that size may be one leaf's luck.
@@ -92,27 +92,24 @@ def drawn_segments(
     by_size = [cross_validated(fits, training) for fits in zip(*trees, strict=True)]
     rules = best(by_size)
     if method == "rules":
-        return rules, {"rules": rules.actions}
+        return rules
 
     descents = (
         _prototypes(sample, tree, coordinates.wide, options)
         for sample, tree in zip(samples, by_size[-1].fits, strict=True)
     )
-    by_start = [cross_validated(fits, training) for fits in zip(*descents, strict=True)]
-    merits = [_soft_payoffs(fits, judged, training) for fits, _ in by_start]
-    prototypes = simplest_good(by_start, merits, training)
-    tried = {"prototypes": prototypes.actions, "rules": rules.actions}
+    prototypes = best([cross_validated(fits, training) for fits in zip(*descents, strict=True)])
     if method == "prototypes":
-        return prototypes, tried
+        return prototypes
 
     parts = zip(prototypes.fits, rules.fits, samples, strict=True)
     behind_rule = [screened(inner, tree.conditions, coordinates, *sample) for inner, tree, sample in parts]
-    return best([rules, prototypes, cross_validated(behind_rule, training)]), tried
+    return best([rules, prototypes, cross_validated(behind_rule, training)])
 
 
 def _samples(
     training: TrainingRows, regressions: Sequence[Regressions], rng: np.random.Generator
-) -> tuple[list[Sample], np.ndarray]:
+) -> tuple[list[SeenRows], np.ndarray]:
     """A sample for each fold and one of all rows, and the payoffs by which candidates are compared.
 
     A log's payoffs are mostly noise, and would choose almost at random. So there, candidates are fitted to
@@ -126,23 +123,15 @@ def _samples(
         payoffs = [mean + models.estimates(training.points).mean(axis=0) for models in regressions]
         payoffs.append(np.mean(payoffs, axis=0))
     seen = [*(fitted & drawn for fitted, _ in training.folds), drawn]
-    pairs = zip(seen, payoffs, strict=True)
-    return [
-        Sample(training.codes[rows], training.points[rows], payoff[rows]) for rows, payoff in pairs
-    ], payoffs[-1]
+    samples = [
+        SeenRows(training.codes[rows], training.points[rows], payoff[rows])
+        for rows, payoff in zip(seen, payoffs, strict=True)
+    ]
+    return samples, payoffs[-1]
 
 
-def _prototypes(sample: Sample, tree: Rules, wide: list[np.ndarray], options: Any) -> Iterator[Prototypes]:
+def _prototypes(sample: SeenRows, tree: Rules, wide: list[np.ndarray], options: Any) -> Iterator[Prototypes]:
     encoding, encoded = target_encoded(sample.points, advantages(sample.payoff), wide)
     leaves = imitate(encoded, tree.assign(sample.codes, sample.points), tree.actions)
     for fit in fit_prototypes(encoded, sample.payoff, leaves, *options):
         yield fit._replace(slopes=encoding.on_all_coordinates(fit.slopes))
-
-
-def _soft_payoffs(fits: Sequence[Prototypes], payoff: np.ndarray, training: TrainingRows) -> np.ndarray:
-    """Each row's held-out payoff under soft memberships, which is a steadier judge than under sharp ones."""
-    paid = np.empty(len(payoff))
-    for fit, (_, held) in zip(fits, training.folds, strict=False):
-        shares = fit.memberships(3 * fit.scores(training.points[held]))
-        paid[held] = (shares * payoff[held][:, fit.actions]).sum(axis=1)
-    return paid

@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from afa_lib.beyond.segments.evidence import mean_over_rows
+from afa_lib.beyond.segments.evidence import lead_of_best
 from afa_lib.beyond.segments.limits import Resources
-from afa_lib.beyond.segments.scoring import attainable, best_single, nothing_attainable
+from afa_lib.beyond.segments.scoring import attainable, nothing_attainable
 from afa_lib.beyond.segments.training import TrainingRows
 from afa_lib.beyond.traits import rounded
 
@@ -28,13 +28,12 @@ def arm_alarm(columns: list[Hashable]) -> str:
 
 def _finding(model: Any, training: TrainingRows, resources: Resources, proven: bool) -> str:
     payoff = training.payoff
-    actions = model.all_actions_.tolist()
     if payoff is not None and not training.from_log and attainable(payoff, resources) <= 0:
-        return nothing_attainable(actions[best_single(payoff, resources)])
+        return nothing_attainable(model.all_actions_, payoff, resources)
     if model.method_ == "search":
         return "After a search, measure the gain with score on other rows."
     if len(model.actions_) == 1:
-        return _on_one_action(training, actions)
+        return _on_one_action(training, model.all_actions_.tolist())
 
     amount = f"{model.gain_:.0%} of the attainable payoff"
     if training.from_log:
@@ -50,11 +49,10 @@ def _finding(model: Any, training: TrainingRows, resources: Resources, proven: b
 
 
 def _on_one_action(training: TrainingRows, actions: list[Hashable]) -> str:
-    best, next_best = np.argsort(-training.payoff.sum(axis=0), kind="stable")[:2]
-    lead = mean_over_rows(training.payoff[:, best] - training.payoff[:, next_best], training.groups)
+    best, next_best, lead = lead_of_best(pd.DataFrame(training.payoff, columns=actions), training.groups)
     if lead.low > 0:
         return (
-            f"Give every row {actions[best]!r}: it earns {rounded(lead.value, 3)} a row more than "
-            f"{actions[next_best]!r}. On held-out rows, no segments earned clearly more."
+            f"Give every row {best!r}: it earns {rounded(lead.value, 3)} a row more than "
+            f"{next_best!r}. On held-out rows, no segments earned clearly more."
         )
-    return f"No clear gain: on held-out rows, no segments earned clearly more than {actions[best]!r} for all."
+    return f"No clear gain: on held-out rows, no segments earned clearly more than {best!r} for all."

@@ -3,12 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from afa_lib.acquisition.simulation import hide
 from afa_lib.beyond.new_rows import FittedRows
-from afa_lib.companion.datasets import load
 from afa_lib.your_data.campaign.planning import Campaign, Tables
 from afa_lib.your_data.settings import ClusterSettings
 from afa_lib.your_data.tables.long_tables import without_row_means
@@ -29,19 +26,11 @@ RARE = "left out: rarely known"
 ClusterCampaign = Campaign[ClusterSettings]
 
 
-def wines() -> tuple[ParsedTable, pd.DataFrame]:
-    """The built-in example, wines with 4 of their 13 measurements each; and the table with all of them."""
-    complete, _ = load("wine")
-    complete.index = pd.Index([f"{n:04d}" for n in range(1, len(complete) + 1)], name="bottle")
-    known = hide(complete.to_numpy(), 4, np.random.default_rng(0))
-    return ParsedTable.of(pd.DataFrame(known, complete.index, complete.columns)), complete
-
-
-def read_tables(path: Path | None, settings: ClusterSettings) -> Tables:
+def read_tables(path: Path, settings: ClusterSettings) -> Tables:
     """The table without the columns that are set aside; and, as its history, with them."""
     segments = [settings.segments] if settings.segments else []
     options = replace(settings, categorical=(*settings.categorical, *segments))
-    reading = read_file(path, options) if path else wines()[0]
+    reading = read_file(path, options)
     table = reading.table
     roles = {}
     if table.shape[1] > WIDE:

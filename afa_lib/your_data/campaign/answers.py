@@ -28,7 +28,7 @@ NEVER = {UNAVAILABLE, "refused", "declined", "no answer", "no response", "unreac
 CANCEL = {"cancel", "cancel answer"}  # the second is for a column that has the category cancel
 NEW = re.compile(r"^new\s*:\s*(?=.)", re.IGNORECASE)
 
-Reading = tuple[Value, str]  # a value, and anything about it that deserves a second look
+ValueAndRemark = tuple[Value, str]  # a value, and anything about it that deserves a second look
 
 
 def filled_with(column: pd.Series, answers: pd.Series) -> pd.Series:
@@ -72,7 +72,7 @@ class AnswerColumn:
             self.words = list(dict.fromkeys([*self.recipe.order, *known.unique()]))
         self.spellings = Labels(self.words)
 
-    def read(self, cell: Cell, numbers: TypedNumbers) -> Reading:
+    def read(self, cell: Cell, numbers: TypedNumbers) -> ValueAndRemark:
         """The value is None if there is none yet."""
         if not cell or folded(cell) == UNAVAILABLE:
             return UNAVAILABLE if cell else None, ""
@@ -101,7 +101,7 @@ class AnswerColumn:
             raise ValueError(f"{word!r} could be any of the categories {found}")
         return str(found[0]) if found else None
 
-    def _new_word(self, word: str, may_be_new: bool) -> Reading:
+    def _new_word(self, word: str, may_be_new: bool) -> ValueAndRemark:
         if is_date(word):
             raise ValueError(f"the spreadsheet made the date {word!r} of it. Format the cell as text")
         values = listed("value", self.words)

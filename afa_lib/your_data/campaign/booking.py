@@ -8,8 +8,8 @@ something. Lines that are passed together and disagree stop the run.
 from collections.abc import Iterator
 
 from afa_lib.your_data.campaign.account import Account, Line, as_text
-from afa_lib.your_data.campaign.claims import Claim
 from afa_lib.your_data.campaign.planning import Remark
+from afa_lib.your_data.campaign.statements import Statement
 
 # What a remark can be about. The report counts them; their texts quote values, and stay in the notebook.
 CORRECTED = "values corrected"
@@ -18,28 +18,30 @@ OUTDATED = "outdated lines passed over"
 ODD = "answers to look at"
 
 
-def book(claims: list[Claim], account: Account) -> list[Remark]:
-    """Enter the claims of one run. Each is held against the ledger as it was before, so no order matters."""
+def book(statements: list[Statement], account: Account) -> list[Remark]:
+    """Enter the statements of one run. Each is held against the earlier ledger, so no order matters."""
     held = account.held
-    _mark_what_is_new(claims, account)
-    _refuse_disagreement(claims, held)
-    answered = {claim.line.address for claim in claims if claim.line.value is not None}
+    _mark_what_is_new(statements, account)
+    _refuse_disagreement(statements, held)
+    answered = {statement.line.address for statement in statements if statement.line.value is not None}
     remarks: list[Remark] = []
     # A cell is bought on the earliest list that answers it. A price without a value can only follow that.
-    for claim in sorted(claims, key=lambda claim: (claim.line.value is None, claim.line.round)):
-        line = claim.line
-        before = after = held.get(line.address, claim.quote)
-        if claim.is_new_value:  # a paid answer keeps its price and its round
+    for statement in sorted(
+        statements, key=lambda statement: (statement.line.value is None, statement.line.round)
+    ):
+        line = statement.line
+        before = after = held.get(line.address, statement.quote)
+        if statement.is_new_value:  # a paid answer keeps its price and its round
             after = before._replace(value=line.value) if before.bought else line
-        if claim.is_new_price:
+        if statement.is_new_price:
             after = after._replace(cost=line.cost, fee=line.fee)
-        if claim.is_new_value or claim.is_new_price:
+        if statement.is_new_value or statement.is_new_price:
             held[line.address] = after._replace(again=line.again)
             account.ledger.append(held[line.address])
         elif line.address not in answered and before.bought and before.round == line.round:
-            text = f"{claim.source} is blank, but {as_text(before.value)} is booked for {line.place}."
+            text = f"{statement.source} is blank, but {as_text(before.value)} is booked for {line.place}."
             remarks.append(Remark(ODD, f"{text} To take that back, write cancel there."))
-        remarks += _on_change(claim, before, after)
+        remarks += _on_change(statement, before, after)
     return remarks
 
 
@@ -52,53 +54,53 @@ def _facts(line: Line) -> list[tuple]:
     ]
 
 
-def _mark_what_is_new(claims: list[Claim], account: Account) -> None:
+def _mark_what_is_new(statements: list[Statement], account: Account) -> None:
     last_held = {fact: n for n, entry in enumerate(account.ledger) for fact in _facts(entry)}
     listed = {(line.address, line.price) for line in account.listed}
-    for claim in claims:
-        line = claim.line
-        value, price, again = (last_held.get(fact, -1) < claim.since for fact in _facts(line))
+    for statement in statements:
+        line = statement.line
+        value, price, again = (last_held.get(fact, -1) < statement.since for fact in _facts(line))
         # Each "again:" works once, so that an old copy which has it undoes no later correction.
         goes_back = again and line.again != ""
-        claim.is_new_value = line.value is not None and (value or goes_back)
-        is_typed = line.price != claim.quote.price and (line.address, line.price) not in listed
-        claim.is_new_price = (price and is_typed) or goes_back
+        statement.is_new_value = line.value is not None and (value or goes_back)
+        is_typed = line.price != statement.quote.price and (line.address, line.price) not in listed
+        statement.is_new_price = (price and is_typed) or goes_back
 
 
-def _refuse_disagreement(claims: list[Claim], held: dict) -> None:
+def _refuse_disagreement(statements: list[Statement], held: dict) -> None:
     """An outdated value has no say, nor has a price that is not new."""
     first: dict = {}  # by cell and subject: what was said, and where
-    for claim in claims:
-        line = claim.line
+    for statement in statements:
+        line = statement.line
         said = {}
-        if claim.is_new_value or (line.answered and _same(line, held[line.address])):
+        if statement.is_new_value or (line.answered and _same(line, held[line.address])):
             said["answers"] = as_text(line.value)
-        if claim.is_new_price:
+        if statement.is_new_price:
             said["costs"] = _money(line)
         for subject, text in said.items():
-            other_text, other_source = first.setdefault((line.address, subject), (text, claim.source))
+            other_text, other_source = first.setdefault((line.address, subject), (text, statement.source))
             if other_text != text:
                 raise ValueError(
                     f"Nothing was booked: {line.place} has two {subject}, {other_text} ({other_source}) and "
-                    f"{text} ({claim.source}). Correct one of them, or pass only the list that is right."
+                    f"{text} ({statement.source}). Correct one of them, or pass only the list that is right."
                 )
 
 
-def _on_change(claim: Claim, before: Line, after: Line) -> Iterator[Remark]:
-    line = claim.line
-    due = before if before.bought else claim.quote
+def _on_change(statement: Statement, before: Line, after: Line) -> Iterator[Remark]:
+    line = statement.line
+    due = before if before.bought else statement.quote
     is_unchanged = before.answered and _same(before, after)
-    if claim.oddity and not is_unchanged:
-        yield Remark(ODD, f"{claim.source}: for {line.place}, {claim.oddity}.")
+    if statement.oddity and not is_unchanged:
+        yield Remark(ODD, f"{statement.source}: for {line.place}, {statement.oddity}.")
     if before.answered and not is_unchanged:
         yield Remark(CORRECTED, f"Corrected {line.place} from {_stated(before)} to {_stated(after)}.")
     elif after.bought and after.price != due.price:
         yield Remark(REPRICED, f"The cost of {line.place} is now {_money(after)}, in place of {_money(due)}.")
     if line.value is None and not after.bought and line.price != due.price:
-        text = f"{claim.source} has no value, but the cost {_money(line)} in place of {_money(due)}."
+        text = f"{statement.source} has no value, but the cost {_money(line)} in place of {_money(due)}."
         yield Remark(ODD, f"{text} If an answer has slipped there, move it under `value` and mend the cost.")
     if line.value is not None and _stated(line) != _stated(after):
-        text = f"For {line.place}, {_stated(after)} stands, not {_stated(line)} from {claim.source}."
+        text = f"For {line.place}, {_stated(after)} stands, not {_stated(line)} from {statement.source}."
         yield Remark(OUTDATED, f"{text} To go back to that, write again: before it.")
 
 

@@ -8,11 +8,11 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from afa_lib.your_data.campaign.account import Account
-from afa_lib.your_data.campaign.results import Record
+from afa_lib.your_data.campaign.results import Manifest
 from afa_lib.your_data.campaign.stored import load_account
 from afa_lib.your_data.tables.options import names
 
-EXAMPLE = "example"  # the name of the campaign that runs without a file
+EXAMPLE = "example"  # the name of the campaign that a notebook runs on its example
 
 
 def as_name(text: str) -> str:
@@ -36,7 +36,7 @@ def folder_of(home: Path, name: str) -> Path:
 
 def _owner_of(folder: Path) -> str | None:
     account = load_account(folder)
-    return account.campaign if account else Record.of(folder).campaign
+    return account.campaign if account else Manifest.of(folder).campaign
 
 
 def campaigns_beside(home: Path) -> list[Account]:
@@ -59,7 +59,7 @@ def find(file: str | Path, folders: list[Path]) -> list[Path]:
     found = list(filter(os.path.isfile, paths))
     if len(found) < 2:
         return found
-    changed = [path for path in found if not Record.of(path.parent).is_untouched(path)]
+    changed = [path for path in found if not Manifest.of(path.parent).is_untouched(path)]
     return list({path.read_bytes(): path for path in changed or found}.values())
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 from afa_lib.your_data.campaign.account import Line, Round, ShoppingList
 from afa_lib.your_data.campaign.answers import is_no_answer
 from afa_lib.your_data.campaign.fingerprints import spelt
-from afa_lib.your_data.campaign.forms import Record
+from afa_lib.your_data.campaign.forms import FormLine
 from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.tables.cells import tidy
 from afa_lib.your_data.tables.identifiers import BY_LINE
@@ -29,11 +29,11 @@ MEMO = re.compile(
 )
 
 
-def memo_of(record: Record) -> re.Match[str] | None:
+def memo_of(record: FormLine) -> re.Match[str] | None:
     return MEMO.fullmatch(str(record.get("memo")))
 
 
-def enter_format_1(records: list[Record], campaign: Campaign) -> None:
+def enter_format_1(records: list[FormLine], campaign: Campaign) -> None:
     """Give an empty account the lists and clusters that these lines' memos know, and mend the lines."""
     row_of = _rows_by_key(campaign.original)
     rows = Labels(campaign.labels)
@@ -83,7 +83,7 @@ def enter_format_1(records: list[Record], campaign: Campaign) -> None:
             record["value"] = f"new: {record['value']}"
 
 
-def _round_of(record: Record, last: Round) -> int:
+def _round_of(record: FormLine, last: Round) -> int:
     """The supplier's copy of a list had no such column, and only the last round's lines."""
     return int(record.get("round") or last.number)
 

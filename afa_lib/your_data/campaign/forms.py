@@ -15,7 +15,7 @@ from afa_lib.your_data.tables.cells import Cell, read_cells
 from afa_lib.your_data.tables.layout import first_faults
 from afa_lib.your_data.tables.matching import label_key
 from afa_lib.your_data.tables.reading import naming
-from afa_lib.your_data.tables.spelling import as_number, folded, is_date
+from afa_lib.your_data.tables.spelling import LOST_IN_CSV, as_number, folded, is_date
 from afa_lib.your_data.tables.writing import as_workbook
 
 NAMES = ["row", "column", "value", "cost", "fee_per_row"]
@@ -28,7 +28,7 @@ UNSPLIT = (
     "workbooks, which open anywhere."
 )
 
-Record = dict[str, Cell]  # a line's cells, by the names above them; under "again", any that began with it
+FormLine = dict[str, Cell]  # a line's cells, by the names above them; under "again", any that began with it
 
 
 @dataclass
@@ -36,15 +36,13 @@ class Form:
     """A list that was passed back."""
 
     path: Path
-    records: dict[int, Record]  # by line number
+    records: dict[int, FormLine]  # by line number
     separator: str
     digest: str  # the same under any name, and however the lines are sorted
 
     def keys(self, issued: ShoppingList) -> list[Address]:
         """Its lines' cells, if it is a copy of that list."""
-        return [
-            key_of(record["row"], issued.present_name(record["column"])) for record in self.records.values()
-        ]
+        return [key_of(line["row"], issued.present_name(line["column"])) for line in self.records.values()]
 
     def share_on(self, issued: ShoppingList) -> float:
         """The share of its lines that are on a list; infinite if it was booked as a copy of that one."""
@@ -95,7 +93,7 @@ def as_typed_form(form: pd.DataFrame, in_words: pd.Series) -> bytes:
 
 def is_fragile(label: str) -> bool:
     """Whether a spreadsheet that opens a CSV makes a date or a rounded number of this label."""
-    return is_date(label) or bool(re.fullmatch(r"\d{12,}|\d\d?[-/]\d\d?|\d+[eE]\d+", label))
+    return is_date(label) or bool(re.fullmatch(LOST_IN_CSV, label))
 
 
 def read_form(path: Path) -> Form:
@@ -106,7 +104,7 @@ def read_form(path: Path) -> Form:
         records = {}
         faults = {}
         for n, row in grid.rows.items():
-            record: Record = dict.fromkeys(NAMES, "") | dict(zip(header, row, strict=False))
+            record: FormLine = dict.fromkeys(NAMES, "") | dict(zip(header, row, strict=False))
             if any(re.search(r"\d;", str(record[name])) for name in PRICES):
                 raise ValueError(UNSPLIT)
             if _is_line(record, is_below_header=n > header_line):
@@ -130,7 +128,7 @@ def _header(rows: dict[int, list[Cell]]) -> tuple[int, list[str]]:
     raise ValueError("it is not a shopping list: no line has the names row, column and value.")
 
 
-def _is_line(record: Record, is_below_header: bool) -> bool:
+def _is_line(record: FormLine, is_below_header: bool) -> bool:
     """Whether it is about a cell, and no header, title or total."""
     if record["column"]:
         return [folded(record[name]) for name in NEEDED] != NEEDED and (
@@ -157,7 +155,7 @@ def _slip(row: list[Cell], header: list[str], value: Cell) -> str | None:
     return None
 
 
-def _with_again_apart(record: Record) -> Record:
+def _with_again_apart(record: FormLine) -> FormLine:
     typed = {name: str(record[name]) for name in ("value", *PRICES) if AGAIN.match(str(record[name]))}
     plain = {name: AGAIN.sub("", cell) for name, cell in typed.items()}
     return record | plain | {"again": " ".join(typed.values())}

@@ -6,15 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from afa_lib.your_data.campaign import folders, passed_lists, prices, table_checks
+from afa_lib.your_data.campaign import folders, passed_lists, table_checks
 from afa_lib.your_data.campaign.account import Account
 from afa_lib.your_data.campaign.fingerprints import Fingerprint, digest
 from afa_lib.your_data.campaign.forms import Form, read_form
 from afa_lib.your_data.campaign.planning import Campaign, S, Tables
+from afa_lib.your_data.campaign.prices import as_stored
 from afa_lib.your_data.campaign.results import digest_of, locked
 from afa_lib.your_data.campaign.stored import FILE, load_account, save_account
 from afa_lib.your_data.settings import RESET, Settings, shown
 from afa_lib.your_data.tables.options import is_empty
+from afa_lib.your_data.tables.price_lists import read_prices
 from afa_lib.your_data.tables.spelling import listed
 
 Given = dict[str, Any]  # parameters, as they were written
@@ -25,8 +27,8 @@ def open_campaign(
     home: Path,
     kind: type[S],
     given: Given,
-    read: Callable[[Path | None, S], Tables],
-    default_name: Callable[[S], str] = lambda request: Path(request.table).stem,
+    read: Callable[[Path, S], Tables],
+    default_name: str = "",
 ) -> Iterator[Campaign[S]]:
     """The campaign, with the answers booked. No other run can enter until the block ends and saves it.
 
@@ -34,58 +36,67 @@ def open_campaign(
     ----------
     home : the folder of the notebook's first campaign, two levels under the output folder.
     kind, given : the notebook's type of settings, and its parameters. The account supplies the empty ones.
-    read : reads the file `table` (None for the example) and any other that the settings name.
-    default_name : of the campaign, if `campaign` is empty.
+    read : reads the file `table` and any other that the settings name.
+    default_name : of the campaign, if `campaign` is empty; or else it is that of the file `table`.
     """
     given = {name: value for name, value in given.items() if not is_empty(value)}
     this_run_only = {name: given.pop(name, None) for name in kind.marked("this_run_only")}
     request = kind.parse(this_run_only)
     out = home.parents[1]
     places = list(dict.fromkeys([Path.cwd(), out.parent, out]))  # where files are looked for
-    path = folders.locate(request.table, "table", places) if request.table else None
+    if not request.table:
+        raise ValueError("Give your file as `table`, or clear the other file and column parameters.")
+    path = folders.locate(request.table, "table", places)
     given |= {name: _with_file(name, given[name], places) for name in kind.marked("file") if name in given}
     with locked(home):
-        # Find the campaign.
         accounts = folders.campaigns_beside(home)
-        name = request.campaign or _name_for(request, default_name(request) or folders.EXAMPLE, accounts)
+        name = request.campaign or _name_for(request, accounts, default_name or path.stem)
         others = [other for other in accounts if not folders.is_same_name(other.campaign, name)]
         folder = folders.folder_of(home, name)
         places.append(folder)
         forms = list(map(read_form, folders.locate_all(request.answers, places)))
         account = _account_for(name, folder, forms, others)
-        account.file = Path(request.table).name
+        account.file = path.name
 
-        # Read the table, with the settings that are given or else remembered.
-        remembered = account.settings | {
-            key: _found_again(file, places) for key, file in account.files.items()
-        }
+        remembered = _remembered(account, places)
         chosen = {key: value for key, value in (remembered | given).items() if value != RESET}
         settings = kind.parse(chosen | this_run_only)
         with _naming_remembered({key: chosen[key] for key in chosen if key not in given}, places):
             campaign = Campaign(home, folder, account, read(path, settings), settings, chosen)
         identity_confirmed = campaign.has_started or bool(request.campaign)
 
-        # Bring the account up to date, and book the answers.
-        if campaign.has_started and not (folder / FILE).is_file():
-            campaign.notices.append("account.json was missing, and has come back from a copy.")
-        table_checks.follow_table(campaign)
-        _take_settings(campaign, remembered if campaign.has_started else chosen)
-        _take_inputs(campaign)
-        if "costs" in campaign.changed.union(given) or not campaign.has_started:
-            account.prices = prices.by_column(settings.costs, campaign.reading)
+        _update_account(campaign, remembered, given)
         table_checks.check_answers(passed_lists.book_lists(forms, campaign), campaign)
         campaign.notices += passed_lists.forgotten_lists(places, account, others)
 
         yield campaign
 
         table_checks.refuse_paying_twice(campaign, others, identity_confirmed)
-        if campaign.has_started:  # saved before any file, so that no list is ever unknown to its account
-            listed_rows = {line.row for line in account.listed + account.ledger}
-            account.table = Fingerprint.of(campaign.reading, listed_rows)
-            save_account(account, folder)
+        _save(campaign)
 
 
-def _name_for(request: Settings, default: str, accounts: list[Account]) -> str:
+def _update_account(campaign: Campaign, remembered: Given, given: Given) -> None:
+    """Bring the account up to this run's table, settings and prices."""
+    if campaign.has_started and not (campaign.folder / FILE).is_file():
+        campaign.notices.append("account.json was missing, and has come back from a copy.")
+    table_checks.follow_table(campaign)
+    _take_settings(campaign, remembered if campaign.has_started else campaign.chosen)
+    _take_inputs(campaign)
+    if "costs" in campaign.changed.union(given) or not campaign.has_started:
+        costs = campaign.settings.costs
+        campaign.account.prices = {} if costs is None else as_stored(read_prices(costs, campaign.reading))
+
+
+def _save(campaign: Campaign) -> None:
+    """The account is saved before any file, so that no list is ever unknown to it."""
+    account = campaign.account
+    if campaign.has_started:
+        listed_rows = {line.row for line in account.listed + account.ledger}
+        account.table = Fingerprint.of(campaign.reading, listed_rows)
+        save_account(account, campaign.folder)
+
+
+def _name_for(request: Settings, accounts: list[Account], default: str) -> str:
     """Answers are for the campaign that this table has, whatever that is called."""
     if not request.answers or any(folders.is_same_name(default, account.campaign) for account in accounts):
         return default
@@ -126,10 +137,13 @@ def _with_file(name: str, value: Any, places: list[Path]) -> Any:
     return folders.locate(value, name, places)
 
 
-def _found_again(file: str, places: list[Path]) -> Path:
-    """A remembered file that has moved is looked for by its name, whichever system wrote its path."""
-    found = folders.find(file, places) or folders.find(PureWindowsPath(file).name, places)
-    return found[0] if len(found) == 1 else Path(file)
+def _remembered(account: Account, places: list[Path]) -> Given:
+    """The account's settings. A file that has moved is looked for by its name, whichever system wrote it."""
+    remembered = dict(account.settings)
+    for name, file in account.files.items():
+        found = folders.find(file, places) or folders.find(PureWindowsPath(file).name, places)
+        remembered[name] = found[0] if len(found) == 1 else Path(file)
+    return remembered
 
 
 @contextmanager

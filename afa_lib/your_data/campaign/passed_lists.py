@@ -8,11 +8,11 @@ from pathlib import Path
 from afa_lib.your_data.campaign.account import Account, Line, Round, ShoppingList
 from afa_lib.your_data.campaign.answers import is_no_answer
 from afa_lib.your_data.campaign.booking import book
-from afa_lib.your_data.campaign.claims import addresses_on, claims_on
 from afa_lib.your_data.campaign.folders import is_same_name
 from afa_lib.your_data.campaign.format_1 import enter_format_1, memo_of
 from afa_lib.your_data.campaign.forms import Form, keys_of, read_form
 from afa_lib.your_data.campaign.planning import Campaign
+from afa_lib.your_data.campaign.statements import addresses_on, statements_on
 from afa_lib.your_data.campaign.stored import load_account
 from afa_lib.your_data.tables.reading import naming
 
@@ -34,11 +34,11 @@ def book_lists(forms: list[Form], campaign: Campaign) -> list[Line]:
     is_rebuilt = not account.rounds
     if is_rebuilt and forms:
         _enter_lists(forms, campaign)
-    claims = []
+    statements = []
     for form in forms:
         issued = form.matching_list(account)
         with naming(form.path):
-            claims += claims_on(form, issued, campaign)
+            statements += statements_on(form, issued, campaign)
         if not any(record["value"] for record in form.records.values()):
             campaign.notices.append(f"{form.path.name} holds no answer. If you filled in a copy, pass that.")
         elif form.digest not in issued.copies:
@@ -46,7 +46,7 @@ def book_lists(forms: list[Form], campaign: Campaign) -> list[Line]:
 
     before = account.held
     n_entries = len(account.ledger)
-    campaign.remarks += book(claims, account)
+    campaign.remarks += book(statements, account)
     entries = account.ledger[n_entries:]
     # The last list of a rebuilt account was written with the answers to the earlier ones.
     news = [entry for entry in entries if not is_rebuilt or entry.round == campaign.round]

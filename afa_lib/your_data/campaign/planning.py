@@ -34,10 +34,6 @@ class Tables(NamedTuple):
     new: ParsedTable | None = None
     history: Any = None  # whatever else the notebook made of them
 
-    @property
-    def to_buy_for(self) -> ParsedTable:
-        return self.new or self.table
-
 
 class Remark(NamedTuple):
     about: str  # such as "values corrected"
@@ -45,7 +41,7 @@ class Remark(NamedTuple):
 
 
 @dataclass
-class Plan:
+class ListPlan:
     """The open lines that stay on the list, and the prices and the money for further cells."""
 
     open: list[Line]
@@ -86,7 +82,7 @@ class Campaign(Generic[S]):
     @property
     def reading(self) -> ParsedTable:
         """The table that values are bought for, as it was read."""
-        return self.tables.to_buy_for
+        return self.tables.new or self.tables.table
 
     @property
     def original(self) -> pd.DataFrame:
@@ -149,7 +145,7 @@ class Campaign(Generic[S]):
             )
         return offer
 
-    def plan(self, off_sale: pd.DataFrame | None = None) -> Plan:
+    def plan(self, off_sale: pd.DataFrame | None = None) -> ListPlan:
         """Set money aside for the last list's open lines, at today's prices: someone may be at work."""
         offer = self.on_offer if off_sale is None else self.on_offer.mask(off_sale, math.inf)
         plan = self._carry_over(self.round - 1, offer)
@@ -157,9 +153,9 @@ class Campaign(Generic[S]):
             plan.standing = self._carry_over(self.round, offer).open
         return plan
 
-    def _carry_over(self, from_round: int, offer: pd.DataFrame) -> Plan:
+    def _carry_over(self, from_round: int, offer: pd.DataFrame) -> ListPlan:
         """Those lines of a round that are still on offer, as far as the money goes."""
-        plan = Plan([], offer.copy(), self.left)
+        plan = ListPlan([], offer.copy(), self.left)
         waiting = set()
         for line in filter(self.in_table, self.account.lines_of(from_round)):
             row, column = self.cell_of(line)
@@ -171,7 +167,7 @@ class Campaign(Generic[S]):
         plan.costs.loc[list(waiting)] = math.inf  # the awaited answer may make the row's other gaps needless
         return plan
 
-    def buy_with(self, buyer: Buyer, plan: Plan) -> None:
+    def buy_with(self, buyer: Buyer, plan: ListPlan) -> None:
         """Add what the buyer asks for to the open lines, and issue the list."""
         settings = self.settings
         account = self.account
@@ -195,7 +191,7 @@ class Campaign(Generic[S]):
             )
         self.issue(plan, wanted)
 
-    def issue(self, plan: Plan, wanted: pd.DataFrame) -> None:
+    def issue(self, plan: ListPlan, wanted: pd.DataFrame) -> None:
         """Enter this round's list in the account and among the results, by row and the best rows first."""
         cells = zip(wanted["row"].astype(str), wanted["column"], strict=True)
         lines = plan.standing or plan.open + [self.quote(cell, self.round) for cell in cells]
@@ -208,14 +204,14 @@ class Campaign(Generic[S]):
 
         stem = f"shopping_list_{self.round}"
         is_fragile = any(map(forms.is_fragile, order))
-        if not self._in_workbook:
+        if not self.in_workbook:
             content = as_csv(form, self.reading.recipe.decimal)
             self.results[f"{stem}.csv"] = Result(THE_LIST, content, self.round)
             if is_fragile:
                 self.notices.append(
                     "A spreadsheet would alter the rows' labels in a CSV, so fill in the workbook."
                 )
-        if self._in_workbook or is_fragile:
+        if self.in_workbook or is_fragile:
             self.results[f"{stem}.xlsx"] = Result(THE_LIST, forms.as_typed_form(form, in_words), self.round)
 
     def add_rows(
@@ -225,7 +221,7 @@ class Campaign(Generic[S]):
         yours = table.rename(columns={column: f"{column} (yours)" for column in found})
         rows = pd.concat([found, yours], axis=1).reset_index(allow_duplicates=True)
         self.results[f"{name}.csv"] = Result(what, as_csv(rows, self.tables.table.recipe.decimal), of_round)
-        if self._in_workbook:
+        if self.in_workbook:
             self.results[f"{name}.xlsx"] = Result(what, as_workbook(rows), of_round)
 
     def publish(self) -> dict[str, Path]:
@@ -278,9 +274,13 @@ class Campaign(Generic[S]):
         return pd.DataFrame.from_dict(lines, "index").rename_axis("round").dropna(axis=1, how="all")
 
     @property
-    def _in_workbook(self) -> bool:
-        file = self.settings.new if self.tables.new else None
-        return Path(file or self.account.file).suffix.lower() in WORKBOOKS
+    def file(self) -> Path:
+        """The file of the table that values are bought for."""
+        return Path((self.settings.new if self.tables.new else None) or self.account.file)
+
+    @property
+    def in_workbook(self) -> bool:
+        return self.file.suffix.lower() in WORKBOOKS
 
 
 def _less(budget: float, price: float) -> float:

@@ -13,8 +13,8 @@ from filelock import BaseFileLock, FileLock
 
 from afa_lib.companion.writing import write_atomically
 
-RECORD = ".published.json"
-RECORD_KEYS = ("campaign", "run", "rounds", "digests")  # a stored format, in the order of Record's fields
+MANIFEST = ".published.json"
+MANIFEST_KEYS = ("campaign", "run", "rounds", "digests")  # a stored format, in the order of Manifest's fields
 STAGING = ".staging"
 EARLIER = "earlier"
 REPORT = "report.html"
@@ -29,7 +29,7 @@ class Result(NamedTuple):
 
 
 @dataclass
-class Record:
+class Manifest:
     """What was last published in a folder."""
 
     campaign: str | None = None  # None while the results have no name
@@ -38,15 +38,15 @@ class Record:
     digests: list[str] = field(default_factory=list)  # of all files ever published there
 
     @classmethod
-    def of(cls, folder: Path) -> "Record":
-        if (folder / RECORD).is_file():
+    def of(cls, folder: Path) -> "Manifest":
+        if (folder / MANIFEST).is_file():
             try:
-                return cls(*itemgetter(*RECORD_KEYS)(json.loads((folder / RECORD).read_bytes())))
+                return cls(*itemgetter(*MANIFEST_KEYS)(json.loads((folder / MANIFEST).read_bytes())))
             except (ValueError, KeyError, TypeError):
                 raise ValueError(
-                    f"{folder / RECORD} is damaged. It holds no answer, and only tells our files from those "
-                    "that you have changed. Delete it, and move the old results out of its folder, all but "
-                    "account.json; any that stay are kept, and the new ones get a number."
+                    f"{folder / MANIFEST} is damaged. It holds no answer, and only tells our files from "
+                    "those that you have changed. Delete it, and move the old results out of its folder, "
+                    "all but account.json; any that stay are kept, and the new ones get a number."
                 ) from None
         return cls(digests=[path.read_text() for path in folder.glob(".*.sha256")])  # as format 2 kept them
 
@@ -76,28 +76,28 @@ def publish(
     All are written to disk before anything is replaced. Then the old files leave, the report first, and the
     new ones arrive, the report last. So no old file stands beside a new one, and a report means a whole run.
     """
-    record = Record.of(folder)
-    results = {record.name_for(folder, name): result for name, result in results.items()}
+    manifest = Manifest.of(folder)
+    results = {manifest.name_for(folder, name): result for name, result in results.items()}
     is_changed = not all(
         (folder / name).exists() and (folder / name).read_bytes() == result.content
         for name, result in results.items()
     )
-    record.run += is_changed
+    manifest.run += is_changed
     # A second copy of the report is for links: JupyterLab never reloads an open tab.
-    results |= {f"report_run_{record.run}.html": one for one in results.values() if one.what == THE_REPORT}
-    stale = {name for name, number in record.rounds.items() if number in (0, this_round)}
-    leaving = {name for name in stale.union(results) if record.is_untouched(folder / name)}
+    results |= {f"report_run_{manifest.run}.html": one for one in results.values() if one.what == THE_REPORT}
+    stale = {name for name, number in manifest.rounds.items() if number in (0, this_round)}
+    leaving = {name for name in stale.union(results) if manifest.is_untouched(folder / name)}
     if is_changed or leaving != set(results):
-        record.campaign = campaign
+        manifest.campaign = campaign
         staging = folder / STAGING
         earlier = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
         try:
             for name, result in results.items():
                 write_atomically(staging / name, result.content)
-                record.rounds[name] = result.round
-                record.digests.append(digest_of(result.content))
-            stored = dict(zip(RECORD_KEYS, astuple(record), strict=True))
-            write_atomically(folder / RECORD, json.dumps(stored).encode())
+                manifest.rounds[name] = result.round
+                manifest.digests.append(digest_of(result.content))
+            stored = dict(zip(MANIFEST_KEYS, astuple(manifest), strict=True))
+            write_atomically(folder / MANIFEST, json.dumps(stored).encode())
             out = [(folder / name, earlier / name) for name in sorted(leaving, key=_is_page, reverse=True)]
             _move_all(out + [(staging / name, folder / name) for name in sorted(results, key=_is_page)])
         finally:

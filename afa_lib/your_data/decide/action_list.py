@@ -1,30 +1,29 @@
 """The list of rows to treat, as files with the user's own cells."""
 
 import re
-from pathlib import Path
 
 import pandas as pd
 
-from afa_lib.your_data.campaign.planning import WORKBOOKS, Campaign
+from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.campaign.results import Result
 from afa_lib.your_data.tables.recipe import Recipe
-from afa_lib.your_data.tables.spelling import as_number
+from afa_lib.your_data.tables.spelling import LOST_IN_CSV, as_number
 from afa_lib.your_data.tables.writing import SHEET_ROWS, as_csv, as_workbook
 
 THE_ACTIONS = "the rows to treat, best first"
-ALTERED_IN_CSV = r"0\d+|\+.*|\d{12,}|\d\d?[-/]\d\d?|\d+[eE]\d+"  # by a spreadsheet: 0170, +49, 3-4, 1E5
+ALTERED = rf"0\d+|\+.*|{LOST_IN_CSV}"  # a spreadsheet also trims 0170 and +49, which a phone number needs
 WHOLE = r"0|-?[1-9]\d{0,8}"  # unlike a code or a phone number
 NUMBER_IN = {"number": r".+", "ignored": r"-?(0|[1-9]\d{0,8})([.,]\d+)*"}  # each kind of column
 
 
-def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[str, Result]:
+def as_files(rows: pd.DataFrame, campaign: Campaign) -> dict[str, Result]:
     """The list with the file's own cells, and with the values that were bought.
 
     A workbook comes beside the CSV file if the user's is one, or if a spreadsheet would alter a cell.
     """
-    file = campaign.tables.to_buy_for
+    file = campaign.reading
     cells = file.cells.loc[rows.index]
-    fragile = any(column.astype(str).str.fullmatch(ALTERED_IN_CSV).any() for _, column in cells.items())
+    fragile = any(column.astype(str).str.fullmatch(ALTERED).any() for _, column in cells.items())
     cells = cells.apply(_with_numbers, recipe=file.recipe)
     in_file = {recipe.name: name for name, recipe in file.recipe.columns.items()}
     for name, values in campaign.table.loc[rows.index].items():
@@ -37,7 +36,7 @@ def as_files(rows: pd.DataFrame, campaign: Campaign, file_name: Path) -> dict[st
     if "identifier" not in file.kinds.values():
         listed = listed.reset_index(allow_duplicates=True)
     files = {"action_list.csv": as_csv(listed, file.recipe.decimal)}
-    if (fragile or file_name.suffix.lower() in WORKBOOKS) and len(listed) < SHEET_ROWS:
+    if (fragile or campaign.in_workbook) and len(listed) < SHEET_ROWS:
         files["action_list.xlsx"] = as_workbook(listed)
     return {name: Result(THE_ACTIONS, content) for name, content in files.items()}
 

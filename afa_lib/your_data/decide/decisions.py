@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.buying.decision_buyer import DecisionAcquisition
@@ -46,6 +47,7 @@ class Decisions:
     plan: Plan
     rows: pd.DataFrame  # the plan's rows as they are written, with their confidence
     changes: list[Change]  # how the new rows differ from the past ones
+    digits: int  # the decimals with which an amount per row is shown
 
     @property
     def model(self) -> UtilityClustering:
@@ -60,23 +62,21 @@ class Decisions:
 def run_round(home: Path, **given: Any) -> Decisions:
     """Book the answers, fit the segments and decide on new rows. `given` are the notebook's parameters."""
     new = "" if given.get("new") == RESET else given.get("new")
-    name = Path(new or given.get("table", "")).stem  # of the campaign, unless it is given one
     with (
-        open_campaign(home, SegmentSettings, given, _read, lambda _: name) as campaign,
+        open_campaign(home, SegmentSettings, given, _read, Path(new or "").stem) as campaign,
         warnings.catch_warnings(action="ignore", category=NewRowsWarning),  # the report says it
     ):
         return _decide(campaign)
 
 
-def _read(path: Path | None, settings: SegmentSettings) -> Tables:
-    if not path:
-        raise ValueError("Give your file as `table`, or clear the other file and column parameters.")
+def _read(path: Path, settings: SegmentSettings) -> Tables:
     if not settings.new and (settings.answers or settings.costs is not None):
         raise ValueError("A shopping list needs both the file of `new` rows and the `costs` of their gaps.")
-    if settings.budget < math.inf and settings.costs is None and not settings.answers:
+    is_buying = settings.budget < math.inf or settings.row_fee or settings.batch_size
+    if is_buying and settings.costs is None and not settings.answers:
         raise ValueError(
-            "`budget` is the money for filling gaps in the new rows, and needs their `costs`. For the most "
-            "that the actions may cost, set `action_budget` instead."
+            "`budget`, `row_fee` and `batch_size` are for filling gaps in the new rows, and need their "
+            "`costs`. To cap what the actions may cost, set `action_budget` instead."
         )
     history = history_from(path, settings)
     new = read_new(settings.new, history.reading, settings, settings.new_sheet) if settings.new else None
@@ -98,31 +98,31 @@ def _decide(campaign: Campaign[SegmentSettings]) -> Decisions:
         settings.action_budget,
     )
     usual, why_usual = _usual_action(settings.usual_action, history, test)
+    digits = decimals(test.payoff) + bool(test.log)
     plan = test.plan(history.reading.table, usual, fitted=True)
-    rows = past_rows = _rounded_rows(plan, test.digits)
+    rows = past_rows = _rounded_rows(plan, digits)
     changes = []
     if new:
         changes = _checked_changes(test.model, new, settings)
         plan = test.plan(campaign.table, usual)
-        rows = _rounded_rows(plan, test.digits)
+        rows = _rounded_rows(plan, digits)
         if not test.model.rationed_:
             rows.insert(2, "confidence", test.model.confidence(campaign.table).round(2))
 
-    file_name = Path(settings.new or campaign.account.file)
-    campaign.results |= as_files(rows.loc[plan.listed.index], campaign, file_name)
+    campaign.results |= as_files(rows.loc[plan.listed.index], campaign)
     if campaign.account.prices:
         _list_gaps_that_pay(campaign, test.model, rows["action"])
     if new:
         campaign.add_rows("the new rows' actions", "new_segments", rows, campaign.table)
     campaign.add_rows("the past rows' segments", "segments", past_rows, history.reading.table)
     if settings.method == "rules":
-        _add_sql(campaign, test.model, file_name.stem)
-    return Decisions(campaign, history, test, usual, why_usual, plan, rows, changes)
+        _add_sql(campaign, test.model)
+    return Decisions(campaign, history, test, usual, why_usual, plan, rows, changes, digits)
 
 
-def _add_sql(campaign: Campaign[SegmentSettings], model: UtilityClustering, table_name: str) -> None:
+def _add_sql(campaign: Campaign[SegmentSettings], model: UtilityClustering) -> None:
     try:
-        query = sql.query(model, campaign.tables.to_buy_for, table_name)
+        query = sql.query(model, campaign.reading, campaign.file.stem)
         campaign.results["segments.sql"] = Result("the rules as SQL", f"{query}\n".encode())
     except ValueError as reason:
         campaign.notices.append(f"No SQL was written: {reason}")
@@ -177,6 +177,12 @@ def _list_gaps_that_pay(
         random_state=campaign.settings.seed,
     )
     campaign.buy_with(buyer, plan)
+
+
+def decimals(payoff: pd.DataFrame) -> int:
+    """Enough decimal places to show a hundredth of the typical stake."""
+    stake = np.ptp(payoff, axis=1).mean()
+    return max(2, 2 - math.floor(math.log10(stake or 1)))
 
 
 def _rounded_rows(plan: Plan, digits: int) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 import pandas as pd
 
 from afa_lib.beyond.segments.experiments.protocol import unit_of_assignment
+from afa_lib.your_data.tables.guess.dates import as_dates
 from afa_lib.your_data.tables.matching import find_column
 from afa_lib.your_data.tables.spelling import GAP_MARKS, folded
 
@@ -41,7 +42,7 @@ def times_in(cells: pd.DataFrame, kinds: Mapping[str, str], named: str) -> pd.Da
         texts = texts.mask(texts.str.casefold().isin(GAP_MARKS))
         if not named and texts.isna().mean() > STRAY_GAPS:
             continue
-        dates = _as_dates(texts)
+        dates = as_dates(texts)
         if (unread := dates.isna()).mean() > STRAY_GAPS:
             raise ValueError(
                 f"The column {name!r} should say when each row got its action, but {unread.sum():,} rows "
@@ -50,23 +51,6 @@ def times_in(cells: pd.DataFrame, kinds: Mapping[str, str], named: str) -> pd.Da
             )
         times[name] = dates.fillna(dates.quantile(0.5, interpolation="lower"))
     return pd.DataFrame(times, cells.index)
-
-
-def _as_dates(texts: pd.Series) -> pd.Series:
-    """Numbers count as seconds. 3/4/2025 is read as its column's other dates need, or else lie closest."""
-    distinct = pd.Series(texts.dropna().unique(), dtype="str")
-    numbers = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce")
-    if numbers.notna().mean() > 0.5:
-        dates = pd.to_datetime(numbers.rank(), unit="s")
-    else:
-        first, second = distinct.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float).max()
-        day_first = [True] if first > 12 else [True, False] if second <= 12 else [False]
-        readings = [
-            pd.to_datetime(distinct, format="mixed", dayfirst=choice, utc=True, errors="coerce")
-            for choice in day_first
-        ]
-        dates = min(readings, key=lambda dates: dates.max() - dates.min())
-    return texts.map(dates.set_axis(distinct))
 
 
 def unit_among(cells: pd.DataFrame, action: pd.Series) -> Hashable | None:

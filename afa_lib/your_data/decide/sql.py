@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.experiments.logs import YES_AND_NO
-from afa_lib.beyond.segments.rule_text import sql_name, sql_value
+from afa_lib.beyond.segments.rule_sql import sql_name, sql_value
+from afa_lib.preprocessing import YES_AND_NO
 from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.recipe import ColumnRecipe
 from afa_lib.your_data.tables.spelling import as_number, folded
@@ -37,7 +37,7 @@ def query(model: UtilityClustering, file: ParsedTable, table_name: str) -> str:
         cells = file.cells[in_file].astype(str).str.replace(" ", "")
         meanings = dict(zip(cells, file.table[name], strict=True))
         recipe = file.recipe.of(name)
-        if levels := (model.encoder_.categories | model.encoder_.orders).get(name):
+        if levels := model.encoder_.levels.get(name):
             cleaning[name] = _as_category(text, meanings | {str(x).replace(" ", ""): x for x in levels})
         else:
             cleaning[name] = _as_number(text, meanings, recipe)

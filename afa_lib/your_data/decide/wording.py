@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from afa_lib.beyond.segments.summary import arm_alarm
 from afa_lib.companion.writing import markdown_text
-from afa_lib.your_data.campaign.results import Record
+from afa_lib.your_data.campaign.results import Manifest
 from afa_lib.your_data.decide.action_list import THE_ACTIONS
 from afa_lib.your_data.decide.decisions import Decisions
 from afa_lib.your_data.settings import shown
@@ -126,7 +126,7 @@ def _whom(now: Decisions, noun: str) -> str:
 
 def _caps(now: Decisions, noun: str) -> str:
     caps = []
-    for action, most in (now.test.limits or {}).items():
+    for action, most in (now.model.limits or {}).items():
         amount = f"{most:,}" if isinstance(most, int) else f"{100 * most:.3g}%"
         caps.append(f"{_named(action)} goes to the best {amount} of the {noun} at most.")
     if (budget := now.campaign.settings.action_budget) is not None:
@@ -138,7 +138,7 @@ def _caps(now: Decisions, noun: str) -> str:
 def _file(now: Decisions) -> str:
     folder = now.campaign.folder
     lists = [name for name, result in now.campaign.results.items() if result.what == THE_ACTIONS]
-    csv, *workbook = (f"`{Record.of(folder).name_for(folder, name)}`" for name in lists)
+    csv, *workbook = (f"`{Manifest.of(folder).name_for(folder, name)}`" for name in lists)
     if now.plan.listed.empty:
         return f"{csv} is empty, since nothing is to change."
     order = "best first" if now.campaign.settings.action_budget is None else "most gain for the money first"
@@ -160,9 +160,9 @@ def _named(name: Hashable) -> str:
 
 
 def _per_row(now: Decisions, amount: object) -> str:
-    return f"{amount:z,.{now.test.digits}f} a row"
+    return f"{amount:z,.{now.digits}f} a row"
 
 
 def _sum(now: Decisions, amount: object) -> str:
     """A sum over the list needs fewer decimals than one row's amount."""
-    return f"{amount:z,.{max(0, now.test.digits - len(str(len(now.plan.listed))))}f}"
+    return f"{amount:z,.{max(0, now.digits - len(str(len(now.plan.listed))))}f}"

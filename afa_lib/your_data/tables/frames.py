@@ -41,9 +41,7 @@ def read_frame(path: Path) -> Frame | None:
 def _stata(path: Path) -> Frame:
     table = pd.read_stata(path)
     check_size(table.size)
-    for name in table.select_dtypes(np.float32):
-        table[name] = table[name].to_numpy().astype(str).astype(float)  # so that 1.1 stays 1.1
-    return Frame(table, pd.read_stata(path, convert_categoricals=False), {})
+    return Frame(_widened(table), pd.read_stata(path, convert_categoricals=False), {})
 
 
 def _spss(path: Path) -> Frame:
@@ -59,8 +57,6 @@ def _parquet(path: Path) -> Frame:
     check_size(about.num_rows * about.num_columns)
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # even beside a gap
     table = parquet.read_table(path).to_pandas(types_mapper=exact.get, split_blocks=True)
-    for name in table.select_dtypes(np.float32):
-        table[name] = pd.Series(_widened(table[name].to_numpy()), table.index, copy=False)
     for field in about.schema.to_arrow_schema():
         if pa.types.is_nested(field.type):
             table[field.name] = table[field.name].map(str, na_action="ignore")
@@ -69,16 +65,14 @@ def _parquet(path: Path) -> Frame:
     ranks = {
         name: scale.cat.codes for name, scale in table.select_dtypes("category").items() if scale.cat.ordered
     }
-    return Frame(table, pd.DataFrame(ranks), dict.fromkeys(ranks, "ordinal"))
+    return Frame(_widened(table), pd.DataFrame(ranks), dict.fromkeys(ranks, "ordinal"))
 
 
-def _widened(short: np.ndarray) -> np.ndarray:
-    """32-bit floats as 64-bit ones, rounded to 6 or 7 digits where that loses nothing: 1.1 stays 1.1."""
-    upper_ends = 2.0 ** (np.arange(256) - 126)  # of the numbers with each value of the exponent's 8 bits
-    powers = 10.0 ** np.maximum(6 - np.floor(np.log10(upper_ends)), 0)
-    scale = powers.take((short.view(np.uint32) >> 23).astype(np.uint8))
-    rounded = np.rint(short * scale) / scale
-    return np.where(rounded.astype(np.float32) == short, rounded, short)
+def _widened(table: pd.DataFrame) -> pd.DataFrame:
+    """32-bit floats as 64-bit ones, by way of their shortest text, so that 1.1 stays 1.1."""
+    for name in table.select_dtypes(np.float32):
+        table[name] = pa.array(table[name]).cast(pa.string()).cast(pa.float64()).to_numpy(False)
+    return table
 
 
 FORMATS = {  # how each begins, and its reader

@@ -1,7 +1,5 @@
 """The labels of a table's rows."""
 
-import re
-
 import pandas as pd
 
 from afa_lib.your_data.tables.spelling import WHOLE_NUMBER
@@ -12,7 +10,7 @@ GROUPED = r"[1-9]\d{0,2}([., ]\d{3})*"
 
 def ungrouped(labels: pd.Index) -> pd.Index:
     """1,001 as 1001, where a spreadsheet has put thousands marks into every long label."""
-    return labels.str.replace(r"\D", "", regex=True) if _all_match(labels, GROUPED) else labels
+    return labels.str.replace(r"\D", "", regex=True) if labels.str.fullmatch(GROUPED).all() else labels
 
 
 def as_index(labels: pd.Index) -> pd.Index:
@@ -20,9 +18,4 @@ def as_index(labels: pd.Index) -> pd.Index:
     if labels.dtype == float:
         return labels.astype(int if (labels == labels.round()).all() else "str")
     labels = ungrouped(labels)
-    return labels.astype(int) if _all_match(labels, WHOLE_NUMBER.pattern) else labels
-
-
-def _all_match(labels: pd.Index, pattern: str) -> bool:
-    # The first label alone rules out most columns of names.
-    return all(re.fullmatch(pattern, label) for label in labels[:1]) and labels.str.fullmatch(pattern).all()
+    return labels.astype(int) if labels.str.fullmatch(WHOLE_NUMBER.pattern).all() else labels

@@ -1,7 +1,7 @@
 """`parse`: from a file's cells to a table's values, by a recipe and without a guess."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -23,21 +23,11 @@ class ParsedTable:
     table: pd.DataFrame  # without an identifier, its rows go by their line
     kinds: dict[str, str]  # of each of the file's columns: the recipe's kind, or a role such as outcome
     cells: pd.DataFrame  # all of the file's columns as they are written, by the table's rows
-    recipe: Recipe = field(default_factory=Recipe)
-    is_long: bool = False  # the file has a line for each value; `cells` then holds the values as read
-    declined: pd.DataFrame = field(default_factory=pd.DataFrame)  # where a mark such as "don't know" stood
-    notices: list[str] = field(default_factory=list)
-    guesses: list[str] = field(default_factory=list)  # what a report should name; these quote no cell
-
-    @classmethod
-    def of(cls, table: pd.DataFrame) -> "ParsedTable":
-        """A table that came from no file."""
-        numeric = table.select_dtypes("number").columns
-        identifier = table.index.name or "row"
-        kinds = {name: "number" if name in numeric else "category" for name in table}
-        table = table.astype({name: float if name in numeric else "str" for name in table})
-        table = table.rename_axis(identifier)
-        return cls(table, {identifier: "identifier"} | kinds, table.reset_index().set_axis(table.index))
+    recipe: Recipe
+    is_long: bool  # the file has a line for each value; `cells` then holds the values as read
+    declined: pd.DataFrame  # where a mark such as "don't know" stood
+    notices: list[str]
+    guesses: list[str]  # what a report should name; these quote no cell
 
 
 def parse(file: TableLayout, recipe: Recipe) -> ParsedTable:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -16,25 +17,26 @@ from afa_lib.your_data.tables.parsing import ParsedTable
 from afa_lib.your_data.tables.reading import naming
 from afa_lib.your_data.tables.spelling import listed
 
-OTHERS = "*"
+OTHERS = "*"  # stands for all columns that are not named
 
 Costs = float | tuple[tuple[str, float], ...] | Path  # one price, a price by column, or a file
+Prices = dict[str, Any]  # by column, or OTHERS: one price, or a dict with one for each row
 
 
-def read_prices(costs: Costs, reading: ParsedTable) -> float | dict[str, float] | pd.DataFrame:
-    """What `costs=` of a buyer takes, for the table that was read.
+def read_prices(costs: Costs, reading: ParsedTable) -> Prices:
+    """The prices that `costs` gives the table that was read.
 
     A file holds a line for each column (name, price), or one line of prices under the column names, or a
-    price for each cell, laid out like the table. The name * stands for all columns that are not named.
+    price for each cell, laid out like the table.
     """
     if isinstance(costs, Path):
         with naming(costs):
             return _from_file(costs, reading)
     with naming("`costs`"):
-        return _by_column(costs, reading) if isinstance(costs, tuple) else costs
+        return _by_column(costs, reading) if isinstance(costs, tuple) else {OTHERS: costs}
 
 
-def _from_file(path: Path, reading: ParsedTable) -> dict[str, float] | pd.DataFrame:
+def _from_file(path: Path, reading: ParsedTable) -> Prices:
     grid = read_cells(path)
     table = reading.table
     labels, body, is_turned = find_labels(grid, Labels([*reading.kinds, OTHERS]))[-1]
@@ -51,20 +53,18 @@ def _from_file(path: Path, reading: ParsedTable) -> dict[str, float] | pd.DataFr
     prices = read_amounts(body.loc[:, is_priced].rename(columns=labels), grid.separator, are_prices=True)
     if is_by_column:
         return _by_column(prices.iloc[0].items(), reading)
+
     if identifiers.columns.empty:
-        return _by_cell(_by_position(prices, table.index), table)
-    return _by_cell(_by_label(prices, identifiers.iloc[:, 0], table.index), table)
+        prices = _by_position(prices, table.index)
+    else:
+        prices = _by_label(prices, identifiers.iloc[:, 0], table.index)
+    prices = prices.rename(columns=lambda name: find_column(name, [*table.columns, OTHERS]))
+    refuse_repeats(prices.columns, "column")
+    return prices.to_dict()
 
 
 def _is_among(labels: pd.Series, names: list[str]) -> pd.Series:
     return labels.map(Labels(names).candidates).astype(bool)
-
-
-def _by_cell(prices: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Prices that go by the table's rows, under the table's columns."""
-    prices = prices.rename(columns=lambda name: find_column(name, [*table.columns, OTHERS]))
-    refuse_repeats(prices.columns, "column")
-    return pd.DataFrame({name: prices.get(name, prices.get(OTHERS, math.nan)) for name in table}, table.index)
 
 
 def _by_position(prices: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
@@ -93,11 +93,10 @@ def _by_label(prices: pd.DataFrame, identifiers: pd.Series, index: pd.Index) -> 
     return prices.loc[list(lines.values())].set_axis(list(lines))
 
 
-def _by_column(pairs: Iterable[tuple[str, float]], reading: ParsedTable) -> dict[str, float]:
-    prices: dict[str, float] = {}
+def _by_column(pairs: Iterable[tuple[str, float]], reading: ParsedTable) -> Prices:
+    prices: Prices = {}
     for name, price in pairs:
         column = find_column(name, [*reading.kinds, OTHERS])
         if not math.isnan(price) and prices.setdefault(column, price) != price:
             raise ValueError(f"the column {column!r} has two prices, {prices[column]:g} and {price:g}.")
-    named = {column: prices.get(column, prices.get(OTHERS)) for column in reading.table.columns}
-    return {column: price for column, price in named.items() if price is not None}
+    return prices

@@ -40,23 +40,7 @@ class TableNotice(UserWarning):
     """
 
 
-def read_table(
-    path: str | Path,
-    *,
-    sheet: str | int | None = None,
-    missing: Any = (),
-    skip_lines: int | Iterable[int] = (),
-    header: int | Iterable[int] | None = None,
-    identifier: str | bool | None = None,
-    ignore: str | Iterable[str] = (),
-    categorical: str | Iterable[str] = (),
-    numeric: str | Iterable[str] = (),
-    order: Iterable[str] | Iterable[Iterable[str]] = (),
-    decimal: str | None = None,
-    encoding: str | None = None,
-    long: Sequence[str] | bool | None = None,
-    center_rows: bool = False,
-) -> pd.DataFrame:
+def read_table(path: str | Path, *, center_rows: bool = False, **options: Any) -> pd.DataFrame:
     r"""Read a CSV, TSV, workbook, Stata, SPSS or Parquet file as a table to cluster.
 
     Numbers are floats, categories are text, scales are ordered categories, gaps are NaN, and the identifier
@@ -92,13 +76,13 @@ def read_table(
     012      NaN  basic
     020    880.0   gold
     """
-    given = {name: value for name, value in locals().items() if name not in ("path", "center_rows")}
     # In Python a string is one name or one mark, whatever commas it holds.
-    given |= {name: several(given[name]) for name in ("ignore", "categorical", "numeric")}
-    if not isinstance(missing, Mapping):
-        given["missing"] = {ALL_COLUMNS: missing}
+    for name in options.keys() & {"ignore", "categorical", "numeric"}:
+        options[name] = several(options[name])
+    if not isinstance(marks := options.get("missing", {}), Mapping):
+        options["missing"] = {ALL_COLUMNS: marks}
     with naming(path):
-        reading = _read(path, ReadOptions.parse(given))
+        reading = _read(path, ReadOptions.parse(options))
         table = without_row_means(reading.table) if center_rows else reading.table
     for notice in reading.notices:
         warnings.warn(f"{Path(path).name}: {notice}", TableNotice, stacklevel=2)

@@ -38,7 +38,7 @@ class Recipe:
     guesses: list[str] = field(default_factory=list)  # further notices, which quote none
 
     def of(self, name: str) -> ColumnRecipe:
-        """The recipe of the table's column of this name. For one that came from no file, a plain one."""
+        """The recipe of the table's column of this name. For one that the file lacks, a plain one."""
         found = (column for column in self.columns.values() if column.name == name)
         return next(found, ColumnRecipe(name, "number"))
 

@@ -16,6 +16,7 @@ TRUTH_VALUES |= dict.fromkeys(["false", "falsch", "faux", "falso"], "false")
 
 BELOW_LIMIT = re.compile(r"[<≤] ?(?:l?lo[dq]|[mr]?[dlq]l|rl|ld|lq|[nb]g|nwg)|bdl|blo?q|not detected", re.I)
 WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0{1,2})?")
+LOST_IN_CSV = r"\d{12,}|\d\d?[-/]\d\d?|\d+[eE]\d+"  # a spreadsheet rounds these, or makes dates of them
 
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫฿₴₦₱])"
 CURRENCY_WORDS = "USD|EUR|GBP|CHF|JPY|CNY|INR|PLN|CZK|SEK|NOK|DKK|Rs|Rp|kr|zł|Kč|Ft|руб|грн|р|円|元|원"

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_wine, make_blobs
 
 from afa_lib import Acquisition, MaskedMixture
-from afa_lib.beyond.labelled_tables import misplaced
+from afa_lib.clustering.metrics import misplaced
 
 
 def hidden(X, share, seed=0):

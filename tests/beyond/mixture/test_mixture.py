@@ -13,10 +13,11 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from afa_lib import MaskedMixture
-from afa_lib.beyond.labelled_tables import labelled_table, misplaced
+from afa_lib.beyond.labelled_tables import labelled_table
 from afa_lib.beyond.mixture.em import Constants
 from afa_lib.beyond.mixture.estimator import FINISH_ROWS
 from afa_lib.beyond.new_rows import NewRowsWarning
+from afa_lib.clustering.metrics import misplaced
 
 
 def hidden(X, share, seed=0):

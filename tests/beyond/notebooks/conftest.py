@@ -30,10 +30,8 @@ def small_run(tmp_path):
         for file in notebooks.setting(notebooks.read(name), "data"):
             fetch(file)
         assert main(["run", name, "--quick", "--out", str(tmp_path)]) == 0
-        written, committed = (
-            {path.name for path in runner.committable(name, root)} for root in (tmp_path, HOME)
-        )
-        assert written == committed
+        kept = [path for path in runner.results(name, tmp_path) if path.suffix not in (".pdf", ".tex")]
+        assert {path.name for path in kept} == {path.name for path in runner.results(name, HOME)}
         return partial(table, tmp_path)
 
     return run

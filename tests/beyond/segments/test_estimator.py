@@ -426,7 +426,7 @@ def test_the_profile_tells_segments_with_one_action_apart():
     assert not descriptions.str.contains("segment").any()
     page = model._repr_mimebundle_()["text/html"]
     assert "&lt;b&gt;" in page and "attainable payoff" in page
-    assert [label.get_text().split()[-1] for label in model.plot().axes[1].get_xticklabels()] == [
+    assert [label.get_text().split()[-1] for label in model.plot().axes[0].get_xticklabels()] == [
         *model.actions_
     ]
     assert "UtilityClustering" in UtilityClustering()._repr_mimebundle_()["text/html"]

@@ -147,11 +147,3 @@ def test_an_empty_list_promises_nothing():
     log = mailing(400, 0, 5)
     plan = HeldOut(log, 2, method="rules").plan(log.features, "none")
     assert plan.listed.empty and plan.gain == (0, 0, 0) and plan.cost == 0
-
-
-def test_the_methods_are_compared_and_the_gain_is_traced_to_its_column(retention, paying):
-    gains = retention.by_method()["gain per row"]
-    assert gains["scores"] > gains["plain k-means"] > 0 == gains["call for everyone"]
-    reliance = paying.reliance()
-    assert reliance.alone["x"] > 0.8 and reliance.alone["idle"] < 0.2
-    assert reliance.without["x"] < 0.2 and np.isnan(reliance.without["idle"])

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from afa_lib.beyond.segments.imputation import Imputer
+from afa_lib.beyond.segments.imputation import DonorImputer
 from afa_lib.beyond.segments.partition import Screened
 from afa_lib.beyond.segments.prototypes import Prototypes
 from afa_lib.beyond.segments.rules import Condition, Rules
@@ -28,7 +28,7 @@ def imputer(request):
             prototypes, Rules(tests[:1], np.array([[1], [-1]]), np.zeros(2), training.coordinates), 0
         ),
     }[request.param]
-    return Imputer(fit_segment_regression([partition] * 4, training)[0], training, rng)
+    return DonorImputer(fit_segment_regression([partition] * 4, training)[0], training, rng)
 
 
 def literal(imputer, row):

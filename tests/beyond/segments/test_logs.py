@@ -166,14 +166,6 @@ def test_hillstroms_other_outcomes_are_left_out(reward):
     assert sorted(log.not_features) == ["conversion", "spend", "visit"] and not log.assumption
 
 
-def test_an_outcome_that_a_small_log_cannot_prove_is_kept_but_pointed_out():
-    table = experiment(200).assign(visit=np.arange(200) < 20, sales=10.0 * (np.arange(200) < 3))
-    with pytest.warns(LogNotice, match="Kept as features, but check them: 'visit'"):
-        payoff_from_log(table, "arm", "sales")
-    assert "visit" in Log(table, "arm", "sales").features
-    assert Log(table, "arm", "sales", known_before="visit").notes == []
-
-
 def test_a_column_that_looks_like_an_outcome_can_be_kept_and_a_good_feature_is():
     table = experiment(600).assign(active=lambda table: table["x"] > 0)
     table["sales"] = table["active"] * (table["wealth"] > 0)
@@ -185,7 +177,7 @@ def test_a_column_that_looks_like_an_outcome_can_be_kept_and_a_good_feature_is()
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"action": "Arm"}, "action is 'Arm', but the table's columns"),
+        ({"action": "Arm"}, "action names 'Arm', which is not a column"),
         ({"reward": "arm"}, "cannot be the reward as well"),
         ({"reward": "town"}, "The reward of row 'c0' is '.*'; give a finite number"),
         ({"reward": [np.nan] + [1] * 99}, "Row 'c0' has no reward"),

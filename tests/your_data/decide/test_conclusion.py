@@ -97,9 +97,10 @@ def test_the_advice_is_to_stop_where_the_curve_peaks():
     assert f"after the first {now.plan.curve.index[7]}," in conclusion(now)
 
 
-def test_a_budget_for_data_is_refused_where_nothing_is_for_sale():
-    with pytest.raises(ValueError, match=r"`budget` is the money for filling gaps.*`action_budget`"):
-        decide(customers(), customers(50, seed=1), budget=3000)
+@pytest.mark.parametrize("setting", ["budget", "row_fee", "batch_size"])
+def test_a_setting_for_buying_is_refused_where_nothing_is_for_sale(setting):
+    with pytest.raises(ValueError, match=rf"`{setting}`.* are for filling gaps.*`action_budget`"):
+        decide(customers(), customers(50, seed=1), **{setting: 30})
 
 
 def test_one_sum_is_shared_among_the_actions_beside_a_limit():

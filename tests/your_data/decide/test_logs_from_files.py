@@ -47,9 +47,9 @@ def decide(table, **options):
     return decisions.run_round(Path("out/your_data/segments").absolute(), table="past.csv", **given)
 
 
-def gains(test, *method):
+def gains(test):
     """What each held-out row earned over the best single action."""
-    return earned(test.payoff, test.actions(*method)) - test.payoff[test.single_action]
+    return earned(test.payoff, test.actions) - test.payoff[test.single_action]
 
 
 def noise(n=100, seed=0):
@@ -184,26 +184,23 @@ def test_copies_do_not_narrow_the_interval_which_is_about_students():
     assert test.gain[1:] == pytest.approx(student, abs=0.01)
 
 
-def test_a_column_that_others_can_replace_is_not_said_to_carry_the_gain():
+def test_a_column_that_others_can_replace_is_not_said_to_carry_the_gain(reliance_on):
     table = noise(300).assign(left=lambda table: (table["x0"] > 0).astype(int))
     remaining = []
     for twin in table["x1"], table["x0"] + 0.02 * table["x1"]:
         history = read(table.assign(x1=twin), outcome="left", payoffs="payoffs.csv")
-        remaining.append(HeldOut(history, 2).reliance()["without"].min())
+        remaining.append(reliance_on(history, 2)["without"].min())
     assert remaining[0] < 0.5 < remaining[1]
 
 
-def test_rules_stand_beside_prototypes_and_lose_on_a_slanted_boundary():
+def test_rules_lose_to_prototypes_on_a_slanted_boundary():
     table = noise(400).assign(left=lambda table: (table.iloc[:, :4].sum(axis=1) > 0).astype(int))
     history = read(table, outcome="left", payoffs="payoffs.csv")
-    test = HeldOut(history, 3)
-    shown = test.by_method()
-    assert stats.ttest_rel(gains(test, "rules"), gains(test, "prototypes")).confidence_interval().high < 0
-    assert shown.at["call for everyone", "payoff per row"] == pytest.approx(2 * table["left"].mean() - 1)
-    called = test.actions("prototypes") == 0
-    assert shown.at["prototypes", "payoff per row"] == pytest.approx(
-        (called * (2 * table["left"] - 1)).mean()
-    )
+    rules, prototypes = (HeldOut(history, 3, method=method) for method in ("rules", "prototypes"))
+    assert stats.ttest_rel(gains(rules), gains(prototypes)).confidence_interval().high < 0
+    for_a_call = 2 * table["left"] - 1
+    earned_per_row = ((prototypes.actions == 0) * for_a_call).mean()
+    assert prototypes.gain.value == pytest.approx(earned_per_row - max(for_a_call.mean(), 0))
 
 
 def test_expected_gains_are_near_the_true_ones():

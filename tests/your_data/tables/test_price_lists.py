@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from afa_lib.your_data.campaign.prices import as_stored, by_cell
 from afa_lib.your_data.settings import Settings
 from afa_lib.your_data.tables.price_lists import read_prices
 from afa_lib.your_data.tables.reading import read_file
@@ -15,14 +16,15 @@ def prices(tmp_path):
             (tmp_path / "prices.csv").write_text(costs, encoding="utf-8")
             costs = tmp_path / "prices.csv"
         settings = Settings.parse({"costs": costs})
-        return read_prices(settings.costs, read_file(tmp_path / "table.csv", settings))
+        reading = read_file(tmp_path / "table.csv", settings)
+        return by_cell(as_stored(read_prices(settings.costs, reading)), reading.table)
 
     return prices
 
 
 @pytest.mark.parametrize("costs", ["2.5", "2,5", "$2.50"])
 def test_one_price(prices, costs):
-    assert prices(costs) == 2.5
+    assert (prices(costs) == 2.5).all(axis=None)
 
 
 @pytest.mark.parametrize(
@@ -38,12 +40,12 @@ def test_one_price(prices, costs):
     ],
 )
 def test_prices_per_column(prices, costs):
-    assert prices(costs) == {"income": 2.5, "age": 1}
+    assert prices(costs).loc["007"].to_dict() == {"income": 2.5, "age": 1, "x": math.inf}
 
 
 @pytest.mark.parametrize("costs", ["income=inf,*=0", "income,inf\n*,0\n", "income,*\ninf,0\n"])
 def test_a_star_stands_for_the_other_columns(prices, costs):
-    assert prices(costs) == {"income": math.inf, "age": 0, "x": 0}
+    assert prices(costs).loc["007"].to_dict() == {"income": math.inf, "age": 0, "x": 0}
 
 
 def test_a_star_stands_for_the_other_columns_of_each_row(prices):

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.utils import check_random_state
 
-from afa_lib.beyond.segments.experiments.outcomes import DOUBT, other_outcomes
+from afa_lib.beyond.segments.experiments.outcomes import other_outcomes
 from afa_lib.beyond.segments.experiments.propensities import (
     check_propensities,
     forest_settings,
@@ -28,11 +28,9 @@ from afa_lib.beyond.segments.experiments.protocol import (
 )
 from afa_lib.beyond.segments.folds import assign_folds, independent_groups, joined, numbered_owners
 from afa_lib.beyond.segments.limits import checked_costs
-from afa_lib.beyond.segments.target_encoding import target_encoded, wide_columns
-from afa_lib.preprocessing import Encoder, as_table, one_hot, standardise
+from afa_lib.preprocessing import YES_AND_NO, Encoder, as_table, checked_columns, one_hot, standardise
 
 N_FOLDS = 3
-YES_AND_NO = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
 
 class LogNotice(UserWarning):
@@ -75,7 +73,7 @@ class Log:
     unit : the column that was found to group the rows, or None.
     block : the column of codes within whose values the actions are compared, or None.
     times : the columns of time.
-    outcomes, suspects : the columns that look like outcomes and were left out, or were kept in doubt.
+    outcomes : the columns that look like further outcomes, and were left out.
     capped_reward : the reward from which the payoffs are estimated.
     assumption : what must hold for the payoffs to be right, if the log itself cannot show it; else empty.
 
@@ -117,8 +115,10 @@ class Log:
 
         results = np.column_stack([self._taken, self.reward])
         distinct = independent_groups(table, results, owners)
-        self._find_outcomes(table.drop(columns=[*self.not_features, *known_before]), distinct)
-        self._find_times(table.drop(columns=[*self.not_features, *known_before]), time)
+        doubtful = table.drop(columns=[*self.not_features, *known_before])
+        self.outcomes = other_outcomes(doubtful, self._taken, self.reward.to_numpy(), distinct)
+        self.not_features += self.outcomes
+        self._find_times(doubtful.drop(columns=self.outcomes), time)
         candidates = pd.concat([table.drop(columns=self.not_features), blocks], axis=1).loc[table.index]
         by_owner = self._find_unit(candidates, distinct, owners, known_before)
         self.features = table.drop(columns=self.not_features, errors="ignore")
@@ -133,7 +133,6 @@ class Log:
             raise ValueError(f"{cause}The rows form only {n_groups} independent groups; a log takes {FEW}.")
         points, starts = one_hot(standardise(codes, encoder.categorical), encoder.categorical)
         columns = np.arange(codes.shape[1]).repeat(np.diff(starts))
-        self._wide = wide_columns(columns)
         block = block_of(pd.concat([owners, candidates], axis=1), self._taken) if propensity is None else None
         self._find_propensities(points, self.features.columns[columns], propensity, block)
 
@@ -176,12 +175,6 @@ class Log:
                 f"Left out of the features: {_names(self.outcomes)}. Each is tied to the reward "
                 "without a single exception, as a further outcome would be. If you know one before you "
                 "choose the action, name it in `known_before`, or the gain may be wrong."
-            )
-        if self.suspects:
-            notes.append(
-                f"Kept as features, but check them: {_names(self.suspects)}. Each is tied to the reward "
-                "without an exception, on too few rows to rule out chance. If one was recorded after the "
-                "action, leave it out, or the gain is wrong. If not, name it in `known_before`."
             )
         return notes
 
@@ -231,22 +224,20 @@ class Log:
         reward = self.capped_reward.to_numpy()
         level = pd.Series(reward).groupby(self._strata).transform("mean").to_numpy()
         unit = np.abs(reward).max() or 1.0
-        target = (
-            np.rint((reward - level) / unit * 2**24) / 2**24
-        )  # so that the trees are the same in any currency
+        target = np.rint((reward - level) / unit * 2**24) / 2**24  # the same trees in any currency
         indicators = np.eye(len(self._actions))
         got = indicators[self._taken]
+        with_action = np.hstack([self._points, got])
         folds = assign_folds(self.groups, N_FOLDS, np.random.default_rng(self._seed), self._taken)
 
         expected = np.empty(got.shape)
         for fold in range(N_FOLDS):
             held = folds == fold
-            encoding, encoded = target_encoded(self._points[~held], target[~held, None], self._wide)
-            forest = ExtraTreesRegressor(**forest_settings(len(encoded), self._seed))
-            forest.fit(np.hstack([encoded, got[~held]]), target[~held])
-            unseen = encoding(self._points[held])
+            forest = ExtraTreesRegressor(**forest_settings((~held).sum(), self._seed))
+            forest.fit(with_action[~held], target[~held])
+            as_if = with_action[held]
             for action, indicator in enumerate(indicators):
-                as_if = np.hstack([unseen, np.tile(indicator, (len(unseen), 1))])
+                as_if[:, -len(indicators) :] = indicator
                 expected[held, action] = level[held] + unit * forest.predict(as_if)
         errors = got * (reward[:, None] - expected)
         scores = expected + errors / self.propensity.to_numpy()[:, None]
@@ -260,13 +251,6 @@ class Log:
         elif isinstance(propensity, float):
             propensity = np.full(len(table), propensity)
         return _numbers(self._column(table, propensity, "propensity"), "propensity")
-
-    def _find_outcomes(self, doubtful: pd.DataFrame, distinct: np.ndarray) -> None:
-        reward = self.reward.to_numpy()
-        suspects = other_outcomes(doubtful, self._taken, reward, distinct, DOUBT)
-        self.outcomes = other_outcomes(doubtful, self._taken, reward, distinct) if suspects else []
-        self.suspects = [name for name in suspects if name not in self.outcomes]
-        self.not_features += self.outcomes
 
     def _find_times(self, doubtful: pd.DataFrame, given: pd.Series | None) -> None:
         times = {name: dates for name, column in doubtful.items() if (dates := as_times(column)) is not None}
@@ -322,16 +306,13 @@ class Log:
         if block is not None:
             self._strata = pd.factorize(self.periods * len(points) + numbered_owners(block, len(points)))[0]
         self.propensity, self.assumption = propensities(
-            points, columns, self.action, got, self._strata, self.groups, self._wide, self._seed
+            points, columns, self.action, got, self._strata, self.groups, self._seed
         )
 
     def _column(self, table: pd.DataFrame, given: Any, role: str) -> pd.Series:
         """One value per row of the table. A column that holds these values stops being a feature."""
         if np.ndim(given) == 0:
-            if given not in table.columns:
-                raise ValueError(
-                    f"{role} is {given!r}, but the table's columns are {table.columns.tolist()}."
-                )
+            [given] = checked_columns(given, table, role)
             if given in self.not_features and role not in ("groups", "time"):
                 raise ValueError(f"The column {given!r} cannot be the {role} as well; it has another role.")
             values = table[given]
@@ -357,16 +338,8 @@ class Log:
         return values
 
 
-def payoff_from_log(
-    table: Any,
-    action: Any,
-    reward: Any,
-    propensity: Any = None,
-    costs: Mapping[Hashable, float] | None = None,
-    random_state: int | np.random.RandomState | None = 0,
-    **options: Any,
-) -> pd.DataFrame:
-    """Short for `Log(...).payoff()`, with each of the log's notes as a `LogNotice`.
+def payoff_from_log(*arguments: Any, **options: Any) -> pd.DataFrame:
+    """`Log(table, action, reward, ...).payoff()`, with each of the log's notes as a `LogNotice`.
 
     These are bare numbers. To fit segments, pass the `Log` itself, which also knows its groups and its noise.
 
@@ -374,17 +347,10 @@ def payoff_from_log(
     >>> payoff_from_log(table, "arm", "sales").columns.tolist()
     ['mail', 'none']
     """
-    log = Log(table, action, reward, propensity, costs, random_state, **options)
+    log = Log(*arguments, **options)
     for note in log.notes:
         warnings.warn(note, LogNotice, stacklevel=2)
     return log.payoff()
-
-
-def checked_columns(names: Iterable[Hashable], table: pd.DataFrame, option: str) -> list[Hashable]:
-    listed: list[Hashable] = [names] if isinstance(names, str) else list(names)
-    if absent := [name for name in listed if name not in table.columns]:
-        raise ValueError(f"{option} names {absent[0]!r}, which is not a column of the table.")
-    return listed
 
 
 def _names(columns: Iterable[Hashable]) -> str:

@@ -7,20 +7,18 @@ import pandas as pd
 from scipy import stats
 
 CHANCE = 1e-3  # of naming any column of a table that is unrelated to the reward
-DOUBT = 0.1  # the same chance, for a column that is kept but pointed out
 USUAL = 0.25  # the least share of the rows at which a value can stand for "nothing happened"
 
 
 def other_outcomes(
-    table: pd.DataFrame, taken: np.ndarray, reward: np.ndarray, groups: np.ndarray, chance: float = CHANCE
+    table: pd.DataFrame, taken: np.ndarray, reward: np.ndarray, groups: np.ndarray
 ) -> list[Hashable]:
     """The columns that are tied to the reward without exception, as the steps of a sale are to each other.
 
     Nobody spends without a visit, whereas little that is known beforehand predicts people without fail.
     `taken` is each row's action, as a number, and rows with the same number in `groups` count once.
-    `chance` is that of naming any column by luck.
     """
-    chance /= max(1, table.shape[1])
+    chance = CHANCE / max(1, table.shape[1])
     _, once = np.unique(groups, return_index=True)
     responded = _unusual(reward)
     orders = stats.rankdata(reward), stats.rankdata(-reward)

@@ -13,16 +13,18 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from afa_lib.beyond.segments.evidence import standard_error
 from afa_lib.beyond.segments.experiments.protocol import CHANCE
 from afa_lib.beyond.segments.folds import assign_folds
-from afa_lib.beyond.segments.target_encoding import target_encoded
+from afa_lib.utility.payoffs import earned
 
 LEAST_PROPENSITY = 0.01  # of an estimate, so that no row counts for more than a hundred
 ROWS_PER_TREE = 10_000
+MOST_TRIED = 12  # coordinates at a split, so that columns of many categories do not make a forest slow
 
 
 def forest_settings(n_rows: int, seed: int) -> dict[str, Any]:
@@ -30,7 +32,8 @@ def forest_settings(n_rows: int, seed: int) -> dict[str, Any]:
     drawn = min(n_rows, ROWS_PER_TREE)
     sample = {"bootstrap": True, "max_samples": drawn} if drawn < n_rows else {}
     leaf = max(3, round(drawn**0.5 / 4))
-    return {"n_estimators": 30, "min_samples_leaf": leaf, "max_features": 1.0, "random_state": seed, **sample}
+    tree = {"min_samples_leaf": leaf, "max_features": MOST_TRIED}
+    return {"n_estimators": 30, "random_state": seed, **tree, **sample}
 
 
 def propensities(
@@ -40,7 +43,6 @@ def propensities(
     got: pd.DataFrame,
     strata: np.ndarray,
     groups: np.ndarray,
-    wide: list[np.ndarray],
     seed: int,
 ) -> tuple[pd.Series, str]:
     """The actions' shares in each row's stratum or, if they depend on the features, a model's estimates.
@@ -49,11 +51,11 @@ def propensities(
     """
     taken = pd.factorize(action)[0]
     by_stratum = pd.crosstab(strata, taken, normalize="index").to_numpy()[strata]
-    shares = by_stratum[np.arange(len(taken)), taken]
+    shares = earned(by_stratum, taken)
     uneven = unbalanced_columns(points, columns, got.to_numpy() / shares[:, None], groups)
     if strata.any():
         points = np.hstack([points, np.log(np.maximum(by_stratum, LEAST_PROPENSITY))])
-    estimates = _estimated(points, taken, groups, wide, seed)
+    estimates = _estimated(points, taken, groups, seed)
     # The model also finds what no single column shows.
     if not uneven and _z_scores(np.log(estimates / shares), groups) < _rarely_passed(1, groups):
         return pd.Series(shares, action.index), ""
@@ -76,9 +78,7 @@ def unbalanced_columns(
     excess = weights - weights.mean(axis=0)
     largest = []
     for values in points.T:
-        ranks = np.nan_to_num(
-            stats.rankdata(values, nan_policy="omit") / max(1, (values == values).sum()), nan=0.5
-        )
+        ranks = pd.Series(values).rank(pct=True).fillna(0.5)
         terms = np.column_stack([ranks, (ranks - 0.5) ** 2, np.isnan(values)])
         terms = np.round(terms - terms.mean(axis=0), 12)
         # A rare category may lack an action by luck, and its own rows would then show too little variance.
@@ -169,28 +169,20 @@ def check_propensities(
         )
 
 
-def _estimated(
-    points: np.ndarray, taken: np.ndarray, groups: np.ndarray, wide: list[np.ndarray], seed: int
-) -> np.ndarray:
+def _estimated(points: np.ndarray, taken: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
     """Cross-fitted propensities: the blend of a logistic regression and a forest that predicts best."""
     folds = assign_folds(groups, 3, np.random.default_rng(seed), taken)
-    chances = np.zeros((2, len(taken), taken.max() + 1))
-    for fold in np.unique(folds):
-        held = folds == fold
-        imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
-        logistic = make_pipeline(imputer, LogisticRegression(max_iter=1000))
-        forest = ExtraTreesClassifier(**forest_settings((~held).sum(), seed))
-        encoding, encoded = target_encoded(points[~held], np.eye(taken.max() + 1)[taken[~held]], wide)
-        for estimates, model in zip(chances, (logistic, forest), strict=True):
-            model.fit(encoded, taken[~held])
-            estimates[np.ix_(held, model.classes_)] = model.predict_proba(encoding(points[held]))
-    smooth, stepped = chances[:, np.arange(len(taken)), taken]
-    blends = [
-        np.maximum(part * smooth + (1 - part) * stepped, LEAST_PROPENSITY) for part in np.linspace(0, 1, 5)
-    ]
-    return np.round(
-        max(blends, key=lambda blend: np.log(blend).sum()), 6
-    )  # processors differ in the last bits
+
+    def chances_by(model: Any) -> np.ndarray:
+        chances = cross_val_predict(model, points, taken, cv=PredefinedSplit(folds), method="predict_proba")
+        return earned(chances, taken)
+
+    imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
+    smooth = chances_by(make_pipeline(imputer, LogisticRegression(max_iter=1000)))
+    stepped = chances_by(ExtraTreesClassifier(**forest_settings((folds > 0).sum(), seed)))
+    blends = np.maximum(np.linspace(stepped, smooth, 5), LEAST_PROPENSITY)
+    best = blends[np.log(blends).sum(axis=1).argmax()]
+    return best.round(6)  # processors differ in the last bits
 
 
 def _z_scores(terms: np.ndarray, groups: np.ndarray, least_variance: Any = 0.0) -> np.ndarray:

@@ -14,7 +14,7 @@ from afa_lib.your_data.tables.spelling import as_number, folded, listed
 CODE = r"[-+]?\d{1,3}"
 NUMBERED = re.compile(rf"[(\[]?({CODE})(?:[)\].:=– -]+[^\W\d].*)?|\D+[(\[]({CODE})[)\]]")
 
-Scale = tuple[str, ...]
+ScaleWords = tuple[str, ...]
 
 
 def add_codes(recipe: Recipe, columns: dict[str, Evidence], file: TableLayout) -> None:
@@ -40,7 +40,7 @@ def add_codes(recipe: Recipe, columns: dict[str, Evidence], file: TableLayout) -
         )
 
 
-def add_scales(recipe: Recipe, file: TableLayout, given: Collection[Scale]) -> None:
+def add_scales(recipe: Recipe, file: TableLayout, given: Collection[ScaleWords]) -> None:
     """Give an order to each column that is on one of the `given` scales, or has evenly numbered answers."""
     guessed = []
     uneven = []
@@ -77,7 +77,7 @@ def add_scales(recipe: Recipe, file: TableLayout, given: Collection[Scale]) -> N
         )
 
 
-def _given_scale(name: str, levels: Iterable[str], scales: Iterable[Scale]) -> Scale:
+def _given_scale(name: str, levels: Iterable[str], scales: Iterable[ScaleWords]) -> ScaleWords:
     """The one of the user's scales that a column's categories are on, as it spells them; or nothing."""
     spelt = {folded(level): level for level in levels}
     scale = max(scales, key=lambda words: len(spelt.keys() & map(folded, words)), default=())

@@ -1,4 +1,4 @@
-"""What the lines of a passed list claim: each a cell, a value of its column's type, and a price."""
+"""What the lines of a passed list state: each a cell, a value of its column's type, and a price."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from itertools import product
 
 from afa_lib.your_data.campaign.account import Address, Line, ShoppingList
 from afa_lib.your_data.campaign.answers import NEW, AnswerColumn
-from afa_lib.your_data.campaign.forms import PRICES, Form, Record, refuse_lines
+from afa_lib.your_data.campaign.forms import PRICES, Form, FormLine, refuse_lines
 from afa_lib.your_data.campaign.planning import Campaign
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.guess.typed_numbers import TypedNumbers
@@ -17,7 +17,7 @@ from afa_lib.your_data.tables.spelling import GAP_MARKS, as_number, is_date, lis
 
 
 @dataclass
-class Claim:
+class Statement:
     """One line of a passed list, as it was read."""
 
     line: Line
@@ -54,7 +54,7 @@ def addresses_on(form: Form, issued: ShoppingList, campaign: Campaign) -> dict[i
     return addresses
 
 
-def claims_on(form: Form, issued: ShoppingList, campaign: Campaign) -> list[Claim]:
+def statements_on(form: Form, issued: ShoppingList, campaign: Campaign) -> list[Statement]:
     """The lines of a filled copy of `issued`. One error names all that cannot be read."""
     account = campaign.account
     addresses = addresses_on(form, issued, campaign)
@@ -70,7 +70,7 @@ def claims_on(form: Form, issued: ShoppingList, campaign: Campaign) -> list[Clai
     quotes = {line.address: line for line in [*account.bought, *account.listed, *issued.lines]}
     since = {line.address: issued.n_entries for line in issued.lines}
 
-    claims = []
+    statements = []
     faults = {}
     # A word with "new:" comes first, so that it confirms the same word on any other line.
     for n, record in sorted(form.records.items(), key=lambda item: not NEW.match(str(item[1]["value"]))):
@@ -80,14 +80,14 @@ def claims_on(form: Form, issued: ShoppingList, campaign: Campaign) -> list[Clai
             line = _priced(quote._replace(value=value), record, numbers)
             source = f"{form.path.name}, line {n}"
             oddity = oddity and f"{record['value']!r} {oddity}"
-            claims.append(Claim(line, source, quote, since.get(line.address, 0), oddity))
+            statements.append(Statement(line, source, quote, since.get(line.address, 0), oddity))
         except ValueError as error:
             faults[n] = f"{quote.place}: {error}"
     refuse_lines(faults)
-    return claims
+    return statements
 
 
-def _priced(line: Line, record: Record, numbers: TypedNumbers) -> Line:
+def _priced(line: Line, record: FormLine, numbers: TypedNumbers) -> Line:
     cost = _amount(record["cost"], line.cost, numbers)
     if line.bought and cost == math.inf:
         raise ValueError("it has no price. Write what it cost under `cost`")
