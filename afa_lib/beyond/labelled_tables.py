@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from afa_lib.companion.datasets import MissingData, load
+from afa_lib.companion.datasets import Labelled, MissingData, at_hand, load
 from afa_lib.companion.parameters import as_list
 
 # Tables from R packages. `left_out` has the columns that name a row, date it, give the class away or are
@@ -31,7 +31,7 @@ SUITE = [name for name in NAMED if name not in NO_CLUSTERS]
 SHAPED_THE_DESIGN = [name for name in NAMED if name not in named("fresh")]
 
 
-def labelled_table(name: str) -> tuple[pd.DataFrame, pd.Series]:
+def labelled_table(name: str) -> Labelled:
     """The complete rows of a table in `R_TABLES`, or any data set of `load`, with their classes."""
     if name not in R_TABLES.index:
         return load(name)
@@ -47,14 +47,6 @@ def labelled_table(name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 def labelled_tables(
     names: str | list[str], every: Iterable[str], say: Callable[[str], None] = print
-) -> dict[str, tuple[pd.DataFrame, pd.Series]]:
+) -> dict[str, Labelled]:
     """The tables with these comma-separated names, or `every` for "all". A missing one is named by `say`."""
-    found = {}
-    for name in every if names == "all" else as_list(names):
-        try:
-            found[name] = labelled_table(name)
-        except MissingData as error:
-            say(f"**{name} is left out.** {error}")
-    if not found:
-        raise MissingData(f"None of these tables is at hand: {names}.")
-    return found
+    return at_hand(as_list(every if names == "all" else names), labelled_table, say)

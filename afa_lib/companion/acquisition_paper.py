@@ -13,7 +13,7 @@ from afa_lib.acquisition.prices import align_prices, amount
 from afa_lib.acquisition.simulation import hide
 from afa_lib.acquisition.state import uniform
 from afa_lib.acquisition.values import N_BINS, equal_width_bins
-from afa_lib.companion.datasets import MissingData, load
+from afa_lib.companion.datasets import at_hand, load
 from afa_lib.companion.paired_run import Draw, Entrant, PairedRun
 from afa_lib.companion.parallel import run_all
 from afa_lib.companion.parameters import as_list
@@ -121,18 +121,10 @@ def problems(names: str | Iterable[str] = tuple(SETUPS), say: Callable[[str], No
     >>> [(problem.name, problem.X.shape) for problem in problems("iris,wine")]
     [('iris', (150, 4)), ('wine', (178, 13))]
     """
-    found = []
-    for name in as_list(names):
-        if name not in SETUPS:
-            raise ValueError(f"The paper has no data set {name!r}. Choose from {', '.join(SETUPS)}.")
-        try:
-            X, classes = load(name)
-            found.append(Problem(name, X, classes, *SETUPS[name]))
-        except MissingData as error:
-            say(f"**{name} is left out.** {error}")
-    if not found:
-        raise MissingData(f"None of these data sets is at hand: {names}. Run `afa data` to see why.")
-    return found
+    names = as_list(names)
+    if unknown := set(names) - set(SETUPS):
+        raise ValueError(f"The paper has no data set {min(unknown)!r}. Choose from {', '.join(SETUPS)}.")
+    return [Problem(name, *found, *SETUPS[name]) for name, found in at_hand(names, load, say).items()]
 
 
 def draw(

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,9 @@ THYROID_CLASSES = {1: "hyper", 2: "hypo", 3: "normal"}  # as Raj and Ravindran n
 MALFORMED_TRAVELLERS = ["User 1348", "User 2713"]
 
 
+Labelled = tuple[pd.DataFrame, pd.Series]  # features and classes
+
+
 class MissingData(FileNotFoundError):
     """A data file is neither on disk nor downloadable."""
 
@@ -107,7 +111,7 @@ def fetch(file: str) -> Path:
     return path
 
 
-def load(name: str) -> tuple[pd.DataFrame, pd.Series]:
+def load(name: str) -> Labelled:
     """A data set's features and classes. The travellers have no classes: theirs is None."""
     match name:
         case "iris" | "wine" | "breast_cancer" | "digits":
@@ -139,7 +143,22 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series]:
     raise ValueError(f"There is no data set called {name!r}.")
 
 
-def _split(table: pd.DataFrame, target: str | int) -> tuple[pd.DataFrame, pd.Series]:
+def at_hand(
+    names: list[str], read: Callable[[str], Labelled], say: Callable[[str], None]
+) -> dict[str, Labelled]:
+    """Those of these data sets that can be had. `say` is told of each one that is left out."""
+    found = {}
+    for name in names:
+        try:
+            found[name] = read(name)
+        except MissingData as error:
+            say(f"**{name} is left out.** {error}")
+    if not found:
+        raise MissingData(f"None of these data sets is at hand: {', '.join(names)}.")
+    return found
+
+
+def _split(table: pd.DataFrame, target: str | int) -> Labelled:
     return table.drop(columns=target), table[target]
 
 

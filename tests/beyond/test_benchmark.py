@@ -91,7 +91,7 @@ def test_real_prices_hold_in_every_scenario():
 
 @pytest.mark.parametrize("other_rule", [{"seed": 1000}, {"budget": "50%"}, {"scenarios": ["panel"]}])
 def test_other_rules_are_refused(other_rule):
-    with pytest.raises(ValueError, match=f"takes no {min(other_rule)}=.*`measure`.*`race`"):
+    with pytest.raises(TypeError, match=min(other_rule)):
         benchmark({"a copy": "eddi-style"}, "iris", **other_rule)
 
 

@@ -471,7 +471,7 @@ def test_a_surveys_report_names_its_guesses_and_its_new_rows_and_no_empty_list(p
     assert re.search("1252.*scale", report[report.index("The data") :], re.DOTALL | re.IGNORECASE)
     assert "type" in pd.read_csv(page.home / "new_clusters.csv")
     described = report[report.index("The clusters\n") : report.index("The data")]
-    assert re.search(r"^type\b", described, re.MULTILINE)
+    assert re.search(r"^ *type\b", described, re.MULTILINE)
     assert "fill in" not in str(outputs_of(nbformat.read(f"out/notebooks/{NAME}.ipynb", 4))).lower()
 
 

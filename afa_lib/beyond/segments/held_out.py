@@ -1,7 +1,7 @@
 """What a decision earned on rows that it was not fitted to, and what it promises for further rows."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,18 +17,6 @@ from afa_lib.companion.intervals import Estimate
 from afa_lib.utility.payoffs import earned
 
 MORE_GAPS = 0.05  # of the rows
-
-
-class PastRows(Protocol):
-    """What a test needs of a history, such as `read_history` gives."""
-
-    payoff: pd.DataFrame
-    groups: pd.Series | None
-    costs: pd.Series | None
-    log: Log | None
-
-    @property
-    def features(self) -> pd.DataFrame: ...
 
 
 class HeldOut:
@@ -67,7 +55,7 @@ class HeldOut:
 
     def __init__(
         self,
-        history: PastRows | Log,
+        history: Any,
         n_clusters: int = 5,
         seed: int = 0,
         limits: Mapping[Hashable, float] | None = None,
@@ -89,7 +77,7 @@ class HeldOut:
             known_before=() if self.log else known_before,
             random_state=seed,
         )
-        if isinstance(history, Log) or history.log:
+        if self.log:
             tested = self.model._fit(self.features, self.log, None)
         else:
             tested = self.model._fit(self.features, history.payoff, history.groups)

@@ -98,7 +98,9 @@ def drawn_segments(
         _prototypes(sample, tree, coordinates.wide, options)
         for sample, tree in zip(samples, by_size[-1].fits, strict=True)
     )
-    prototypes = best([cross_validated(fits, training) for fits in zip(*descents, strict=True)])
+    by_start = [cross_validated(fits, training) for fits in zip(*descents, strict=True)]
+    merits = [_soft_payoffs(fits, judged, training) for fits, _ in by_start]
+    prototypes = simplest_good(by_start, merits, training)
     if method == "prototypes":
         return prototypes
 
@@ -135,3 +137,12 @@ def _prototypes(sample: SeenRows, tree: Rules, wide: list[np.ndarray], options: 
     leaves = imitate(encoded, tree.assign(sample.codes, sample.points), tree.actions)
     for fit in fit_prototypes(encoded, sample.payoff, leaves, *options):
         yield fit._replace(slopes=encoding.on_all_coordinates(fit.slopes))
+
+
+def _soft_payoffs(fits: Sequence[Prototypes], payoff: np.ndarray, training: TrainingRows) -> np.ndarray:
+    """Each row's held-out payoff under soft memberships, which is a steadier judge than under sharp ones."""
+    paid = np.empty(len(payoff))
+    for fit, (_, held) in zip(fits, training.folds, strict=False):
+        shares = fit.memberships(3 * fit.scores(training.points[held]))
+        paid[held] = (shares * payoff[held][:, fit.actions]).sum(axis=1)
+    return paid

@@ -21,7 +21,6 @@ class TableLayout:
 
     cells: pd.DataFrame
     columns: dict[str, Column] = field(default_factory=dict)
-    skipped: Sequence[int] = ()  # the lines that the user left out
     separator: str = ""  # empty unless the file is text
     unnamed: list[str] = field(default_factory=list)  # columns with no header, called "column 3" and so on
     renamed: dict[str, str] = field(default_factory=dict)  # {"pH (2)": "pH"}, where a name is repeated

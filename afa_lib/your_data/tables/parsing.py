@@ -71,7 +71,7 @@ def _to_table(file: TableLayout, recipe: Recipe) -> pd.DataFrame:
             text = "stands beyond the header's last name, so cells may have slipped"
             advice = f"If they have not, name {name!r} in `ignore` or `numeric`."
             faults += column.faults(column.filled, text, advice)
-    _refuse(faults, file)
+    _refuse(faults)
     if not values:
         raise ValueError(f"no column holds numbers or categories. {' '.join(file.notices + recipe.notices)}")
     table = pd.DataFrame(values, index, copy=False)
@@ -99,16 +99,16 @@ def _faults_of_identifier(column: Column, how: ColumnRecipe) -> list[LineFault]:
     return missing + column.faults(is_repeated, "is the identifier of an earlier line too", advice)
 
 
-def _refuse(faults: list[LineFault], file: TableLayout) -> None:
+def _refuse(faults: list[LineFault]) -> None:
     """Raise one error for all bad lines, so that they can be mended in one go."""
     by_line = {fault.line: fault for fault in reversed(faults)}
     if not by_line:
         return
     texts = {line: f"line {line}, column {fault.column!r}: {fault.text}." for line, fault in by_line.items()}
-    to_skip = ", ".join(map(str, sorted({*by_line, *file.skipped})))
+    to_skip = ", ".join(map(str, sorted(by_line)))
     example = f" ({to_skip})" if len(by_line) <= MOST_LINES_TO_SKIP else ""
     advice = dict.fromkeys(by_line[line].advice for line in sorted(by_line)[:5])
-    general = f"Correct the file, or leave lines out with `skip_lines`{example}."
+    general = f"Correct the file, or add the lines to `skip_lines`{example}."
     raise ValueError(f"{first_faults(texts)}\n{' '.join([general, *filter(None, advice)])}")
 
 

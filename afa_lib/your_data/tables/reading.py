@@ -131,13 +131,9 @@ def read_new(
 def load(path: str | Path, options: ReadOptions) -> TableLayout:
     """The table's columns as they are written, without the titles, totals and notes around them."""
     if frame := read_frame(existing(path)):
-        file = from_frame(frame, options.skip_lines)
-    else:
-        file = find_table(
-            read_cells(path, options.sheet, options.encoding), options.header, options.skip_lines
-        )
-    file.skipped = options.skip_lines
-    return file
+        return from_frame(frame, options.skip_lines)
+    cells = read_cells(path, options.sheet, options.encoding)
+    return find_table(cells, options.header, options.skip_lines)
 
 
 @contextmanager
