@@ -25,7 +25,7 @@ MOST_COLUMNS = 30
 BUDGET = "20%"
 N_ROUNDS = 4
 N_RUNS = 4  # for each table and scenario
-READING = Reading(alpha=None, own_units=True)
+READING = Reading(alpha=None, own_units=True)  # every gap is a candidate, and numbers are not cut into bins
 CLUSTERERS = {"mixture": MaskedMixture(), "k-means": MaskedKMeans()}
 SCENARIOS = "few known", "half at random", "panel", "empty columns", "unequal prices"
 
@@ -41,8 +41,10 @@ OTHER_POLICIES = (
     "whole-columns",
     "telling-columns",
 )
-# IBS is a way to choose candidates. Given every cell it would be EU or Random, so it keeps the paper's α.
+# Instance-based sampling (IBS) chooses candidates. Given every cell it would be EU or Random, so it keeps the
+# paper's α: the candidates that are scored for each cell bought.
 IBS_POLICIES = {name: POLICIES[name] for name in ("ibs-eu", "ibs-random")}
+# Each clusterer has a leaderboard, with these built-in policies on it.
 BOARDS: dict[str, Mapping[str, PolicyLike]] = {
     "mixture": {name: name for name in MAIN_POLICIES},
     "k-means": {name: name for name in MAIN_POLICIES + OTHER_POLICIES} | IBS_POLICIES,
@@ -72,7 +74,8 @@ def benchmark(
     policies : {name: policy}, in any form that `race` takes, but without a clusterer of their own.
     tables : "all", or a list of names from `SUITE` and of your own `Problem`s.
     clusterers : "mixture", "k-means" or both.
-    say : is told of each table that cannot be had, which is left out.
+    say : is told of each table that cannot be had, which is left out. If none of the named ones can be
+        had, that is an error.
     n_jobs, scheduler : as for `race`.
 
     Returns
@@ -89,7 +92,7 @@ def benchmark(
     ['eddi-style', 'eu', 'information', 'random']
     """
     clusterers = _known_clusterers(clusterers)
-    if policies is not None and not isinstance(policies, Mapping):
+    if not isinstance(policies, Mapping | None):
         raise ValueError('Give the policies with their names, as in {"my idea": function}.')
     if taken := {name for board in clusterers for name in BOARDS[board] if name in (policies or ())}:
         raise ValueError(f"{min(taken)!r} is the name of a built-in policy. Give yours another.")
@@ -177,7 +180,7 @@ def _names_and_problems(tables: str | Iterable[str | Problem]) -> tuple[list[str
     """The names of the suite's tables among `tables`, and the user's own."""
     entries = (SUITE if tables == "all" else as_list(tables)) if isinstance(tables, str) else list(tables)
     problems = [entry for entry in entries if isinstance(entry, Problem)]
-    names = [entry for entry in entries if isinstance(entry, str)]
+    names = [str(entry) for entry in entries if not isinstance(entry, Problem)]
     if taken := {problem.name for problem in problems} & set(SUITE):
         raise ValueError(f"{min(taken)!r} is the name of a table in the suite. Give yours another.")
     if unknown := set(names) - set(SUITE):

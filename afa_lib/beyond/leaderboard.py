@@ -78,7 +78,8 @@ def leaderboard(results: pd.DataFrame, score: str = "ARI") -> pd.DataFrame:
     The mean score over the rounds, in hundredths. The `gain` over Random, between `low` and `high`.
     `worst tenth`: the mean gain in the tenth of the runs where it is least. `mean rank` over the tables,
     the oracle apart. `money`: the percentage of the budget that matches Random's final result, between
-    `money low` and `money high`. `rules`: the version of the benchmark's rules.
+    `money low` and `money high`; infinite if the whole budget falls short. `rules`: the version of
+    the benchmark's rules.
 
     Examples
     --------
@@ -95,6 +96,7 @@ def _board(results: pd.DataFrame, score: str) -> pd.DataFrame:
     """The leaderboard of one clusterer."""
     scores = curve_scores(results, score)
     policies = scores.columns
+    # The keys without the policy name a run.
     scores[COMPLETE] = 100 * results.groupby(KEYS[:-1])["complete ARI"].first() if score == "ARI" else 100
     by_table = scores.groupby("table").mean()
 
@@ -102,7 +104,7 @@ def _board(results: pd.DataFrame, score: str) -> pd.DataFrame:
     board = pd.DataFrame(gains, scores.columns, ["gain", "low", "high"], dtype=float)
     board.insert(0, score, by_table.mean())
     board["worst tenth"] = scores[policies].sub(scores[BASELINE], axis=0).apply(worst_tenth)
-    ranked = by_table[policies.difference(["oracle"])].round(9)
+    ranked = by_table[policies.difference(["oracle"])].round(9)  # so that the last bits break no tie
     board["mean rank"] = ranked.rank(axis=1, ascending=False).mean()
 
     curves = results.set_index(KEYS)[CURVES[score]].sort_index()

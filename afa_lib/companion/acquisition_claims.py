@@ -1,6 +1,6 @@
-"""The claims of Vu et al. that are judged twice: in the notebook table1, and over all readings."""
+"""The claims of Vu et al. that two notebooks share: table1 (the default reading) and sensitivity (all)."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def leads(
 def beats(
     curves: Curves,
     text: str,
-    cases: Iterable[str],
+    cases: Collection[str],
     policy: str,
     rival: str,
     measure: str = "F",
@@ -59,10 +59,11 @@ def beats(
         return Claim(text, "nothing, since a data set is missing", NOT_RUN, **fields)
     paper = None
     if measure == "F" and set(cases) <= set(TABLE1):
+        # Table 1 holds gains over Random, whose own gain is 0.
         paper = {case: TABLE1[case][policy] - TABLE1[case].get(rival, 0) for case in cases}
     claim = general_claim(text, *leads(curves, cases, policy, rival, measure), paper, **fields)
     if rival == BASELINE and claim.verdict == REPRODUCED:
-        return _confirmed(claim, leads(curves, cases, policy, rival, "ARI")[0].values())
+        return _held_against_ari(claim, leads(curves, cases, policy, rival, "ARI")[0].values())
     return claim
 
 
@@ -93,7 +94,7 @@ def table_cells(curves: Curves, policy: str) -> list[Claim]:
         paper = TABLE1[dataset][policy]
         text = f"{NAMES[policy]} gains {paper}% on {dataset}"
         claim = figure_claim(text, paper, ours, kind=CELL, subject=policy)
-        claims.append(_confirmed(claim, [by_ari[dataset]]) if ours.low > 0 else claim)
+        claims.append(_held_against_ari(claim, [by_ari[dataset]]) if ours.low > 0 else claim)
     return claims
 
 
@@ -106,7 +107,7 @@ def beside_paper(gains: pd.DataFrame, readings_of: Mapping[str, str]) -> pd.Data
     return gains.assign(paper=paper)[["dataset", "policy", "paper", "ours", "low", "high"]]
 
 
-def _confirmed(claim: Claim, gains_in_ari: Iterable[Estimate]) -> Claim:
+def _held_against_ari(claim: Claim, gains_in_ari: Iterable[Estimate]) -> Claim:
     """F also rises when clusters merge, so a gain over Random must show in ARI too."""
     by_ari = all_of(map(order_verdict, gains_in_ari))
     if by_ari == REPRODUCED:

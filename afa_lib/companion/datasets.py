@@ -138,7 +138,7 @@ def load(name: str) -> Labelled:
             return _split(pd.read_csv(fetch("hillstrom.csv")), "segment")
         case "travel":
             table = pd.read_csv(fetch("google_review_ratings.csv"), index_col=0, usecols=range(25), dtype=str)
-            ratings = table.drop(MALFORMED_TRAVELLERS).astype(float).replace(0, np.nan)
+            ratings = table.drop(MALFORMED_TRAVELLERS).astype(float).replace(0, np.nan)  # 0 is not rated
             return ratings.rename(columns=lambda column: column.removeprefix("Average ratings on ")), None
     raise ValueError(f"There is no data set called {name!r}.")
 
@@ -146,7 +146,10 @@ def load(name: str) -> Labelled:
 def at_hand(
     names: list[str], read: Callable[[str], Labelled], say: Callable[[str], None]
 ) -> dict[str, Labelled]:
-    """Those of these data sets that can be had. `say` is told of each one that is left out."""
+    """Those of these data sets that can be had. `say` is told of each one that is left out.
+
+    Raises `MissingData` if none can be had.
+    """
     found = {}
     for name in names:
         try:
@@ -178,6 +181,6 @@ def thyroid_filled_rows(table: pd.DataFrame, classes: pd.Series) -> pd.Series:
     for _, tests in table[["TSH", "T3", "TT4", "T4U"]].groupby(classes):
         for _, values in tests.items():
             nearest = values[(values - values.mean()).abs().idxmin()]
-            if abs(nearest - values.mean()) <= 0.007 * values.mean():
+            if abs(nearest - values.mean()) <= 0.007 * values.mean():  # as far as the file's rounding goes
                 filled[values.index[values == nearest]] = True
     return filled

@@ -80,7 +80,7 @@ class Choice:
         if not self.values:
             raise ValueError("Choice was given no values; list those that the search may try.")
         self.start = self.values[0] if start is ... else start
-        self.neighbours(self.start)
+        self.neighbours(self.start)  # raises if the start is not among the values
 
     def neighbours(self, value: Hashable) -> dict[Hashable, Any]:
         if value not in self.values:
@@ -110,6 +110,7 @@ class Subset:
 
     def neighbours(self, value: tuple[Hashable, ...]) -> dict[Hashable, Any]:
         chosen = set(value)
+        # A move's name says whether it drops its item, so that repeating the move cannot undo it.
         return {
             (toggled, toggled in chosen): tuple(c for c in self.candidates if (c in chosen) != (c == toggled))
             for toggled in self.candidates

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.cluster import KMeans
@@ -108,6 +109,7 @@ def test_other_seeds_cannot_be_paired_with_the_stored_runs_by_hand_either():
         ([{"eu": tie_breaker}], "built-in policy"),
         ([tie_breaker], "with their names"),
         ([None, ["irs"]], "no table 'irs'"),
+        ([None, ["iris", np.eye(2)]], "your own as a Problem"),
         ([None, [Problem("iris", None, None)]], "table in the suite"),
         ([None, "iris", "ward"], "'mixture', 'k-means' or both"),
     ],

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
+from afa_lib import DecisionAcquisition
 from afa_lib.beyond.buying import decision_policy
-from afa_lib.beyond.buying.decision_buyer import DecisionAcquisition
 from afa_lib.beyond.buying.value_of_information import Valuer
 from afa_lib.beyond.segments.estimator import UtilityClustering
 from afa_lib.companion.datasets import load, thyroid_prices

@@ -1,10 +1,12 @@
 """A table's columns as the mixture's coordinates, which have no units, and its events.
 
 A number x becomes the coordinate t = (x − anchor) / unit, and then t itself or asinh(strength · t), which is
-nearly a logarithm; EM chooses. A category is an event with an outcome for each of its values. A column of
-amounts that are mostly zero has both (a hurdle model): the event "zero or not", and a coordinate for the
-other values. Where most columns are numbers, a flag is a coordinate, so that it can go with them within a
-cluster. A category cannot, so there it counts for less.
+nearly a logarithm. EM chooses among the strengths 0 (t itself), 1 and `log_strength`.
+
+A category is an event with an outcome for each of its values. A column of amounts that are mostly zero has
+both (a hurdle model): the event "zero or not", and a coordinate for the other values. Where most columns are
+numbers, a flag is a coordinate, so that it can go with them within a cluster. A category cannot, so there it
+counts for less.
 """
 
 import math
@@ -105,11 +107,12 @@ def fit_scale(codes: np.ndarray, n_categories: np.ndarray, constants: Constants)
     weight = constants.category_weight if mostly_numbers else 1.0
     n_cells = np.count_nonzero(~np.isnan(codes) & scale.modelled, axis=1)
     cells_per_row = n_cells.mean()
-    # A row gains in step with its cells from a cluster whose means are its own, so they get less room.
-    room = 1 / max(1.0, (n_cells.max() - cells_per_row) / constants.long_row)
+    # A row with far more known cells than the others could win a cluster to itself. A narrower prior on the
+    # clusters' means prevents that.
+    narrowing = 1 / max(1.0, (n_cells.max() - cells_per_row) / constants.long_row)
     return scale, Priors(
         jitter=constants.tie_variance * ties,
-        mean_variances=room * mean_variances,
+        mean_variances=narrowing * mean_variances,
         events=events,
         pseudo_counts=n_outcomes[events] * counts / np.bincount(events, counts)[events],
         weights=np.where(scale.is_hurdle[events], 1.0, weight),
@@ -171,11 +174,12 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
     A crowd is a run of values that spans no more than the bulk, and has three more than lie beyond it. Far
     values in a crowd may be a cluster. Scattered ones are wild cells, which must not become one.
     """
-    spared = max(len(values) // TAIL, min(2, len(values) // 8))
-    width = values[-1 - spared] - values[spared]
-    beyond = np.arange(spared + 1)
+    n_in_tail = max(len(values) // TAIL, min(2, len(values) // 8))
+    width = values[-1 - n_in_tail] - values[n_in_tail]
+    beyond = np.arange(n_in_tail + 1)
     if width == 0:
         return -np.inf, np.inf
+    # The value with b values beyond it starts a crowd if the value b + 2 places further in is that near.
     low, high = (
         inward[np.argmax(np.abs(inward[2 * beyond + 2] - inward[beyond]) <= width)]
         for inward in (values, values[::-1])
@@ -196,6 +200,7 @@ def _origin(values: np.ndarray, strength: float) -> tuple[float, float]:
 
 @kernel
 def _bulk(values: np.ndarray) -> tuple[float, float]:
+    """The range of sorted values without their tails; the whole range, if that would leave one value."""
     low = values[len(values) // TAIL]
     high = values[-1 - len(values) // TAIL]
     return (low, high) if low < high else (values[0], values[-1])
@@ -255,7 +260,7 @@ def _coordinates(
     coordinates = np.empty(n * d, dtype=np.uint32)  # memory that stays unused is never claimed
     values = np.empty((n * d, transforms.shape[1]))
     log_slopes = np.empty(values.shape)
-    repeats = np.empty(n, dtype=np.bool_)
+    repeats = np.empty(n, dtype=np.bool_)  # whether a row knows the same coordinates as the one before
     entry = last_length = 0
     log_spreads = np.log(spreads)
     for i in range(n):

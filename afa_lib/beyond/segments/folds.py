@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold
 
 COMMON = 5  # rows; the least expected count at which a chi-squared table, too, trusts a cell
-MANY = 10  # groups; fewer cannot be cross-validated
+MANY = 10  # groups; fewer cannot be cross-validated. It is also the factor that counts as far apart
 
 
 def assign_folds(
@@ -59,12 +59,14 @@ def independent_groups(features: Any, outcomes: Any = None, owners: Any = None) 
 
     values = (pd.factorize(column, use_na_sentinel=False)[0] for _, column in table.items())
     by_chance = n_rows * np.prod([np.bincount(value)[value] / n_rows for value in values], axis=0)
+    # Chance explains a count if it would give at least a tenth of it.
     explained = by_chance >= np.maximum(COMMON, n_alike / MANY)
     outcomes_differ = n_copies[by_all] < n_alike
     are_people = (n_alike >= COMMON) & (explained | outcomes_differ | (n_alike > n_rows / MANY))
 
-    repeats = np.gcd.reduce(n_copies) if len(n_copies) >= max(MANY, by_features.max() + 2) else 1
-    person = pd.Series(by_all).groupby(by_all).cumcount() // repeats
+    # A common factor shows copies only among many distinct rows, if the outcomes tell some look-alikes apart.
+    n_table_copies = np.gcd.reduce(n_copies) if len(n_copies) >= max(MANY, by_features.max() + 2) else 1
+    person = pd.Series(by_all).groupby(by_all).cumcount() // n_table_copies
     groups = np.where(are_people, n_rows + _row_numbers(by_all, person), by_features)
     groups = pd.factorize(groups)[0]
     return groups if owners is None else joined(groups, owners)
@@ -79,12 +81,15 @@ def numbered_owners(owners: Any, n_rows: int) -> np.ndarray:
 
 
 def joined(groups: np.ndarray, owners: Any) -> np.ndarray:
-    """Rows are in one group if they share a group or an owner."""
+    """Rows are in one group if they share a group or an owner.
+
+    Chance matches between owners can chain most of the table into one group, which could not be split. Then
+    only the owners count, and rows that look alike may be parted.
+    """
     n_rows = len(groups)
     labels = numbered_owners(owners, n_rows)
     links = sparse.coo_array((np.ones(n_rows), (groups, n_rows + labels)), shape=(2 * n_rows, 2 * n_rows))
     merged = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
-    # Chance matches between owners can chain most of the table into one group, which could not be split.
     return merged if np.bincount(merged).max() <= max(n_rows / 2, np.bincount(labels).max()) else labels
 
 

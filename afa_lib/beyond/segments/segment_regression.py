@@ -18,8 +18,8 @@ class SegmentRegression(NamedTuple):
     """The advantages as a linear function of how far a row belongs to each segment."""
 
     partition: Partition
-    factor: float  # for the partition's terms; the larger, the sharper the memberships
-    table: np.ndarray  # segments × actions
+    factor: float  # for the partition's terms; the larger, the sharper any memberships between 0 and 1
+    table: np.ndarray  # segments × actions: the expected advantages
 
     def memberships(self, terms: np.ndarray) -> np.ndarray:
         return self.partition.memberships(self.factor * terms)
@@ -28,6 +28,7 @@ class SegmentRegression(NamedTuple):
         return self.memberships(terms) @ self.table
 
     def terms(self, points: np.ndarray) -> np.ndarray:
+        """Rows × terms: the linear functions that decide a row's segment."""
         return points @ self.partition.slopes.T + self.partition.intercepts
 
 
@@ -35,6 +36,8 @@ def fit_segment_regression(
     fits: Sequence[Partition], training: TrainingRows
 ) -> tuple[SegmentRegression, np.ndarray]:
     """The regression on the last of the `fits`, and the rows' advantages as the folds' fits estimate them.
+
+    `fits` has a partition for each fold, and then one that was fitted to all rows.
 
     Segments look purer on the rows that they were fitted to than they are. So the sharpness of the
     memberships is chosen out of fold, and the estimates are shrunk towards their mean.
@@ -69,7 +72,7 @@ def fit_segment_regression(
 def _cautious_slope(
     estimated: np.ndarray, true: np.ndarray, weights: np.ndarray, groups: np.ndarray
 ) -> float:
-    """The slope of the true on the estimated values, less `OPTIMISM`, between 0 and 1."""
+    """The slope of the true on the estimated values, less `OPTIMISM` standard errors, between 0 and 1."""
     squares = weights * (estimated**2).sum(axis=1)
     products = weights * (estimated * true).sum(axis=1)
     variance = squares.mean() or 1

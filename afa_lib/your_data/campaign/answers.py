@@ -9,7 +9,7 @@ from afa_lib.your_data.campaign.account import CANCELLED, Value, as_text
 from afa_lib.your_data.tables.cells import Cell
 from afa_lib.your_data.tables.guess.typed_numbers import TypedNumbers
 from afa_lib.your_data.tables.matching import Labels
-from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of
+from afa_lib.your_data.tables.parsing import ParsedTable, with_dtype_of
 from afa_lib.your_data.tables.spelling import (
     BELOW_LIMIT,
     GAP_MARKS_AMONG_NUMBERS,
@@ -36,7 +36,7 @@ def filled_with(column: pd.Series, answers: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(answers, errors="coerce").astype(float)
     words = answers[numbers.isna()]
     if not pd.api.types.is_numeric_dtype(column) or (column.isna().all() and len(words)):
-        return as_words_of(column, column.astype("str").fillna(answers.map(as_text)))
+        return with_dtype_of(column, column.astype("str").fillna(answers.map(as_text)))
     if len(words):
         raise ValueError(
             f"The column {column.name!r} now holds numbers, but {words.iloc[0]!r} was bought for it. Name "

@@ -26,8 +26,8 @@ class ParsedTable:
     recipe: Recipe
     is_long: bool  # the file has a line for each value; `cells` then holds the values as read
     declined: pd.DataFrame  # where a mark such as "don't know" stood
-    notices: list[str]
-    guesses: list[str]  # what a report should name; these quote no cell
+    notices: list[str]  # all messages, the guesses among them; some quote cells
+    guesses: list[str]  # those that a report should name; they quote no cell
 
 
 def parse(file: TableLayout, recipe: Recipe) -> ParsedTable:
@@ -38,14 +38,14 @@ def parse(file: TableLayout, recipe: Recipe) -> ParsedTable:
     if file.pivoted:
         cells = cells.drop(columns=table.columns, errors="ignore").join(table)
     declined = pd.DataFrame(_declined(file, recipe), table.index)
-    notices = [*file.notices, *recipe.notices, *recipe.guesses, *_on_values(table, file, recipe)]
+    notices = [*file.notices, *recipe.notices, *recipe.guesses, *_notices_about_values(table, file, recipe)]
     return ParsedTable(
         table, kinds, cells, recipe, bool(file.pivoted), declined, notices, file.guesses + recipe.guesses
     )
 
 
-def as_words_of(column: pd.Series, words: pd.Series) -> pd.Series:
-    """Words in the type of a column, which may be ordered, or hold codes that only look like numbers."""
+def with_dtype_of(column: pd.Series, words: pd.Series) -> pd.Series:
+    """The `words` in the dtype of `column`. If that has categories, new words come after them."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return words.astype("str")
     further = sorted(set(words.dropna()) - set(column.cat.categories))
@@ -107,6 +107,7 @@ def _refuse(faults: list[LineFault]) -> None:
     texts = {line: f"line {line}, column {fault.column!r}: {fault.text}." for line, fault in by_line.items()}
     to_skip = ", ".join(map(str, sorted(by_line)))
     example = f" ({to_skip})" if len(by_line) <= MOST_LINES_TO_SKIP else ""
+    # Advice is given for the five lines that `first_faults` shows in full.
     advice = dict.fromkeys(by_line[line].advice for line in sorted(by_line)[:5])
     general = f"Correct the file, or add the lines to `skip_lines`{example}."
     raise ValueError(f"{first_faults(texts)}\n{' '.join([general, *filter(None, advice)])}")
@@ -122,7 +123,7 @@ def _declined(file: TableLayout, recipe: Recipe) -> dict[str, np.ndarray]:
     return declined
 
 
-def _on_values(table: pd.DataFrame, file: TableLayout, recipe: Recipe) -> Iterator[str]:
+def _notices_about_values(table: pd.DataFrame, file: TableLayout, recipe: Recipe) -> Iterator[str]:
     """Notices of flags that were dropped, of values beyond a limit, and of empty columns."""
     numbers = [
         (how, number)

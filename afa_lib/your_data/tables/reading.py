@@ -21,7 +21,7 @@ from afa_lib.your_data.tables.layout import TableLayout, from_frame
 from afa_lib.your_data.tables.long_tables import pivot, without_row_means
 from afa_lib.your_data.tables.matching import columns_called, find_column
 from afa_lib.your_data.tables.options import ALL_COLUMNS, ReadOptions, several
-from afa_lib.your_data.tables.parsing import ParsedTable, as_words_of, parse
+from afa_lib.your_data.tables.parsing import ParsedTable, parse, with_dtype_of
 from afa_lib.your_data.tables.spelling import listed
 
 RESULTS = (["cluster", "confidence"], ["segment", "action"])  # as our files begin, after the identifier
@@ -120,7 +120,7 @@ def read_new(
         raise ValueError(f"{error}\n{OF_NEW_ROWS}") from None
     new.table = new.table.reindex(columns=first.table.columns)
     for name in first.table.select_dtypes(exclude="number"):
-        new.table[name] = as_words_of(first.table[name], new.table[name])
+        new.table[name] = with_dtype_of(first.table[name], new.table[name])
         if unseen := sorted(set(new.table[name].dropna()) - set(first.table[name])):
             new.notices.append(
                 f"In {name!r}, the first table lacks the {listed('value', unseen)}: taken as gaps."

@@ -13,7 +13,7 @@ from afa_lib.your_data.tables.bare_numbers import as_arrow, bytes_of
 from afa_lib.your_data.tables.guess import dialect
 from afa_lib.your_data.tables.limits import check_size
 
-CONTROLS = re.compile(r"([\x00-\x08].{0,20}){5}", re.DOTALL)
+CONTROLS = re.compile(r"([\x00-\x08].{0,20}){5}", re.DOTALL)  # five control characters close together
 MARKUP = re.compile(r'\s*(?:%PDF|\{\\rtf|<\?xml|<!doctype|<html|<table|\[?\s*\{\s*"[^"]*"\s*:)', re.I)
 BINARY = "it is a binary file that cannot be read here. Save its table as CSV UTF-8."
 UNCLOSED = "a quotation mark is never closed. Check the quotation marks."
@@ -35,15 +35,16 @@ def decode(raw: bytes, encoding: str | None) -> str:
         raise ValueError(BINARY)
     if MARKUP.match(text):
         raise ValueError("it is a PDF, RTF, HTML, XML or JSON document. Save its table as CSV or .xlsx.")
-    if "\r" in text:
+    if "\r" in text:  # only for speed
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.replace("\0", "") if "\0" in text else text
+    return text.replace("\0", "")
 
 
 def split(text: str, separator: str) -> tuple[pd.DataFrame, pd.Series]:
     """The cells, and how many of them each row has, by the line on which the row starts."""
     has_quotes = '"' in text
-    if has_quotes:  # for Arrow, a quotation mark counts only as the very first letter of its cell
+    if has_quotes:
+        # Drop the spaces before an opening quote, which Arrow heeds only as the first letter of its cell.
         mark = re.escape(separator)
         text = re.sub(rf' (?<=[{mark}\n] ) *"(?!"[^{mark}\n])', '"', text)
     cells, uneven = _rows_of_width(text, separator, dialect.usual_width(text, separator))
@@ -79,14 +80,17 @@ def _rows_of_width(text: str, separator: str, width: int) -> tuple[pd.DataFrame,
             arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowInvalid:
-        raise ValueError(UNCLOSED) from None
+        raise ValueError("a row is over 1 MB long, or a quotation mark is never closed.") from None
     check_size(len(table) * width)
     numbers = pd.RangeIndex(1, len(table) + len(uneven) + 1).difference(uneven)
     return table.combine_chunks().to_pandas().set_axis(numbers).rename(columns=int), uneven
 
 
 def _first_lines(cells: pd.DataFrame, separator: str, widths: pd.Series) -> pd.Index:
-    """The line on which each row starts. A quoted cell may span several, unless these are rows themselves."""
+    """The line on which each row starts, since a quoted cell may span several.
+
+    Raises a ValueError where a quote that is not closed has swallowed later rows.
+    """
     broken = [column for _, column in cells.items() if b"\n" in bytes_of(as_arrow(column))]
     breaks = sum((column.str.count("\n") for column in broken), pd.Series(0, cells.index)).to_numpy()
     lines = cells.index + (breaks.cumsum() - breaks)

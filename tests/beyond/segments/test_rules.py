@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from afa_lib import Log
 from afa_lib.beyond.segments.estimator import UtilityClustering
-from afa_lib.beyond.segments.experiments.logs import Log
 
 SHOPS = ["O'Neill", 'the "best"', "NULL", "back\\slash; --", "Иванов", "select"]
 SCALE = ["never", "seldom", "often", "always"]

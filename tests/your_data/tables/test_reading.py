@@ -306,3 +306,10 @@ def test_the_travellers_ratings_have_two_bad_lines():
 def test_following_a_recipe_takes_no_guess(module):
     source = Path(afa_lib.__file__).parent / f"your_data/tables/{module}.py"
     assert "tables.guess" not in source.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("next_line", ["", "4,5", "4,5,b"])
+def test_an_open_quote_never_swallows_the_rest_of_a_file(read, next_line):
+    rows = [f"{n / 7:.2f},{n % 5},a" for n in range(20)]
+    with pytest.raises(ValueError, match="line 22: a quotation mark is never closed"):
+        read("\n".join(["x,y,kind", *rows, '1,2,"a', next_line, *rows]))

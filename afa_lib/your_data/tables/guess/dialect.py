@@ -51,10 +51,10 @@ def usual_width(text: str, separator: str) -> int:
 
 
 def swallows_rows(row: Collection[str], separator: str) -> bool:
-    """Whether a cell of several lines is really the next rows of the table."""
-    tails = (cell.rstrip("\n").split("\n")[1:3] for cell in row)
+    """Whether a cell of several lines is really the next rows: most of its further lines have their width."""
     enough = max(len(row) - 1, 1)
-    return any(tail and all(line.count(separator) >= enough for line in tail) for tail in tails)
+    tails = (re.findall("\n(.+)", cell) for cell in row)
+    return any(2 * sum(line.count(separator) >= enough for line in tail) > len(tail) for tail in tails)
 
 
 def sheet_with_table(sheets: dict[str, list[list[Any]]]) -> tuple[str, list[str]]:
