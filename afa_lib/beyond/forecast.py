@@ -28,9 +28,10 @@ MUCH_OVERLAP = 0.15  # as of two equal groups that lie 2.5 standard deviations a
 N_DRAWS = 2  # of the answers, in each rehearsal
 Z_90 = 1.645  # standard deviations on either side, which hold nine cases of ten
 STEPS = np.array([0, 1 / 4, 1 / 2, 1])  # of the largest sum that is rehearsed
-# The spread of the outcome that no rehearsal shows, as a share of today's doubt. The notebook
-# beyond/forecast_check measures the band with it and without.
-UNEXPLAINED = 0.2
+# The forecast's standard error, over the root of today's doubt. It is the least, in hundredths, at which the
+# band held in nine of ten of 232 development campaigns. The rehearsals' own spread foretold the error no
+# better. The notebook beyond/forecast_check measures the band with other values.
+SPREAD = 0.15
 
 
 @dataclass(frozen=True)
@@ -156,22 +157,19 @@ class Forecast:
     confidence: float  # today's
     spends: np.ndarray  # the prices of the lists that were rehearsed, from 0
     rehearsals: np.ndarray  # runs × lists: the share of rows in their final cluster
-    unexplained: float = UNEXPLAINED
 
     def curve(self) -> pd.DataFrame:
         """By spend: the `expected` confidence, and its 90% band from `low` to `high`.
 
-        What carries over from a sample to the table is the share r of the doubt that a list removes. Over n
-        runs, its forecast is mean(r) ± 1.645 √(var(r) (1 + 1/n) + unexplained²).
+        What carries over from a sample to the table is the share of the doubt that a list removes.
         """
-        start = self.rehearsals[:, :1]
-        removed = (self.rehearsals - start) / max(1 - start.mean(), 1e-9)
-        expected = removed.mean(axis=0)
-        variance = removed.var(axis=0) * (1 + 1 / len(removed)) + self.unexplained**2 * (self.spends > 0)
-        reach = Z_90 * np.sqrt(variance)
-        shares = {"expected": expected, "low": expected - reach, "high": expected + reach}
-        curve = pd.DataFrame(shares, pd.Index(self.spends, name="spend"))
-        return (self.confidence + (1 - self.confidence) * curve).clip(0, 1)
+        rehearsed = self.rehearsals.mean(axis=0)
+        share_removed = (rehearsed - rehearsed[0]) / max(1 - rehearsed[0], 1e-9)
+        doubt = 1 - self.confidence
+        expected = self.confidence + doubt * share_removed
+        reach = Z_90 * SPREAD * np.sqrt(doubt) * (self.spends > 0)
+        curve = {"expected": expected, "low": expected - reach, "high": expected + reach}
+        return pd.DataFrame(curve, pd.Index(self.spends, name="spend")).clip(0, 1)
 
     def at(self, spend: float) -> pd.Series:
         return self.curve().apply(lambda column: np.interp(spend, self.spends, column))

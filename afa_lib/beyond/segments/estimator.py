@@ -232,7 +232,7 @@ class UtilityClustering(BaseEstimator):
         if not self.assignment_.rules_decide_gaps:  # then only the gaps that go with the payoff do
             follow_rules = coordinates.columns[coordinates.of_gaps]
         conditions = in_words(rules, encoder, codes, follow_rules)
-        self.rules_ = under_limits(conditions, resources.scarce[self.assignment_.actions])
+        self.rules_ = under_limits(conditions, self.assignment_.actions, resources.scarce)
         self.rule_columns_ = encoder.columns[sorted({test.column for test in rules.conditions})].tolist()
         numbers = [name for name in self.rule_columns_ if name not in encoder.levels]
         self._held_as_text = [

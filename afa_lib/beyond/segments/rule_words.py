@@ -48,14 +48,15 @@ def in_words(rules: Rules, encoder: Encoder, codes: np.ndarray, follow_rules: Co
     return texts
 
 
-def under_limits(conditions: list[str], scarce: np.ndarray) -> list[str]:
-    """Who is in each segment, if some have a `scarce` action. Those beyond the `conditions` take the rest."""
+def under_limits(conditions: list[str], actions: np.ndarray, scarce: np.ndarray) -> list[str]:
+    """Who is in each segment, if some actions are `scarce`. Those beyond the `conditions` take the rest."""
+    rationed = {action for action in actions[: len(conditions)] if scarce[action]}
     texts = []
-    for segment, is_scarce in enumerate(scarce):
+    for segment, action in enumerate(actions):
         members = conditions[segment : segment + 1]
-        if is_scarce:
+        if action in rationed:
             members = [f"{condition}, best first while there is room" for condition in members]
-        if np.delete(scarce[: len(conditions)], [segment] * len(members)).any():
+        if rationed - {action}:
             members.append("rows that a limit turns away")
         texts.append(", and ".join(members))
     return texts

@@ -171,6 +171,14 @@ def test_under_a_limit_those_who_meet_the_rule_and_gain_most_get_the_action():
     assert model.rules_ == ["all rows, best first while there is room", "rows that a limit turns away"]
 
 
+def test_rows_that_a_limit_turns_away_are_not_said_to_join_a_segment_with_the_same_action():
+    X = pd.DataFrame({"age": np.arange(600) % 60})
+    payoff = pd.DataFrame({"skip": 0.0, "call": np.where(X.age.between(20, 39), -5, 5)})
+    model = rules(X, payoff, k=3, limits={"call": 0.2})
+    takes_others = ["turns away" in rule for rule in model.rules_]
+    assert len(takes_others) == 3 and takes_others == list(model.actions_ == "skip")
+
+
 @pytest.mark.parametrize("limit", [0.1, 90, 0.45])
 def test_the_printed_rules_under_a_limit_are_true_of_the_segments(limit):
     X = customers(1200).set_axis(["age", "spend", "shop", "member", "visits", "code"], axis=1)
