@@ -23,6 +23,9 @@ def phrases():
     yield from (f"- {mark} **{question}** {finding}" for mark, question, finding in CLAIMS)
     money = results("beyond/better_acquisition", "clusterer", "policy").money["mixture", "information"]
     yield f"at random with {money:.0f}% of the money"
+    tables = results("beyond/better_acquisition_tables", "rival").verdict["the paper's method"]
+    won, lost = tables.value_counts()[["ahead", "behind"]]
+    yield f"method on {won} tables of {len(tables)}, and loses on {lost}"
     yield f"clusterer by {results('beyond/default_method_complete', 'tables').lead['all']:.2f} on"
     excess = results("beyond/default_method_confidence_pooled", "tables")["nine in ten at most"]
     yield f"over {excess['suite and surveys']:.2f} too sure"
@@ -34,6 +37,9 @@ def phrases():
     yield f"true gain in {rates['holds the gain']:.0%} of"
     ratios = results("beyond/typing_tool_ratios", "view", "method").ratio["all tables"]
     yield f"takes {ratios['interview']:.0%} as many"
+    unlike = results("beyond/typing_tool_unlike", "people").loc["shares reversed"]
+    yield f"It is {unlike.excess.max():.2f} too sure of people"
+    yield f"and {unlike['worst tenth'].max():.1f} in one run of ten"
 
 
 def test_there_are_the_seven_main_claims_of_the_scorecard_and_no_others():
@@ -46,6 +52,8 @@ def test_every_figure_is_a_committed_result():
 
 def test_what_it_calls_a_lead_a_tie_or_a_loss_is_one():
     assert results("beyond/better_acquisition_leads", "clusterer", "rival").verdict["k-means", "eu"] == "tie"
+    agreement = results("beyond/better_acquisition_agreement", "clusterer", "rival").verdict["k-means"]
+    assert agreement[["eddi-style", "eu"]].tolist() == ["behind", "behind"]
     policies = results("beyond/better_acquisition_parts", "part", "rival").verdict["held-out tables"]
     assert policies[["random", "eddi-style"]].tolist() == ["ahead", "tie"]
     clusterers = results("beyond/default_method_complete", "tables")
@@ -60,6 +68,8 @@ def test_what_it_calls_a_lead_a_tie_or_a_loss_is_one():
     assert set(logs.verdict["all", "evidence=1"]) == {"tie"}
     hillstrom = results("beyond/learning_from_experiments_hillstrom", "method", "case")["lead's high"]
     assert (hillstrom["DRPolicyTree"] < 0).sum() == 1
+    gains = results("beyond/learning_from_experiments_hillstrom", "case").gain
+    assert (gains["spend"] < 0).all()
     questions = results("beyond/typing_tool_leads", "segments", "rival").loc["real classes", "best fixed set"]
     assert questions.low < 0 < questions.high
 

@@ -1,11 +1,13 @@
 """Independent runs side by side, on this machine's cores or on a Dask cluster."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import parallel_config
+from sklearn.utils.parallel import Parallel, delayed  # these hand the caller's warning filters on
 from tqdm import tqdm
 
 Result = TypeVar("Result")
@@ -24,7 +26,8 @@ def run_all(
 ) -> list[Result]:
     """`function(*job)` for each job, in order. Each job must carry its own seed."""
     calls = [delayed(function)(*job) for job in jobs]
-    with _workers(scheduler):
+    with _workers(scheduler), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "A worker stopped")  # it is replaced, and no job is lost
         results = Parallel(-1 if scheduler else n_jobs, return_as="generator")(calls)
         return list(tqdm(results, label, len(calls), file=sys.stdout, bar_format=BAR, mininterval=1))
 

@@ -119,9 +119,10 @@ def test_the_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 
-def test_lines_that_end_as_on_windows_stay_and_of_progress_only_the_last_state():
-    cell = new_code_cell(outputs=[nbformat.v4.new_output("stream", text="one\r\ntwo\r\n\r1 of 2\r2 of 2\n")])
-    assert notebooks.tidy(new_notebook(cells=[cell])).cells[0].outputs[0].text == "one\ntwo\n2 of 2\n"
+def test_lines_that_end_as_on_windows_stay_and_of_progress_only_the_last_state(own, tmp_path):
+    assert main(own(r"print('one\r\ntwo\r\n\r1 of 2\r2 of 2')")) == 0
+    [output] = nbformat.read(tmp_path / "out/notebooks/mine.ipynb", 4).cells[-1].outputs
+    assert output.text.splitlines() == ["one", "two", "2 of 2"]
 
 
 def test_a_path_may_hold_braces(own, tmp_path):

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import warnings
 
 import pandas as pd
 import pytest
@@ -77,3 +78,8 @@ def test_an_unreachable_scheduler_is_named(capsys, tmp_path, monkeypatch):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         assert main(["reproduce", "--scheduler", address, "--out", str(tmp_path)]) == 1
     assert f"No Dask scheduler answers at {address}" in capsys.readouterr().err
+
+
+def test_workers_follow_the_callers_warning_filters():
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="in a worker"):
+        run_all(warnings.warn, [("in a worker",)] * 2, n_jobs=2)

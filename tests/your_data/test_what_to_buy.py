@@ -444,10 +444,10 @@ def test_real_clusters_in_a_small_survey_of_many_items_are_not_called_arbitrary(
         np.digitize(leanings, [-1.5, -0.5, 0.5, 1.5])
     ]
     pd.DataFrame(answers).add_prefix("s").mask(rng.random(answers.shape) < 0.2).to_csv("table.csv")
-    now = run_round(page, "table.csv", n_clusters=3, n_runs=1)
+    now = run_round(page, "table.csv", n_clusters=3)
     advised = advice.advise(now)
     assert adjusted_rand_score(groups, now.rows["cluster"]) > 0.15  # far above chance
-    assert "little sign" not in advised.text and advised.forecast  # which is what weighs the list
+    assert "little sign" not in advised.text and advised.buy
 
 
 def test_one_cloud_that_is_cut_in_two_is_said_to_overlap(page):
