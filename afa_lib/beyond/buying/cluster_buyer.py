@@ -151,6 +151,8 @@ class Acquisition(Buyer):
             f"{self.spent_:,.10g}. About {self.confidence_.mean():.0%} of the rows should keep their cluster "
             "once every gap is filled."
         )
+        if self.grouping_doubt_ > 0:
+            summary += " Another grouping may fit better: see grouping_doubt_ and model_.rivals_."
         return self._profiles().html(summary)
 
     def _share_kept(self) -> np.ndarray:
