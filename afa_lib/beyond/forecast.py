@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from afa_lib.acquisition.prices import fits
 from afa_lib.beyond.buying.cluster_buyer import Acquisition
 from afa_lib.beyond.mixture.estimator import MaskedMixture
+from afa_lib.clustering.compiled import thread_count
 from afa_lib.clustering.metrics import misplaced
 
 # A larger table is stood for by a sample, and the many trial fits make few starts: both for speed.
@@ -187,7 +188,7 @@ def make_forecast(
 
 def _on_threads(calls: Iterable[Any]) -> list[Any]:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return Parallel(-1, "threading")(calls)  # the kernels release the interpreter
+        return Parallel(thread_count(), "threading")(calls)  # the kernels release the interpreter
 
 
 def _sample(table: pd.DataFrame, n_rows: int, seed: int) -> pd.DataFrame:
