@@ -68,6 +68,9 @@ def test_what_it_calls_a_lead_a_tie_or_a_loss_is_one():
     assert set(logs.verdict["all", "evidence=1"]) == {"tie"}
     hillstrom = results("beyond/learning_from_experiments_hillstrom", "method", "case")["lead's high"]
     assert (hillstrom["DRPolicyTree"] < 0).sum() == 1
+    assert hillstrom["DRPolicyForest", "spend"] < 0
+    one_list = results("beyond/typing_tool_ratios", "view", "method").loc["all tables", "one list"]
+    assert one_list.low < 1 < one_list.high
     gains = results("beyond/learning_from_experiments_hillstrom", "case").gain
     assert (gains["spend"] < 0).all()
     questions = results("beyond/typing_tool_leads", "segments", "rival").loc["real classes", "best fixed set"]
